@@ -1,0 +1,30 @@
+# Every target sets up what it needs in .venv. It takes only Python 3.11+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint
+
+demo: .venv/.base
+	$(BIN)/ast-sampling run crosswalk-medium --budget 100k
+
+test: .venv/.test
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-all: .venv/.all
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name it: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: EXTRAS :=
+.venv/.test: EXTRAS := [tf,dev]
+.venv/.all: EXTRAS := [all,dev]
+.venv/.base .venv/.test .venv/.all: pyproject.toml setup.py | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS)"
+	@touch $@

@@ -1,0 +1,1 @@
+"""What can be learned about a problem or its failures, beyond finding them."""

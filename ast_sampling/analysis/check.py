@@ -1,0 +1,280 @@
+"""Tells the author of a simulator adapter what is wrong with it, and how to mend it."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from ..core.arrays import leaves
+from ..core.options import Count, Options, Positive, Whole
+from ..core.paths import Paths
+from ..core.problem import Problem
+from ..core.simulator import ROUTES, defines, routes_of
+from ..core.space import Space
+from ..policies.base import Inputs
+from ..policies.nominal import NominalPolicy
+from ..sampling.dispatcher import STARTUP_TIMEOUT, Dispatcher, check_pool_options
+from ..sampling.evaluator import Evaluator
+from ..sampling.tally import Budget
+from ..sampling.worker import Setup, Worker
+from ..workers.pool import Fault
+from . import probes
+
+_DEFAULT_TIMEOUT = 60.0
+_PROBED_EPISODES = 4
+_REMEDIES = {
+    "errors": "Every action that the disturbance allows must give a verdict. Mend the simulator, "
+    "or bound the disturbance with low and high.",
+    "shapes": "Return a failure index from -1 to horizon - 1, one row of trace a step, "
+    "observations of one size, and no NaN.",
+    "determinism": "Take all randomness from the actions, or seed the simulator's own generator "
+    "at the start of each episode. If noise cannot be avoided, search with --repeats.",
+    "leaking state": "Reset everything at the start of each episode: positions, filters, "
+    "counters and random generators.",
+    "routes": "Make every form of the simulator compute the same, or remove one.",
+    "clone and restore": "Copy all state, deeply, in both clone_state and restore_state.",
+    "mutation": "Copy the array before changing it. What is stored must be what was simulated.",
+    "distance": "Make the distance above 0 for a survivor, and 0 or less for a failure. Take the "
+    "least over the episode.",
+    "undisturbed failure": "Change the initial state or the failure condition, so that it takes "
+    "a disturbance to fail.",
+}
+
+
+class CheckOptions(Options):
+    episodes: Annotated[Count, Field(ge=3, le=10_000)] = 24
+    seed: Whole = 0
+    budget: Count = 100_000
+    workers: Annotated[Whole, Field(le=1)] = 1
+    timeout: Positive | None = None
+    startup_timeout: Positive = STARTUP_TIMEOUT
+
+
+@dataclass(frozen=True)
+class Defect:
+    check: str
+    message: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """True when there are no defects. `str(report)` says it all in plain words."""
+
+    defects: list[Defect]
+    notes: list[str]
+    steps_per_second: float
+    budget: int
+
+    def __bool__(self) -> bool:
+        return not self.defects
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.defects else 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"passed": bool(self)}
+
+    def __repr__(self) -> str:
+        lines = [
+            f"FAILED {each.check}: {each.message}\n  To mend it: {each.remedy}"
+            for each in self.defects
+        ]
+        lines += [f"Note: {note}" for note in self.notes]
+        if speed := self.steps_per_second:
+            lines.append(
+                f"Speed: {speed:,.{0 if speed > 10 else 2}f} steps a second. A budget of "
+                f"{self.budget:,} steps will take one worker about {_duration(self.budget / speed)}."
+            )
+        return "\n".join([*lines, "The check failed." if self.defects else "All checks passed."])
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.2g} seconds" if seconds < 10 else f"{seconds:.0f} seconds"
+
+
+def check_problem(problem: Problem, options: CheckOptions) -> CheckReport:
+    pool = options.model_dump(include={"workers", "timeout", "startup_timeout"})
+    check_pool_options(**pool, recycle_after=None)
+    pool["timeout"] = options.timeout or (_DEFAULT_TIMEOUT if options.workers else None)
+    inputs = _trial_inputs(problem.space, options.episodes, np.random.default_rng(options.seed))
+    setup = Setup(problem, NominalPolicy(problem))
+    with Dispatcher(setup, **pool, stop_when_broken=False) as dispatcher:
+        examiner = _Examiner(dispatcher, inputs)
+        found: dict[str, str] = {}
+        for name, message in examiner.examine():
+            found.setdefault(name, message)
+    defects = [Defect(name, message, _REMEDIES[name]) for name, message in found.items()]
+    return CheckReport(defects, examiner.notes, examiner.steps_per_second, options.budget)
+
+
+def _trial_inputs(space: Space, count: int, rng: np.random.Generator) -> Inputs:
+    """The undisturbed episode, then noise with ever stronger steady pushes, which tend to fail."""
+    normals = rng.standard_normal((count, space.size))
+    strength = np.concatenate([np.zeros(count // 4), np.geomspace(0.3, 8, count - count // 4)])
+    space.split(normals)[1][:] += strength[:, None, None] * rng.standard_normal(
+        (count, 1, space.channels)
+    )
+    initial_states, actions = space.from_normal(normals)
+    initial_states[0], actions[0] = space.initial.mode, space.disturbance.mode
+    return Inputs(initial_states, actions)
+
+
+def _abilities(worker: Worker) -> tuple[str, list[str], bool]:
+    can_clone = defines(worker.simulator, "clone_state") or defines(
+        worker.simulator, "restore_state"
+    )
+    return worker.route, routes_of(worker.simulator), can_clone
+
+
+class _Examiner:
+    def __init__(self, dispatcher: Dispatcher, inputs: Inputs) -> None:
+        self._pool, self._inputs = dispatcher.pool, inputs
+        self._evaluate = Evaluator(dispatcher, Budget())
+        self.notes: list[str] = []
+        self.steps_per_second = 0.0
+
+    def examine(self) -> Iterator[tuple[str, str]]:
+        """Each defect found, as the name of a check and a message."""
+        route, routes, can_clone = self._pool.run_on_each(_abilities)[0]
+        # A few episodes first, so that a simulator that always hangs costs little.
+        if len((first := self._evaluate.replay(self._inputs[:2])).errors) == 2:
+            yield from _errors(first)
+            return
+        baseline = self._replay_afresh(route)
+        yield from _errors(baseline)
+        if baseline.episodes.failed[0]:
+            step = baseline.episodes.failure_indices[0] + 1
+            yield "undisturbed failure", f"it fails at step {step} with no disturbance"
+        yield from self._judge_distance(baseline)
+        self._inputs = self._inputs[~baseline.episodes.errored]
+        if not len(self._inputs):
+            return
+        if baseline.errors:
+            baseline = self._replay_afresh(route)
+
+        instability = self._instability(baseline, route)
+        yield from [instability] if instability else self._compare_routes(baseline, route, routes)
+        for other in routes:
+            for what in self._probe(probes.mutation, other):
+                yield "mutation", f"{_method(other)} changes {what} that it is given"
+        if "episode" in routes:
+            yield from (("shapes", f"the trace {each}") for each in self._probe(probes.trace_shape))
+        if "stepwise" in routes:
+            yield from (("shapes", each) for each in self._probe(probes.observation_shape))
+        if can_clone and "stepwise" in routes and not instability:
+            for each in self._probe(probes.cloning, self._inputs.actions[len(self._inputs) // 2]):
+                yield "clone and restore", each
+
+    def _replay_afresh(self, route: str) -> Paths:
+        self._pool.replace(0)
+        return self._evaluate.replay(self._inputs, route=route)
+
+    def _instability(self, baseline: Paths, route: str) -> tuple[str, str] | None:
+        started = time.perf_counter()
+        backwards = self._evaluate.replay(self._inputs[::-1], route=route)[::-1]
+        self.steps_per_second = float(backwards.lengths.sum()) / (time.perf_counter() - started)
+        if difference := _difference(baseline, self._replay_afresh(route)):
+            return (
+                "determinism",
+                f"a fresh simulator gives another result for the same inputs: {difference}",
+            )
+        if difference := _difference(baseline, backwards):
+            return (
+                "leaking state",
+                f"an episode's result depends on the episodes before it: {difference}",
+            )
+        return None
+
+    def _compare_routes(
+        self, baseline: Paths, route: str, routes: list[str]
+    ) -> Iterator[tuple[str, str]]:
+        for other in routes:
+            # An unnamed trace is the observation on one route, and anything at all on another.
+            if other != route and (
+                difference := _difference(baseline, self._replay_afresh(other), "trace")
+            ):
+                yield "routes", f"{_method(route)} and {_method(other)} disagree: {difference}"
+
+    def _judge_distance(self, paths: Paths) -> Iterator[tuple[str, str]]:
+        episodes = paths.episodes
+        failed, survived = (
+            episodes.distances[episodes.failed],
+            episodes.distances[episodes.survived],
+        )
+        if not len(failed):
+            self.notes.append(
+                f"none of the {len(paths)} trial episodes failed, so failing went untested."
+            )
+        if np.isnan(episodes.distances).all():
+            self.notes.append("it reports no distance. With one, solvers find failures far sooner.")
+        elif (failed > 1e-9).any():
+            yield "distance", f"an episode failed, yet its distance is {np.nanmax(failed):.4g}"
+        elif (survived < -1e-9).any() or (len(survived) > 1 and not survived.any()):
+            yield "distance", f"an episode survived, yet its distance is {np.nanmin(survived):.4g}"
+
+    def _probe(self, probe: Callable[..., str | None], *arguments: Any) -> Iterator[str]:
+        """The probe's first complaint, over episodes from the mildest to the wildest."""
+        inputs = self._inputs
+        for row in np.unique(np.linspace(0, len(inputs) - 1, _PROBED_EPISODES).astype(int)):
+            self._pool.wait_until_idle()
+            self._pool.submit(0, probe, inputs.initial_states[row], inputs.actions[row], *arguments)
+            while not (replies := self._pool.wait(1.0)):
+                pass
+            if isinstance(reply := replies[0], Fault):
+                self._pool.replace(0)
+                if probe is probes.cloning:  # other faults show when the routes are compared
+                    yield reply.message
+            elif reply:
+                yield reply
+                return
+
+
+def _method(route: str) -> str:
+    return "closed_loop_step" if route == "stepwise" else ROUTES[route][0]
+
+
+def _errors(paths: Paths) -> Iterator[tuple[str, str]]:
+    for error in paths.errors.values():
+        count = f"{len(paths.errors)} of {len(paths)} episodes ended in an error"
+        message = f"{count}, such as: {error.message}\n{error.traceback}".rstrip()
+        yield "shapes" if error.kind == "invalid" else "errors", message
+
+
+def _difference(ours: Paths, theirs: Paths, ignored: str = "") -> str | None:
+    """The first way in which two runs of the same inputs differ."""
+    for one, other in zip(ours, theirs, strict=True):
+        if error := one["error"] or other["error"]:
+            return f"only one ends in an error ({error.message})"
+        facts = [
+            ("the failure index", one["failure_index"], other["failure_index"]),
+            ("the number of steps", len(one["rewards"]), len(other["rewards"])),
+        ]
+        # What a failure does after failing is not kept, so its distance may differ by route.
+        if one["outcome"] == "survived":
+            facts.append(("the distance", one["distance"], other["distance"]))
+        for what, mine, yours in facts:
+            if mine != yours and (None in (mine, yours) or not _close(mine, yours)):
+                return f"{what} is {mine} in one and {yours} in the other"
+        signals = dict(leaves(other["env_infos"]))
+        for name, signal in leaves(one["env_infos"]):
+            is_comparable = (
+                name in signals.keys() - {ignored} and signal.shape == signals[name].shape
+            )
+            if is_comparable and not _close(signal, signals[name]):
+                return f"the trace {name!r} differs"
+    return None
+
+
+def _close(one: Any, other: Any) -> bool:
+    if np.asarray(one).dtype.kind != "f":
+        return bool(np.array_equal(one, other))
+    size = np.abs(np.nan_to_num(one, posinf=0, neginf=0)).max(initial=0)
+    return bool(np.allclose(one, other, rtol=1e-9, atol=1e-9 * size, equal_nan=True))

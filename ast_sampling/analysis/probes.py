@@ -1,0 +1,100 @@
+"""Experiments that `check` runs inside a worker on the bare simulator. Each may complain."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Floats, as_tree, leaves
+from ..core.record import read_info
+from ..core.simulator import ASTSimulator
+from ..core.stepwise import StepwiseEpisode
+from ..sampling.closed_loop import flat_observation
+from ..sampling.worker import Worker
+
+
+def mutation(worker: Worker, initial_state: Floats, actions: Floats, route: str) -> str | None:
+    simulator, s_0, given = worker.simulator, initial_state.copy(), actions.copy()
+    with worker.watching(initial_state, actions):
+        if route == "episode":
+            simulator.simulate(given, s_0)
+        elif route == "batch":
+            simulator.simulate_batch(given[None], s_0[None])
+        elif route == "paths":
+            simulator.batch_simulate_paths(
+                [{"initial_state": s_0, "actions": given}], worker.reward
+            )
+        else:
+            simulator.reset(s_0)
+            for action in given:
+                simulator.closed_loop_step(action)
+                if simulator.is_goal() or simulator.is_terminal():
+                    break
+    if not np.array_equal(given, actions):
+        return "the action array"
+    return None if np.array_equal(s_0, initial_state) else "the initial state array"
+
+
+def trace_shape(worker: Worker, initial_state: Floats, actions: Floats) -> str | None:
+    with worker.watching(initial_state, actions):
+        index, trace = worker.simulator.simulate(actions.copy(), initial_state.copy())
+        info = read_info(worker.simulator.get_reward_info())
+    kept = index + 1 if index >= 0 else info.get("steps_run", len(actions))
+    for name, signal in leaves(as_tree(trace if isinstance(trace, Mapping) else {"trace": trace})):
+        # One row more is the initial state, or the state after the last step.
+        if not kept <= (rows := len(np.atleast_1d(signal))) <= len(actions) + 1:
+            return f"{name!r} has {rows} rows for an episode of {kept} steps"
+    return None
+
+
+def observation_shape(worker: Worker, initial_state: Floats, actions: Floats) -> str | None:
+    with worker.watching(initial_state, actions):
+        episode = StepwiseEpisode(worker.simulator, initial_state, len(actions))
+        sizes = [len(flat_observation(episode.observation))]
+        while not episode.done:
+            episode.step(actions[len(episode)])
+            sizes.append(len(flat_observation(episode.observation)))
+    if sizes[0] and len(set(sizes)) > 1:
+        return f"the observation has {' and '.join(map(str, sorted(set(sizes))))} values in turn"
+    return None
+
+
+def cloning(worker: Worker, initial_state: Floats, actions: Floats, other: Floats) -> str | None:
+    simulator = worker.simulator
+    with worker.watching(initial_state, actions):
+        simulator.reset(initial_state.copy())
+        middle = len(_play(simulator, actions)) // 2
+    with worker.watching(initial_state, actions):
+        simulator.reset(initial_state.copy())
+        _play(simulator, actions[:middle])
+        state = simulator.clone_state()
+        expected = _play(simulator, actions[middle:])
+    # Twice, since a snapshot that is restored without a copy is spoilt by the first use.
+    for attempt in ("after restore_state", "after restoring the same snapshot a second time"):
+        with worker.watching(initial_state, actions):
+            simulator.restore_state(state)
+            found = _play(simulator, actions[middle:])
+        if len(found) != len(expected) or not all(map(_equal, found, expected)):
+            return f"the same actions give another episode {attempt}"
+        with worker.watching(initial_state, other):
+            simulator.reset(initial_state.copy())
+            _play(simulator, other)
+    return None
+
+
+def _play(simulator: ASTSimulator, actions: Floats) -> list[dict[str, Any]]:
+    steps = []
+    for action in actions:
+        observation = simulator.closed_loop_step(action.copy())
+        failed = simulator.is_goal()
+        step = {"observation": observation, "failed": failed, "info": simulator.get_reward_info()}
+        steps.append(dict(leaves(as_tree(step))))
+        if failed or simulator.is_terminal():
+            break
+    return steps
+
+
+def _equal(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return one.keys() == other.keys() and all(
+        np.array_equal(one[name], other[name]) for name in one
+    )

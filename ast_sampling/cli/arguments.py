@@ -1,0 +1,131 @@
+"""The command line's grammar. Values stay text, and the functions behind it check them."""
+
+import argparse
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..core.errors import InputError
+from ..core.validate import one_of, suggest
+
+_PROBLEM = "a built-in name, a .toml file, file.py:name or module:name"
+
+# flag: (placeholder, or None for a switch; help)
+_OPTIONS: dict[str, tuple[str | None, str]] = {
+    "solver": ("NAME", "the solver (default: auto); see `ast-sampling list solvers`"),
+    "option": ("NAME=VALUE", "set an option of the solver; may be repeated"),
+    "reward": ("NAME", "use this reward instead of the problem's"),
+    "budget": ("STEPS", "the most simulator steps, such as 50000, 50k or 5e4 (default: 100k)"),
+    "episodes": ("N", "the budget in episodes"),
+    "seed": ("N", "the same seed gives the same result (default: 0)"),
+    "workers": ("N", "the number of processes; 0 runs in this one (default: 1)"),
+    "timeout": ("SECONDS", "end an episode that takes longer, and count it as an error"),
+    "startup-timeout": (
+        "SECONDS",
+        "the time for importing and building the simulator (default: 120)",
+    ),
+    "recycle-after": ("N", "replace each worker after this many episodes"),
+    "time-limit": ("SECONDS", "start no episode after this long"),
+    "stop-at-first-failure": (None, "stop as soon as something fails"),
+    "keep": ("N", "how many failures to store and verify (default: up to 20)"),
+    "repeats": ("N", "replay each stored failure this often, for a noisy simulator (default: 1)"),
+    "fail-if-found": (None, "exit with 1 if a failure is found, and with 3 if there are errors"),
+    "max-errors": ("N", "the errors that --fail-if-found allows (default: 0)"),
+    "out": ("DIR", "where to save the run (default: a new folder in ./runs)"),
+    "problem": ("PROBLEM", f"use this problem: {_PROBLEM}"),
+    "errors": (None, "replay the stored errors instead of the failures"),
+    "json": (None, "print one JSON object and nothing else"),
+}
+_POOL = "workers timeout startup-timeout"
+_GATE = "time-limit fail-if-found max-errors"
+# command: (help, its argument, its options)
+_COMMANDS = {
+    "run": (
+        "search for the most likely failure",
+        "PROBLEM",
+        f"solver option reward budget episodes seed {_POOL} recycle-after keep repeats "
+        f"stop-at-first-failure {_GATE} out json",
+    ),
+    "resume": (
+        "finish an interrupted run, or extend its budget",
+        "DIR",
+        f"budget episodes problem {_POOL} recycle-after {_GATE} json",
+    ),
+    "replay": (
+        "simulate a run's failures again",
+        "DIR",
+        f"problem errors {_POOL} recycle-after json",
+    ),
+    "check": (
+        "look for mistakes in a simulator adapter",
+        "PROBLEM",
+        f"episodes budget seed {_POOL} json",
+    ),
+    "list": ("list the problems, simulators, rewards and solvers", "KIND", "json"),
+}
+_ARGUMENTS = {
+    "PROBLEM": _PROBLEM,
+    "DIR": "a run's folder",
+    "KIND": "list only these, such as solvers",
+}
+_OWN_HELP = {
+    ("resume", "budget"): "a larger budget, counted from the start of the run",
+    ("resume", "workers"): "the number of processes (default: as before)",
+    ("replay", "workers"): "the number of processes; 0 runs in this one (default: the run's)",
+    ("check", "episodes"): "how many different episodes to try (default: 24)",
+    ("check", "budget"): "the budget to estimate the time of (default: 100k)",
+    ("check", "workers"): "1, or 0 to run in this process (default: 1)",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`")
+
+
+def _build_parser() -> _Parser:
+    parser = _Parser(
+        prog="ast-sampling",
+        description="Find the most likely way that a simulated system fails.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (summary, argument, flags) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+        )
+        optional: dict[str, Any] = {"nargs": "?"} if name == "list" else {}
+        command.add_argument("target", metavar=argument, help=_ARGUMENTS[argument], **optional)
+        for flag in flags.split():
+            placeholder, text = _OPTIONS[flag]
+            text = _OWN_HELP.get((name, flag), text)
+            if placeholder is None:
+                command.add_argument(f"--{flag}", action="store_true", help=text)
+            else:
+                action = "append" if flag == "option" else "store"
+                command.add_argument(f"--{flag}", action=action, metavar=placeholder, help=text)
+    return parser
+
+
+def parse(arguments: list[str]) -> dict[str, Any]:
+    """The `command`, its `target`, and the options that were given."""
+    if arguments and not arguments[0].startswith("-"):
+        flags = [
+            f"--{flag}" for flag in _COMMANDS[one_of("command", arguments[0], _COMMANDS)][2].split()
+        ]
+        for word in arguments[: arguments.index("--") if "--" in arguments else None]:
+            if word.startswith("--") and (flag := word.partition("=")[0]) not in (*flags, "--help"):
+                raise InputError(
+                    f"unknown option {flag} for {arguments[0]}. {suggest(flag, flags)}"
+                )
+    options = vars(_build_parser().parse_args(arguments))
+    for setting in options.pop("option", ()):
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--option takes NAME=VALUE, not {setting!r}")
+        options.setdefault("solver_options", {})[name.strip().replace("-", "_")] = value.strip()
+    return options

@@ -1,0 +1,78 @@
+"""The `ast-sampling` command."""
+
+import contextlib
+import faulthandler
+import io
+import json
+import logging
+import signal
+import sys
+from typing import Any
+
+from ..core.errors import ASTError, SimulatorError
+from .arguments import parse
+from .terminal import progress_bar, reserved_stdout
+
+BAD_INPUT, BROKEN_SIMULATOR, INTERRUPTED = 2, 3, 130
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    faulthandler.enable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    wants_json = "--json" in arguments and not {"-h", "--help"} & set(arguments)
+    with contextlib.suppress(BrokenPipeError), contextlib.ExitStack() as streams:
+        output = streams.enter_context(reserved_stdout()) if wants_json else sys.stdout
+        status, words, data = _answer(arguments)
+        if "error" in data or (wants_json and status == INTERRUPTED):
+            sys.stderr.write(f"{words}\n")
+        if wants_json or "error" not in data:
+            output.write(f"{json.dumps(data, allow_nan=False) if wants_json else words}\n")
+    return status
+
+
+def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
+    """The exit status, and what to say in words and as JSON."""
+    try:
+        options = parse(arguments)
+        options.pop("json", None)
+        command, target = options.pop("command"), options.pop("target", None)
+        if command == "list":
+            return 0, *_listing(target)
+        outcome = _perform(command, target, options)
+        return outcome.exit_status, str(outcome), outcome.to_dict()
+    except ASTError as error:
+        status = BROKEN_SIMULATOR if isinstance(error, SimulatorError) else BAD_INPUT
+        words = "\n".join([f"error: {error}", *getattr(error, "__notes__", ())])
+        return status, words, {"error": str(error)}
+    except KeyboardInterrupt as interruption:
+        if result := getattr(interruption, "result", None):
+            return INTERRUPTED, f"Interrupted.\n\n{result}", result.to_dict()
+        return INTERRUPTED, "Interrupted.", {"error": "interrupted"}
+
+
+def _perform(command: str, target: str, options: dict[str, Any]) -> Any:
+    from ..runs.api import check, resume, search
+    from ..runs.replay import replay
+
+    if command in ("check", "replay"):
+        return check(target, **options) if command == "check" else replay(target, **options)
+    with progress_bar() as on_progress:
+        if command == "resume":
+            return resume(target, on_progress=on_progress, **options)
+        out_under = None if "out" in options else "runs"
+        return search(target, out_under=out_under, on_progress=on_progress, **options)
+
+
+def _listing(only: str | None) -> tuple[str, dict[str, Any]]:
+    from ..runs.catalogue import KINDS, available
+
+    listing = {kind: available(kind) for kind in ([only] if only else KINDS)}
+    sections = [
+        "\n".join([f"{kind}:", *(f"  {name:18}{summary}" for name, summary in names.items())])
+        for kind, names in listing.items()
+    ]
+    return "\n\n".join(sections), listing

@@ -1,0 +1,55 @@
+"""Standard output, standard error and the progress bar."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from ..sampling.tally import Progress
+
+
+@contextlib.contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """Yields standard output, and sends all that others write there to standard error instead.
+
+    That holds for C code and child processes too, and for good: a simulator may print on exit.
+    """
+    sys.stdout.flush()
+    with os.fdopen(os.dup(1), "w") as reserved:
+        os.dup2(2, 1)
+        yield reserved
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator["Callable[[Progress], None] | None"]:
+    """Yields the function that updates the bar, if there is a terminal to show one on."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bar
+
+    columns = (
+        BarColumn(20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}"),
+    )
+    with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def update(progress: "Progress") -> None:
+            tally = progress.tally
+            words = [f"{tally.steps:,} steps"]
+            if tally.failures:
+                words.append(f"best return {tally.best_return:.4g}")
+            elif tally.closest_distance is not None:
+                words.append(f"closest {tally.closest_distance:.3g}")
+            if tally.errors:
+                words.append(f"[red]{tally.errors:,} errors")
+            bar.update(task, total=1, completed=progress.fraction, description=", ".join(words))
+
+        yield update

@@ -1,0 +1,1 @@
+"""The contracts: simulator, reward, disturbance, problem, paths and errors."""

@@ -1,0 +1,1 @@
+"""The laws that disturbances and initial states are drawn from."""

@@ -1,0 +1,86 @@
+"""Named channels that each follow their own law."""
+
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .base import Disturbance
+from .constant import Constant
+from .distribution import Distribution
+from .gaussian import Gaussian
+
+
+class Channels(Disturbance):
+    """Independent laws side by side, in the mapping's order. A number is a fixed value."""
+
+    def __init__(self, laws: Mapping[str, Any]) -> None:
+        if not laws:
+            raise InputError("there must be at least one channel")
+        self.laws = {name: as_disturbance(law, name) for name, law in laws.items()}
+        parts = self.laws.values()
+        super().__init__(
+            np.concatenate([law.mode for law in parts]),
+            np.concatenate([law.scale for law in parts]),
+            [label for name, law in self.laws.items() for label in _channel_names(name, law)],
+            [unit for law in parts for unit in law.units],
+        )
+
+    def _columns(self) -> Iterator[tuple[Disturbance, slice]]:
+        start = 0
+        for law in self.laws.values():
+            yield law, slice(start, start + law.size)
+            start += law.size
+
+    def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
+        parts = [
+            law.from_normal(normals[..., own], None if previous is None else previous[..., own])
+            for law, own in self._columns()
+        ]
+        return np.concatenate(parts, axis=-1)
+
+    def to_normal(self, actions: Floats) -> Floats:
+        parts = [law.to_normal(actions[..., own]) for law, own in self._columns()]
+        return np.concatenate(parts, axis=-1)
+
+    def surprise(self, actions: Floats) -> Floats:
+        total = np.zeros(actions.shape[:-1])
+        for law, own in self._columns():
+            total += law.surprise(actions[..., own])
+        return total
+
+    def log_peaks(self, steps: int) -> Floats:
+        return np.sum([law.log_peaks(steps) for law in self.laws.values()], axis=0)
+
+    def parameters(self) -> dict[str, Any]:
+        return {name: law.parameters() for name, law in self.laws.items()}
+
+
+def as_disturbance(law: Any, field: str) -> Disturbance:
+    """`law` as a `Disturbance`, from any of the forms that users may give."""
+    try:
+        if isinstance(law, Disturbance):
+            return law
+        if isinstance(law, Mapping):
+            return Channels(law)
+        if isinstance(law, Real):
+            return Constant(float(law), field="the value")
+        if type(law).__name__ == "multivariate_normal_frozen":
+            return Gaussian(mean=law.mean, cov=law.cov)
+        if hasattr(law, "rvs"):
+            return Distribution(law)
+    except InputError as error:
+        raise InputError(f"{field}: {error}") from None
+    raise InputError(
+        f"{field} must be a Gaussian, Uniform, Categorical, frozen SciPy distribution, "
+        f"or a mapping of names to these, not {law!r:.80}"
+    )
+
+
+def _channel_names(name: str, law: Disturbance) -> list[str]:
+    if law.size == 1:
+        return [name]
+    return [f"{name}.{part}" for part in (law.names if law.is_named else range(law.size))]

@@ -1,0 +1,77 @@
+"""How a number of episodes ended, one row each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class EpisodeError:
+    """Why an episode has no verdict, and the inputs that replay it."""
+
+    kind: str  # exception, invalid, crash or timeout
+    message: str
+    traceback: str
+    initial_state: Floats
+    actions: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Arrays of shape (episodes,). An error has length 0, and NaN for each measure."""
+
+    indices: Ints
+    lengths: Ints
+    failure_indices: Ints
+    distances: Floats  # NaN when the simulator gives none
+    surprises: Floats
+    log_likelihoods: Floats
+    returns: Floats
+    norms: Floats  # squared, in standard-normal coordinates
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    @classmethod
+    def errors(cls, indices: Ints) -> Self:
+        measures = np.full((5, len(indices)), np.nan)
+        return cls(indices, np.zeros_like(indices), np.full_like(indices, -1), *measures)
+
+    @property
+    def failed(self) -> Bools:
+        return self.failure_indices >= 0
+
+    @property
+    def errored(self) -> Bools:
+        return self.lengths == 0
+
+    @property
+    def survived(self) -> Bools:
+        return ~self.failed & ~self.errored
+
+    def costs(self, horizon: int) -> Ints:
+        """The steps that each is charged: those it kept, or a horizon for an error."""
+        return np.where(self.errored, horizon, self.lengths)
+
+    def ranking(self) -> Ints:
+        """Rows from best to worst: failures by return, survivors by distance, then errors.
+
+        Ties go to the higher return, then to the smaller norm, then to the earlier row.
+        """
+        outcome = np.where(self.failed, 0, 1 + self.errored)
+        distances = np.where(self.failed, 0.0, self.distances)
+        return np.lexsort((self.norms, -self.returns, distances, outcome))

@@ -1,0 +1,43 @@
+"""The exceptions that the framework raises on purpose."""
+
+import traceback
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class ASTError(Exception):
+    """Base of every error whose message is written for the user."""
+
+
+class InputError(ASTError, ValueError):
+    """An argument, a problem or a run folder cannot be used as given."""
+
+
+class SimulatorError(ASTError):
+    """The simulator is too broken to go on. The message holds its own traceback."""
+
+
+class StorageError(ASTError):
+    """The run cannot be written, for example because the disk is full."""
+
+
+class InvalidResult(ASTError):
+    """A simulator or reward returned something that its contract rules out, such as NaN."""
+
+
+def headline(error: BaseException) -> str:
+    """The exception in one line."""
+    if isinstance(error, ASTError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback from the first frame that is not the framework's own."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+        frames = frames.tb_next
+    if frames is None and not isinstance(error, ASTError | SyntaxError | ImportError):
+        frames = error.__traceback__
+    return "".join(traceback.format_exception(type(error), error, frames))

@@ -1,0 +1,113 @@
+"""A simulator, the disturbances that it meets, and what counts as a good failure."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .arrays import Floats
+from .disturbances.base import Disturbance
+from .disturbances.channels import as_disturbance
+from .disturbances.constant import Constant
+from .errors import InputError
+from .plugins import load_plugin
+from .reward import ASTReward
+from .simulator import ASTSimulator, override_depth, routes_of
+from .space import Space
+from .validate import MAX_EPISODE_VALUES, MAX_HORIZON, whole_number
+
+
+class Problem:
+    """What to search.
+
+    Args:
+        simulator: An instance, which each worker gets a copy of, or a function or class that
+            builds one, for simulators that cannot be pickled.
+        disturbance: The law of one step's action: a `Disturbance`, a frozen SciPy distribution,
+            or a mapping from channel names to either.
+        horizon: The most steps in an episode.
+        initial_state: Numbers, or a law like `disturbance`, which is then searched too.
+        reward: An `ASTReward` or the name of one. The default is "surprise".
+        name: What summaries and run folders call the problem.
+        version, files: Identify the system under test. A run resumes only while they are the same.
+    """
+
+    def __init__(
+        self,
+        simulator: ASTSimulator | Callable[[], ASTSimulator],
+        disturbance: Any,
+        horizon: int,
+        initial_state: Any = (),
+        reward: ASTReward | str | None = None,
+        *,
+        name: str | None = None,
+        version: str | None = None,
+        files: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
+        if isinstance(simulator, ASTSimulator) or not callable(simulator):
+            routes_of(simulator)
+        self.simulator = simulator
+        self.space = _read_space(disturbance, initial_state, horizon)
+        self.reward = _read_reward("surprise" if reward is None else reward)
+        self.name = name
+        self.version = version
+        self.files = _read_files(files)
+
+    @property
+    def disturbance(self) -> Disturbance:
+        return self.space.disturbance
+
+    @property
+    def horizon(self) -> int:
+        return self.space.horizon
+
+    @property
+    def initial_state(self) -> Floats | Disturbance:
+        return self.space.initial if self.space.initial_size else self.space.initial.mode
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A problem like this one, with some of the constructor's arguments changed."""
+        names = ("simulator", "disturbance", "horizon", "reward", "name", "version", "files")
+        arguments = {name: getattr(self, name) for name in names}
+        return Problem(**arguments | {"initial_state": self.space.initial} | changes)
+
+
+def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
+    is_law = isinstance(initial_state, Disturbance | Mapping) or hasattr(initial_state, "rvs")
+    if is_law:
+        initial = as_disturbance(initial_state, "initial_state")
+    else:
+        initial = Constant(() if initial_state is None else initial_state, field="initial_state")
+    space = Space(
+        as_disturbance(disturbance, "disturbance"),
+        initial,
+        whole_number("horizon", horizon, 1, MAX_HORIZON),
+    )
+    if isinstance(space.disturbance, Constant):
+        raise InputError("disturbance is constant, so there is nothing to search")
+    if space.size > MAX_EPISODE_VALUES:
+        raise InputError(
+            f"horizon times channels is {space.size:,}, and the limit is {MAX_EPISODE_VALUES:,}"
+        )
+    return space
+
+
+def _read_reward(reward: Any) -> ASTReward:
+    if isinstance(reward, str):
+        reward = load_plugin("reward", reward)()
+    if not isinstance(reward, ASTReward):
+        raise InputError(f"reward must be an ASTReward instance or a name, not {reward!r:.80}")
+    if override_depth(reward, "give_reward", "give_rewards") > type(reward).__mro__.index(
+        ASTReward
+    ):
+        raise InputError(f"{type(reward).__name__} must define give_reward")
+    return reward
+
+
+def _read_files(files: Any) -> tuple[Path, ...]:
+    listed = [files] if isinstance(files, str | os.PathLike) else files
+    paths = tuple(Path(file).absolute() for file in listed)
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"files: {path} does not exist")
+    return paths

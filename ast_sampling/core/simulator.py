@@ -1,0 +1,129 @@
+"""The contract between the framework and a simulator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .arrays import Array, Floats
+from .errors import InputError
+from .stepwise import StepwiseEpisode
+from .validate import one_of
+
+
+class ASTSimulator:
+    """Wraps a simulator and the system under test. A subclass need not call `__init__`.
+
+    Define `simulate`, or `reset` with `closed_loop_step` and `is_goal`, or both. Everything
+    else is optional.
+    """
+
+    def simulate(self, actions: Floats, s_0: Floats) -> tuple[int, Any]:
+        """Run `actions`, (horizon, channels), from the initial state `s_0`.
+
+        Returns the index of the action that caused a failure, or -1, and a trace with one row
+        a step: an array, a mapping of named arrays, or None.
+        """
+        record = StepwiseEpisode(self, s_0, len(actions)).play(actions)
+        return record.failure_index, record.trace
+
+    def reset(self, s_0: Floats) -> Any:
+        """Start an episode. Returns the observation, or None."""
+        raise NotImplementedError(f"{type(self).__name__} does not define reset")
+
+    def closed_loop_step(self, action: Floats) -> Any:
+        """Take one step. Returns the observation, or None."""
+        raise NotImplementedError(f"{type(self).__name__} does not define closed_loop_step")
+
+    def is_goal(self) -> bool:
+        """Whether the last step ended in a failure."""
+        raise NotImplementedError(f"{type(self).__name__} does not define is_goal")
+
+    def is_terminal(self) -> bool:
+        """Whether the episode can end now, without a failure."""
+        return False
+
+    def get_reward_info(self) -> Mapping[str, Any]:
+        """Facts about the last `simulate` or step, for the reward.
+
+        `distance` says how close it came to failing, and guides every solver. After `simulate`,
+        `steps_run` says that a survivor ended before the horizon.
+        """
+        return {}
+
+    def simulate_batch(self, actions: Floats, s_0: Floats) -> tuple[Array, Mapping[str, Any]]:
+        """Run `actions`, (n, horizon, channels), from `s_0`, (n, state).
+
+        Returns n failure indices and a mapping of arrays. Those of shape (n, horizon, ...) are
+        the traces; the others have one row an episode and are its reward info.
+        """
+        raise NotImplementedError(f"{type(self).__name__} does not define simulate_batch")
+
+    def batch_simulate_paths(self, paths: list[dict[str, Any]], reward_function: Any) -> Any:
+        """Run each path's `actions` from its `initial_state`, and set its `failure_index`.
+
+        It may also set a path's `distance`, `trace` and `info`. The framework slices and scores.
+        """
+        raise NotImplementedError(f"{type(self).__name__} does not define batch_simulate_paths")
+
+    def clone_state(self) -> Any:
+        """A snapshot of the running episode, which later steps do not change."""
+        raise NotImplementedError(f"{type(self).__name__} does not define clone_state")
+
+    def restore_state(self, state: Any) -> None:
+        """Go back to a snapshot, which may be used again later."""
+        raise NotImplementedError(f"{type(self).__name__} does not define restore_state")
+
+    def get_parameters(self) -> Mapping[str, Any]:
+        """The settings that make this simulator what it is: by default, its public attributes.
+
+        A run records them, and refuses to resume when they differ.
+        """
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Change settings between episodes: by default, attributes that exist."""
+        for name, value in parameters.items():
+            if not hasattr(self, name):
+                one_of("simulator parameter", name, self.get_parameters())
+            setattr(self, name, value)
+
+    def close(self) -> None:
+        """Release what the simulator holds."""
+
+
+def defines(simulator: ASTSimulator, *methods: str) -> bool:
+    """Whether the simulator has its own version of each of `methods`."""
+    return all(
+        name in vars(simulator) or getattr(type(simulator), name) is not getattr(ASTSimulator, name)
+        for name in methods
+    )
+
+
+ROUTES = {
+    "batch": ("simulate_batch",),
+    "paths": ("batch_simulate_paths",),
+    "episode": ("simulate",),
+    "stepwise": ("reset", "closed_loop_step", "is_goal"),
+}
+
+
+def routes_of(simulator: Any) -> list[str]:
+    """The ways in which `simulator` can be run, the one to prefer first."""
+    if not isinstance(simulator, ASTSimulator):
+        raise InputError(f"the simulator must subclass ASTSimulator; got {simulator!r:.80}")
+    routes = [route for route, methods in ROUTES.items() if defines(simulator, *methods)]
+    if not routes:
+        raise InputError(
+            f"{type(simulator).__name__} must define simulate, "
+            "or all of reset, closed_loop_step and is_goal"
+        )
+    return sorted(routes, key=lambda route: override_depth(simulator, *ROUTES[route]))
+
+
+def override_depth(instance: object, *methods: str) -> int:
+    """How far up the class hierarchy the nearest of `methods` is defined.
+
+    A subclass that overrides one form of a method must not be bypassed by a faster form that
+    it merely inherits.
+    """
+    owners = (instance, *type(instance).__mro__)
+    return next(depth for depth, owner in enumerate(owners) if vars(owner).keys() & methods)

@@ -1,0 +1,79 @@
+"""The inputs of an episode, and the standard-normal coordinates that solvers search."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Floats
+from .disturbances.base import Disturbance
+from .disturbances.constant import Constant
+
+
+@dataclass(frozen=True)
+class Space:
+    """A problem without its simulator and reward.
+
+    A point in it is a flat vector of `size` standard normals: first the initial state's, if that
+    is searched, and then each step's.
+    """
+
+    disturbance: Disturbance
+    initial: Disturbance
+    horizon: int
+
+    @property
+    def channels(self) -> int:
+        return self.disturbance.size
+
+    @property
+    def initial_size(self) -> int:
+        """How many coordinates the initial state takes."""
+        return 0 if isinstance(self.initial, Constant) else self.initial.size
+
+    @property
+    def size(self) -> int:
+        return self.initial_size + self.horizon * self.channels
+
+    def split(self, normals: Floats) -> tuple[Floats, Floats]:
+        """(n, size) as (n, initial_size) and (n, horizon, channels)."""
+        steps = normals[:, self.initial_size :].reshape(-1, self.horizon, self.channels)
+        return normals[:, : self.initial_size], steps
+
+    def initial_states(self, normals: Floats) -> Floats:
+        """(n, initial_size) as (n, state), in the simulator's units."""
+        if not self.initial_size:
+            return np.tile(self.initial.mode, (len(normals), 1))
+        return self.initial.from_normal(normals[:, None])[:, 0]
+
+    def from_normal(self, normals: Floats) -> tuple[Floats, Floats]:
+        """The initial states and actions at `normals`, (n, size)."""
+        initial, steps = self.split(normals)
+        return self.initial_states(initial), self.disturbance.from_normal(steps)
+
+    def to_normal(self, initial_states: Floats, actions: Floats) -> Floats:
+        """The points, (n, size), that give these inputs."""
+        initial = self.initial.to_normal(initial_states[:, None])[:, 0, : self.initial_size]
+        return np.hstack([initial, self.disturbance.to_normal(actions).reshape(len(actions), -1)])
+
+    def pad(self, actions: Floats) -> Floats:
+        """`actions`, (steps, channels), cut to the horizon or filled with undisturbed ones."""
+        padded = np.tile(self.disturbance.mode, (self.horizon, 1))
+        padded[: len(actions)] = actions[: self.horizon]
+        return padded
+
+    def measure(self, initial_states: Floats, actions: Floats) -> tuple[Floats, Floats]:
+        """Each step's surprise and squared norm, (n, horizon), with the initial state's first."""
+        surprises, norms = self.disturbance.measure(actions)
+        if self.initial_size:
+            initial_surprises, initial_norms = self.initial.measure(initial_states[:, None])
+            surprises[:, :1] += initial_surprises
+            norms[:, :1] += initial_norms
+        return surprises, norms
+
+    @cached_property
+    def log_peaks(self) -> Floats:
+        """What each step's log-likelihood would be with no surprise."""
+        peaks = self.disturbance.log_peaks(self.horizon)
+        peaks[:1] += self.initial.log_peaks(1)
+        return peaks

@@ -1,0 +1,67 @@
+"""Drives a simulator's stepwise form through one episode."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .arrays import Floats
+from .errors import InvalidResult
+from .record import Record, read_distance, read_info, read_rows
+
+if TYPE_CHECKING:
+    from .simulator import ASTSimulator
+
+
+class StepwiseEpisode:
+    """One episode, from `reset` until it fails, ends early or reaches the horizon."""
+
+    def __init__(self, simulator: "ASTSimulator", initial_state: Floats, horizon: int) -> None:
+        self.simulator = simulator
+        self.horizon = horizon
+        self.observation = simulator.reset(np.array(initial_state))
+        self.done = False
+        self._failed = False
+        self._distance = math.nan
+        self._infos: list[Mapping[str, Any]] = []
+        self._rows: list[Mapping[str, Any]] = []
+
+    def __len__(self) -> int:
+        return len(self._infos)
+
+    def step(self, action: Floats) -> None:
+        self.observation = self.simulator.closed_loop_step(np.array(action))
+        verdict = self.simulator.is_goal()
+        if verdict is None or verdict != verdict:
+            raise InvalidResult(f"is_goal must return True or False, not {verdict!r}")
+        info = read_info(self.simulator.get_reward_info())
+        distance = read_distance(info.get("distance"))
+        if distance < self._distance or math.isnan(self._distance):
+            self._distance = distance
+        self._infos.append(info)
+        # A simulator that names its signals has no need of the bare observation beside them.
+        if len(info) > ("distance" in info) or self.observation is None:
+            self._rows.append(info)
+        else:
+            self._rows.append(info | read_info({"trace": self.observation}))
+        self._failed = bool(verdict)
+        self.done = self._failed or len(self) == self.horizon or self.simulator.is_terminal()
+
+    def play(self, actions: Floats) -> Record:
+        """Take the rest of `actions`, until the episode is done."""
+        while not self.done:
+            self.step(actions[len(self)])
+        return self.record()
+
+    def record(self) -> Record:
+        index = len(self) - 1 if self._failed else -1
+        trace = read_rows(self._rows)
+        return Record(index, len(self), self._distance, trace, self._infos[-1], self._infos)
+
+    def branch(self) -> Self:
+        """A copy of the steps so far, to go with a snapshot of the simulator."""
+        branch = copy.copy(self)
+        branch._infos, branch._rows = list(self._infos), list(self._rows)
+        return branch

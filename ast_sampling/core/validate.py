@@ -1,0 +1,81 @@
+"""Checks for arguments at the door. Each error names the field."""
+
+import difflib
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .arrays import Floats
+from .errors import InputError
+
+MAX_HORIZON = 100_000
+MAX_CHANNELS = 10_000
+MAX_EPISODE_VALUES = 2_000_000
+MAX_WORKERS = 512
+
+
+def whole_number(field: str, value: Any, low: int, high: int | None = None) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{field} must be a whole number, not {value!r}")
+    number = int(value)
+    if number < low:
+        raise InputError(f"{field} must be at least {low:,}, not {number:,}")
+    if high is not None and number > high:
+        raise InputError(f"{field} is {number:,}, and the limit is {high:,}")
+    return number
+
+
+def positive(field: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{field} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def numbers(field: str, value: Any, *, finite: bool = True) -> Floats:
+    """`value` as a new float array of any shape."""
+    try:
+        array = np.array(value)
+    except (TypeError, ValueError):
+        array = np.array(None)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{field} must be numbers, not {value!r:.80}")
+    if np.isnan(array).any() or (finite and np.isinf(array).any()):
+        raise InputError(f"{field} must be finite, not {value!r:.80}")
+    return array.astype(np.float64)
+
+
+def vector(field: str, value: Any, *, finite: bool = True) -> Floats:
+    """A number or a list of numbers as a one-dimensional array."""
+    array = np.atleast_1d(numbers(field, value, finite=finite))
+    if array.ndim != 1:
+        raise InputError(f"{field} must be a flat list of numbers, but has shape {array.shape}")
+    return array
+
+
+def per_channel(field: str, value: Any, channels: int, *, finite: bool = True) -> Floats:
+    """One value for each channel. A bare number stands for all of them."""
+    array = vector(field, value, finite=finite)
+    if np.ndim(value) == 0:
+        return np.full(channels, array[0])
+    if len(array) != channels:
+        raise InputError(f"{field} has {len(array)} values for {channels} channels")
+    return array
+
+
+def one_of(field: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {field} {value!r}. {suggest(str(value), choices)}")
+    return value
+
+
+def suggest(name: str, choices: Collection[str]) -> str:
+    """A sentence that names the nearest choice, or else all of them."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(sorted(choices))}." if choices else "There are none."

@@ -1,0 +1,1 @@
+"""Policies: NumPy forward passes with explicit recurrent state."""

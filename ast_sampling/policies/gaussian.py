@@ -1,0 +1,108 @@
+"""What the learnable policies share: a Gaussian, in standard-normal coordinates, on a network."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array, Floats
+from ..core.errors import InputError
+from ..core.problem import Problem
+from ..core.validate import whole_number
+from .base import Policy, observation_size
+
+
+class GaussianPolicy(Policy):
+    """Draws `mean + exp(log_std) * noise` and maps that draw through the disturbance.
+
+    Before training it is close to the nominal policy. The agent infos hold the raw `draw`, which
+    bounds have not clipped, with its `mean` and `log_std`, and the `initial_draw` when the
+    initial state is searched.
+    """
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        super().__init__(problem)
+        self._seed = whole_number("seed", seed, 0)
+        self._initialise(observed_size=0)
+
+    @abstractmethod
+    def _new_network(self, inputs: int, rng: np.random.Generator) -> dict[str, Floats]:
+        """Untrained weights for observations of this size."""
+
+    @abstractmethod
+    def _means(self, observations: Floats, state: Any) -> tuple[Floats, Any]:
+        """The network's output for filtered observations, and its next state."""
+
+    def _first_state(self, initial_inputs: Floats) -> Any:
+        return None
+
+    def _initialise(self, observed_size: int) -> None:
+        inputs = observation_size(self.space, observed_size)
+        parameters = self._new_network(inputs, np.random.default_rng(self._seed)) | {
+            "log_std": np.zeros(self.space.channels),
+            "initial_mean": np.zeros(self.space.initial_size),
+            "initial_log_std": np.zeros(self.space.initial_size),
+            "observation_mean": np.zeros(inputs),
+            "observation_scale": np.ones(inputs),
+        }
+        self.parameters = {name: value.astype(np.float32) for name, value in parameters.items()}
+
+    def watch(self, observed_size: int) -> None:
+        made_for = len(self.parameters["observation_mean"]) - observation_size(self.space)
+        if made_for == observed_size:
+            return
+        # Untrained weights can be drawn again for the wider observation. Trained ones cannot.
+        given = self.parameters
+        self._initialise(made_for)
+        is_untrained = all(
+            np.array_equal(given[name], new) for name, new in self.parameters.items()
+        )
+        self.parameters = given
+        if not is_untrained:
+            raise InputError(
+                f"this policy's weights are for {made_for} observed values of the simulator, "
+                f"but this loop gives {observed_size}"
+            )
+        self._initialise(observed_size)
+
+    def filtered(self, observations: Floats) -> Floats:
+        """Observations as the network gets them."""
+        weights = self.parameters
+        return (observations - weights["observation_mean"]) / weights["observation_scale"]
+
+    def begin(self, noise: Floats) -> tuple[Floats, Any]:
+        weights = self.parameters
+        draw = weights["initial_mean"] + np.exp(weights["initial_log_std"]) * noise
+        initial_states = self.space.initial_states(draw)
+        initial_inputs = self.space.initial.standardise(initial_states).astype(np.float32)
+        return initial_states, (draw, self._first_state(initial_inputs))
+
+    def act(
+        self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
+    ) -> tuple[Floats, Any, dict[str, Array]]:
+        initial_draw, network_state = state
+        means, network_state = self._means(self.filtered(observations), network_state)
+        log_std = self.parameters["log_std"]
+        draw = means + np.exp(log_std) * noise
+        infos = {"draw": draw, "mean": means, "log_std": log_std[None]}
+        if self.space.initial_size:
+            infos["initial_draw"] = initial_draw
+        actions = self.space.disturbance.from_normal(draw[:, None], previous)[:, 0]
+        return actions, (initial_draw, network_state), infos
+
+
+def dense(
+    name: str, inputs: int, outputs: int, rng: np.random.Generator, gain: float = 1.0
+) -> dict[str, Floats]:
+    """A layer's weights, by Glorot's rule."""
+    limit = gain * np.sqrt(6 / (inputs + outputs))
+    kernel = rng.uniform(-limit, limit, (inputs, outputs))
+    return {f"{name}.kernel": kernel, f"{name}.bias": np.zeros(outputs)}
+
+
+def apply_dense(weights: dict[str, Array], name: str, inputs: Floats) -> Floats:
+    return inputs @ weights[f"{name}.kernel"] + weights[f"{name}.bias"]
+
+
+# Small enough that an untrained policy is nearly nominal.
+OUTPUT_GAIN = 0.01

@@ -1,0 +1,18 @@
+"""The policy that disturbs the simulator as the world would."""
+
+from typing import Any
+
+from ..core.arrays import Array, Floats
+from .base import Inputs, Policy
+
+
+class NominalPolicy(Policy):
+    """Draws every input from the problem's own disturbance."""
+
+    def act(
+        self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
+    ) -> tuple[Floats, Any, dict[str, Array]]:
+        return self.space.disturbance.from_normal(noise[:, None], previous)[:, 0], state, {}
+
+    def unroll(self, noise: Floats) -> Inputs:
+        return Inputs(*self.space.from_normal(noise))

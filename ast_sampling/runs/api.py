@@ -1,0 +1,175 @@
+"""The functions behind `ast-sampling run`, `resume` and `check`."""
+
+import importlib.metadata
+import os
+import platform
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..analysis.check import CheckOptions, CheckReport, check_problem
+from ..core.errors import ASTError, InputError
+from ..core.plugins import plugin_names
+from ..core.validate import one_of
+from ..sampling.tally import Progress, Tally
+from .describe import describe, differences
+from .loading import ProblemLike, locate
+from .loop import Leg, Search, checkpoint, read_solver
+from .recorder import totals
+from .result import Result, read_result
+from .settings import PoolSettings, Settings
+from .store import Store, fresh_folder, reading
+
+_CHANGEABLE = (
+    "budget",
+    "episodes",
+    "time_limit",
+    "fail_if_found",
+    "max_errors",
+    *PoolSettings.model_fields,
+)
+
+
+def search(
+    problem: ProblemLike,
+    solver: str = "auto",
+    *,
+    budget: int | str | None = None,
+    episodes: int | str | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    timeout: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    out_under: str | os.PathLike[str] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    **options: Any,
+) -> Result:
+    """Search for the most likely failure of `problem`.
+
+    Args:
+        problem: A `Problem`, a built-in name, a .toml file, `file.py:name` or `module:name`.
+        budget, episodes: The most simulator steps, or episodes, to spend. Give one.
+        workers: The number of processes, or 0 to run in this one. It never changes the result.
+        timeout: The seconds after which an episode is ended and counted as an error.
+        out: The folder to save the run in. With `out_under`, it gets a new folder in that one.
+            With neither, nothing is saved.
+        on_progress: Called with the running totals, several times a second.
+        options: The other settings in docs/reference.md.
+    """
+    named = {"budget": budget, "episodes": episodes, "seed": seed, "workers": workers}
+    settings = Settings.read(named | {"solver": solver, "timeout": timeout} | options, "option")
+    solver_options = read_solver(settings)[1].model_dump(mode="json")
+    settings = settings.model_copy(update={"solver_options": solver_options})
+    if settings.reward is not None:
+        one_of("reward", settings.reward, plugin_names("reward"))
+    if out is not None and out_under is not None:
+        raise InputError("give either out or out_under, but not both")
+    found = locate(problem, settings.startup_timeout, settings.reward)
+    run = {
+        "settings": settings.model_dump(),
+        "problem": (description := describe(found)),
+        "versions": _versions(),
+        "totals": totals(Tally(), "unfinished"),
+        "checkpoint": checkpoint(Leg.of(settings, found.problem.horizon), Tally()),
+    }
+    folder = None if out is None else Path(out).expanduser().absolute()
+    if out_under is not None:
+        folder = fresh_folder(Path(out_under).expanduser().absolute(), description["name"])
+    with Store.create(folder, {"run": dict(run.items())}) as store:
+        loop = Search(found.problem, settings, store, on_progress)
+        try:
+            return loop.run()
+        except ASTError:
+            if not loop.has_begun:
+                store.discard(keep_folder=out is not None)
+            raise
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    *,
+    problem: ProblemLike | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    **options: Any,
+) -> Result:
+    """Finish the run in `folder` as if it had never stopped.
+
+    Args:
+        problem: Where the problem is now, if it has moved or exists only in Python. It must be
+            the same problem.
+        options: A larger `budget` or `episodes`, which count from the start of the run. Also
+            `workers`, `timeout`, `startup_timeout`, `recycle_after`, `time_limit`,
+            `fail_if_found` and `max_errors`. The rest are as they were.
+    """
+    changes = {name: value for name, value in options.items() if value is not None}
+    for name in changes:
+        if name in Settings.model_fields and name not in _CHANGEABLE:
+            raise InputError(f"{name} cannot change when a run is resumed")
+        one_of("option", name, _CHANGEABLE)
+    if changes.keys() & {"budget", "episodes"}:
+        changes = {"budget": None, "episodes": None} | changes
+    with Store.open(folder, to_write=True) as store:
+        stored = read_result(store)
+        with reading(store.folder):
+            before = Settings.model_validate(stored.settings)
+        settings = Settings.read(stored.settings | changes, "option")
+        found = locate(
+            problem or stored_reference(stored), settings.startup_timeout, settings.reward
+        )
+        description = describe(found)
+        if changed := differences(stored.problem, description):
+            raise InputError(
+                "the problem has changed since this run began, so it cannot be resumed:\n  "
+                + "\n  ".join(changed)
+            )
+        _refuse_a_smaller_budget(before, settings, stored)
+        reference = {"reference": description["reference"] or stored.problem["reference"]}
+        store.write(
+            {"run": {"settings": settings.model_dump(), "problem": stored.problem | reference}}
+        )
+        return Search(found.problem, settings, store, on_progress).run()
+
+
+def check(problem: ProblemLike, **options: Any) -> CheckReport:
+    """Look for the mistakes that simulator adapters make. The report is true if there are none.
+
+    Args:
+        options: `episodes` to try, `seed`, a `budget` to estimate the time of, `workers` (0 or 1),
+            `timeout` and `startup_timeout`.
+    """
+    settings = CheckOptions.read(options, "option")
+    return check_problem(locate(problem, settings.startup_timeout).problem, settings)
+
+
+def stored_reference(stored: Result) -> str:
+    if stored.problem["reference"] is None:
+        raise InputError(
+            f"the problem of the run in {stored.folder} was made in Python, and cannot be found "
+            "from here. Name it with --problem FILE.py:NAME, or pass problem="
+        )
+    return stored.problem["reference"]
+
+
+def _refuse_a_smaller_budget(before: Settings, after: Settings, stored: Result) -> None:
+    horizon = stored.problem["horizon"]
+    old, new = before.limit(horizon), after.limit(horizon)
+    is_smaller = new.whole_episodes(horizon) < old.whole_episodes(horizon)
+    if is_smaller or new.steps < stored.steps or new.episodes < stored.episodes:
+        had = f"{old.episodes:,} episodes" if before.episodes else f"{old.steps:,} steps"
+        raise InputError(
+            f"the budget counts from the start of the run and can only grow. It was {had}, and "
+            f"{stored.steps:,} steps in {stored.episodes:,} episodes are spent"
+        )
+
+
+def _versions() -> dict[str, str]:
+    versions = {
+        "ast-sampling": __version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+    }
+    for package in ("numpy", "scipy", "numba", "cma", "keras", "tensorflow", "tensorflow-cpu"):
+        for installed in importlib.metadata.distributions(name=package):
+            versions.setdefault(package, installed.version)
+    return versions

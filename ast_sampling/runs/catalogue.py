@@ -1,0 +1,23 @@
+"""Lists what is installed."""
+
+import inspect
+from typing import get_args
+
+from ..core.errors import headline
+from ..core.plugins import Kind, load_plugin, plugin_names
+from ..core.validate import one_of
+
+KINDS: dict[str, Kind] = {f"{kind}s": kind for kind in get_args(Kind)}
+
+
+def available(kind: str) -> dict[str, str]:
+    """The names of the "problems", "simulators", "rewards" or "solvers", each with a summary."""
+    singular = KINDS[one_of("kind", kind, KINDS)]
+    return {name: _summary(singular, name) for name in plugin_names(singular)}
+
+
+def _summary(kind: Kind, name: str) -> str:
+    try:
+        return (inspect.getdoc(load_plugin(kind, name)) or "").partition("\n")[0]
+    except Exception as error:  # one broken plug-in must not hide the rest
+        return f"Cannot be loaded: {headline(error)}"

@@ -1,0 +1,140 @@
+"""A problem as plain data: for the record, and to tell whether it has changed since."""
+
+import enum
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Tree
+from ..core.disturbances.base import Disturbance
+from ..core.simulator import ASTSimulator
+from .loading import Located
+from .sources import code_digest, digest, file_digest, file_of, is_users, source_digests
+
+_DEPTH = 5
+_LONGEST_LIST = 200
+
+
+def describe(found: Located) -> Tree:
+    problem, describer = found.problem, _Describer()
+    description = {
+        "name": found.name,
+        "reference": found.reference,
+        "horizon": problem.horizon,
+        "disturbance": describer.law(problem.disturbance),
+        "initial_state": describer.law(problem.space.initial)
+        | {"searched": bool(problem.space.initial_size)},
+        "simulator": describer.plain(problem.simulator),
+        "reward": describer.plain(problem.reward),
+        "version": describer.plain(problem.version),
+        "files": {
+            f"{i + 1} ({path.name})": file_digest(path) for i, path in enumerate(problem.files)
+        },
+    }
+    files = {definition: file_of(definition) for definition in describer.definitions}
+    roots = [
+        file for file in (*files.values(), found.source) if file is not None and is_users(file)
+    ]
+    in_script = [
+        each for each, file in files.items() if file is None and each.__module__ == "__main__"
+    ]
+    return description | {
+        "source": source_digests(roots),
+        "code": {each.__qualname__: code_digest(each) for each in in_script},
+    }
+
+
+class _Describer:
+    """Turns settings into plain data, and notes the classes and functions that it meets."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[Any, None] = {}
+
+    def law(self, law: Disturbance) -> Tree:
+        return {
+            "law": self.plain(law.parameters()),
+            "names": list(law.names),
+            "is_named": law.is_named,
+            "units": list(law.units),
+            "mode": law.mode.tolist(),
+            "scale": law.scale.tolist(),
+        }
+
+    def plain(self, value: Any, depth: int = _DEPTH) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            is_long = value.size > _LONGEST_LIST and not value.dtype.hasobject
+            value = f"array {digest(value.tobytes())}" if is_long else value.tolist()
+        if isinstance(value, enum.Enum | os.PathLike) or (
+            isinstance(value, float) and value != value
+        ):
+            return str(value)
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if not depth:
+            return type(value).__name__
+        inner = functools.partial(self.plain, depth=depth - 1)
+        if isinstance(value, Mapping):
+            return {str(inner(name)): inner(each) for name, each in value.items()}
+        if isinstance(value, list | tuple | set | frozenset):
+            items = [inner(each) for each in value]
+            items = sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+            return f"list {digest(repr(items))}" if len(items) > _LONGEST_LIST else items
+        return {name: inner(each) for name, each in self._parts(value).items()}
+
+    def _parts(self, value: Any) -> Mapping[str, Any]:
+        if isinstance(value, functools.partial):
+            return {**self._parts(value.func), "arguments": value.args, **value.keywords}
+        if isinstance(value, MethodType):
+            return {**self._parts(value.__func__), "self": value.__self__}
+        if isinstance(value, FunctionType):
+            self.definitions[value] = None
+            cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+            captured = {name: cell.cell_contents for name, cell in cells}
+            return {"function": value.__name__, "defaults": value.__defaults__, **captured}
+        kind = value if isinstance(value, type) else type(value)
+        self.definitions |= dict.fromkeys(kind.__mro__)
+        if isinstance(value, type):
+            return {"class": kind.__name__}
+        if isinstance(value, ASTSimulator):
+            return {"class": kind.__name__, **value.get_parameters()}
+        attributes = getattr(value, "__dict__", {}).items()
+        return {"class": kind.__name__} | {
+            name: each for name, each in attributes if name[:1] != "_"
+        }
+
+
+def differences(old: Tree, new: Tree) -> list[str]:
+    """What has changed between two descriptions, a line each."""
+    lines: list[str] = []
+    for part in ("horizon", "simulator", "reward", "version"):
+        lines += _changes(part, old[part], new[part])
+    for part in ("disturbance", "initial_state"):
+        lines += _changes(part, old[part]["law"], new[part]["law"])
+        lines += _changes(f"{part}.names", old[part]["names"], new[part]["names"])
+    for name in sorted(old["files"].keys() | new["files"].keys()):
+        if old["files"].get(name) != new["files"].get(name):
+            lines.append(f"the declared file {name} has changed")
+    return lines + [f"the source of {name} has changed" for name in _changed_sources(old, new)]
+
+
+def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
+    elif old != new:
+        yield f"{field} was {old!r:.100} and is now {new!r:.100}"
+
+
+def _changed_sources(old: Tree, new: Tree) -> Iterator[str]:
+    # The same problem shows more or fewer of its files, by how it is named.
+    has_new_files = bool(new["source"].keys() - old["source"].keys())
+    for name, before in old["source"].items():
+        if before not in new["source"].values() and (name in new["source"] or has_new_files):
+            yield name
+    yield from (
+        name for name, before in old["code"].items() if new["code"].get(name, before) != before
+    )

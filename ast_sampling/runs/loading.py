@@ -1,0 +1,97 @@
+"""Turns whatever names a problem into the problem, and into a name that finds it again."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ..core.errors import InputError
+from ..core.plugins import load_plugin
+from ..core.problem import Problem
+from ..sampling.dispatcher import STARTUP_TIMEOUT
+from .problem_file import read_problem_file
+from .references import existing_file, resolve, user_code
+from .signals import startup_deadline
+from .sources import guarded_script
+
+ProblemLike: TypeAlias = Problem | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Located:
+    """A problem, what to call it, the reference that loads it, and the file that defines it."""
+
+    problem: Problem
+    name: str
+    reference: str | None = None
+    source: Path | None = None
+
+
+def load_problem(problem: ProblemLike) -> Problem:
+    """The problem named by a built-in name, a .toml file, `file.py:name` or `module:name`."""
+    return locate(problem).problem
+
+
+def locate(
+    problem: ProblemLike, startup_timeout: float = STARTUP_TIMEOUT, reward: str | None = None
+) -> Located:
+    if isinstance(problem, Problem):
+        found = _locate_live(problem)
+    elif isinstance(problem, str | os.PathLike):
+        with startup_deadline(startup_timeout):
+            found = _load(os.fspath(problem), Path.cwd(), ())
+    else:
+        raise InputError(f"problem must be a Problem or the name of one, not {problem!r:.80}")
+    chosen = found.problem if reward is None else found.problem.replace(reward=reward)
+    return Located(chosen, chosen.name or found.name, found.reference, found.source)
+
+
+def _locate_live(problem: Problem) -> Located:
+    """A script's problem can be found again if it has a name and the script has a main guard."""
+    simulator = problem.simulator
+    name = getattr(simulator, "__name__", type(simulator).__name__)
+    if script := guarded_script():
+        file, top_level_names = script
+        for variable in top_level_names:
+            if vars(sys.modules["__main__"]).get(variable) is problem:
+                return Located(problem, name, f"{file}:{variable}", file)
+    return Located(problem, name)
+
+
+def _load(reference: str, folder: Path, loading: tuple[Path, ...]) -> Located:
+    if reference.lower().endswith(".toml"):
+        file = existing_file(folder / Path(reference).expanduser())
+        if file in loading:
+            raise InputError(f"{file.name} is its own base")
+        bases: list[Located] = []
+
+        def load_base(base: str) -> Problem:
+            bases.append(_load(base, file.parent, (*loading, file)))
+            return bases[0].problem
+
+        problem = read_problem_file(file, load_base)
+        return Located(problem, file.stem, str(file), bases[0].source if bases else None)
+    if reference.endswith(".py"):
+        raise InputError(f"say which problem in the file to use, as in {reference}:problem")
+    if ":" not in reference:
+        return Located(
+            _as_problem(load_plugin("problem", reference), reference), reference, reference
+        )
+    value, module, absolute = resolve(reference, folder)
+    source = (
+        Path(module.__file__) if getattr(module, "__file__", None) and module.__file__ else None
+    )
+    name = source.stem if source else module.__name__
+    return Located(_as_problem(value, reference), name, absolute, source)
+
+
+def _as_problem(value: Any, reference: str) -> Problem:
+    if callable(value) and not isinstance(value, type):
+        with user_code(f"calling {reference}"):
+            value = value()
+    if not isinstance(value, Problem):
+        raise InputError(
+            f"{reference} must be a Problem or a function that returns one, not {value!r:.80}"
+        )
+    return value

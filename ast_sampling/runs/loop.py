@@ -1,0 +1,243 @@
+"""The search loop: the undisturbed episode, the solver's iterations, and verification."""
+
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .. import __version__
+from ..core.arrays import Tree
+from ..core.episodes import Episodes
+from ..core.errors import InputError, StorageError
+from ..core.plugins import load_plugin
+from ..core.problem import Problem
+from ..policies.base import Inputs
+from ..sampling.dispatcher import Dispatcher
+from ..sampling.evaluator import BudgetSpent, Evaluator
+from ..sampling.jobs import Terms
+from ..sampling.noise import solver_rng
+from ..sampling.tally import Budget, Progress, Tally
+from ..sampling.worker import Setup
+from ..solvers.base import Solver, SolverOptions
+from .encoding import record_of
+from .recorder import Recorder
+from .result import Interrupted, Result, read_result
+from .settings import Settings
+from .signals import Interruptions
+from .store import LOGS, Store, reading
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Leg:
+    """One stretch of searching under one budget, ended by verification.
+
+    Extending a run adds a leg. An interrupted leg is first finished under its own budget, so the
+    result does not depend on when the interruption came.
+    """
+
+    steps: float
+    episodes: float
+    keep: int
+    stop_at_first_failure: bool
+    phase: str = "search"  # then verify, then done
+    ending: str = "finished"
+    to_verify: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, settings: Settings, horizon: int) -> "Leg":
+        limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
+        return cls(limit.steps, limit.episodes, keep, settings.stop_at_first_failure)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.steps, self.episodes)
+
+
+def checkpoint(
+    leg: Leg,
+    tally: Tally,
+    iteration: int = 0,
+    undisturbed: Episodes | None = None,
+    solver: Tree | None = None,
+) -> Tree:
+    """All that it takes to go on from between two iterations."""
+    return {
+        "version": __version__,
+        "leg": asdict(leg),
+        "tally": asdict(tally),
+        "iteration": iteration,
+        "undisturbed": None if undisturbed is None else record_of(undisturbed),
+        "solver": solver,
+    }
+
+
+def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
+    kind = load_plugin("solver", settings.solver)
+    if not (isinstance(kind, type) and issubclass(kind, Solver)):
+        raise InputError(f"the solver {settings.solver!r} must be a subclass of Solver")
+    return kind, kind.Options.read(settings.solver_options, f"{settings.solver} option")
+
+
+class Search:
+    """Takes a stored run from its checkpoint to its end. A new run is one at its first."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings,
+        store: Store,
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self._problem, self._settings, self._store = problem, settings, store
+        self._interruptions = Interruptions()
+        with reading(store.folder):
+            self._start = start = store.read("run")[0]["checkpoint"]
+            self._leg, self._iteration = Leg(**start["leg"]), start["iteration"]
+        self._recorder = Recorder(store, start, self._interruptions, on_progress)
+        self.has_begun = False
+
+    def run(self) -> Result:
+        if self._leg.phase == "done" and not self._has_another_leg():
+            return read_result(self._store)
+        with self._interruptions.listening(), contextlib.ExitStack() as workers:
+            try:
+                try:
+                    self._prepare(workers)
+                    self._run_legs()
+                finally:
+                    self._interruptions.ignore()
+            except BaseException as error:
+                if (
+                    self.has_begun
+                    and self._leg.phase != "done"
+                    and not isinstance(error, StorageError)
+                ):
+                    self._recorder.commit()
+                if isinstance(error, KeyboardInterrupt):
+                    raise Interrupted(read_result(self._store)) from None
+                if self.has_begun and self._store.folder is not None:
+                    error.add_note(f"The run so far is saved in {self._store.folder}")
+                raise
+        return read_result(self._store)
+
+    def _prepare(self, cleanup: contextlib.ExitStack) -> None:
+        settings, recorder, start = self._settings, self._recorder, self._start
+        recorder.budget = settings.limit(self._problem.horizon)
+        if settings.time_limit is not None:
+            recorder.deadline = time.monotonic() + settings.time_limit
+        kind, options = read_solver(settings)
+        self._solver = solver = kind(self._problem, options, settings.seed)
+        # One thread sums in one order on any machine, and leaves the cores to the workers.
+        cleanup.enter_context(threadpool_limits(1, "blas"))
+        setup = Setup(self._problem, solver.policy, n_envs=solver.n_envs)
+        self._dispatcher = cleanup.enter_context(Dispatcher(setup, **settings.pool_options()))
+        recorder.count_repeats = lambda: self._dispatcher.repeated_episodes
+        terms = Terms(log_root=self._store.folder and self._store.folder / LOGS)
+        self._evaluate = Evaluator(
+            self._dispatcher, self._leg.budget, seed=settings.seed, terms=terms, ledger=recorder
+        )
+        self._evaluate.tally = recorder.tally
+        if start["undisturbed"] is not None:
+            with reading(self._store.folder):
+                self._evaluate.set_undisturbed(Episodes(**start["undisturbed"]))
+                solver.set_state(start["solver"])
+        solver.prepare(self._evaluate)
+        self.has_begun = True
+
+    def _has_another_leg(self) -> bool:
+        limit = self._settings.limit(self._problem.horizon)
+        return limit != self._leg.budget or self._leg.ending == "time limit"
+
+    def _run_legs(self) -> None:
+        if self._leg.phase != "done":
+            self._run_leg()
+        if self._has_another_leg() and time.monotonic() < self._recorder.deadline:
+            leg = Leg.of(self._settings, self._problem.horizon)
+            leg.keep = max(leg.keep, self._leg.keep)
+            leg.stop_at_first_failure &= not self._recorder.tally.failures
+            self._leg = leg
+            self._save()
+            self._run_leg()
+        self._dispatcher.health.check(fewest_episodes=3)
+
+    def _run_leg(self) -> None:
+        if self._leg.phase == "search":
+            self._search()
+        self._verify()
+
+    def _search(self) -> None:
+        leg, evaluate, recorder = self._leg, self._evaluate, self._recorder
+        replays = leg.keep * self._settings.repeats
+        evaluate.budget = leg.budget.less(replays, replays * self._problem.horizon)
+        evaluate.terms = replace(evaluate.terms, keep=leg.keep)
+        evaluate.stop_at_first_failure, recorder.keep = leg.stop_at_first_failure, leg.keep
+        if evaluate.undisturbed is None:
+            self._run_undisturbed()
+        while self._iterate():
+            if recorder.is_checkpoint_due:
+                self._save()
+        if leg.stop_at_first_failure and recorder.tally.failures:
+            leg.ending = "first failure"
+        elif evaluate.episodes_left:
+            leg.ending = "time limit"
+        failures = recorder.archive.failures
+        leg.to_verify = sorted(index for index, each in failures.items() if not each.replays)
+        leg.phase = "verify"
+        self._save()
+
+    def _run_undisturbed(self) -> None:
+        recorder = self._recorder
+        deadline, recorder.deadline = recorder.deadline, math.inf
+        recorder.nominal_fails = bool(self._evaluate.run_undisturbed().failed[0])
+        recorder.deadline = deadline
+        if recorder.nominal_fails:
+            logger.warning("the problem fails with no disturbance at all")
+
+    def _iterate(self) -> bool:
+        """Run one iteration of the solver, and say whether there can be another."""
+        before = self._recorder.tally.episodes
+        try:
+            figures = self._solver.iterate(
+                self._evaluate, solver_rng(self._settings.seed, self._iteration)
+            )
+            can_go_on = True
+        except BudgetSpent:
+            figures, can_go_on = None, False
+        if self._recorder.tally.episodes > before:
+            self._recorder.add_progress(self._iteration, figures or {})
+            self._iteration += 1
+        elif can_go_on:
+            raise InputError(f"the solver {self._settings.solver} ran no episode in an iteration")
+        return can_go_on
+
+    def _verify(self) -> None:
+        """Replay the kept failures from their stored inputs."""
+        leg, archive, repeats = self._leg, self._recorder.archive, self._settings.repeats
+        self._evaluate.budget, self._recorder.keep = leg.budget, 0
+        if failures := [archive.failures[index] for index in leg.to_verify]:
+            initial_states = np.array([failure.initial_state for failure in failures])
+            actions = np.array([self._problem.space.pad(failure.actions) for failure in failures])
+            inputs = Inputs(initial_states.repeat(repeats, axis=0), actions.repeat(repeats, axis=0))
+            failed = self._evaluate.repeat(inputs).failed.reshape(-1, repeats)
+            for index, again in zip(leg.to_verify, failed, strict=True):
+                archive.set_replays(index, repeats, int(again.sum()))
+        with self._interruptions.held():
+            leg.phase = "done"
+            self._save()
+
+    def _save(self) -> None:
+        leg, evaluate = self._leg, self._evaluate
+        state = checkpoint(
+            leg, evaluate.tally, self._iteration, evaluate.undisturbed, self._solver.get_state()
+        )
+        is_last = leg.phase == "done" and (
+            leg.ending == "time limit" or not self._has_another_leg()
+        )
+        self._recorder.commit(state, leg.ending if is_last else "unfinished")

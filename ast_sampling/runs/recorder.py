@@ -1,0 +1,139 @@
+"""Writes a search to its store as it goes."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from .. import __version__
+from ..core.arrays import Tree
+from ..sampling.evaluator import Ledger
+from ..sampling.jobs import Piece
+from ..sampling.tally import Budget, Progress, Tally
+from .archive import Archive
+from .journal import Journal
+from .result import read_result
+from .signals import Interruptions
+from .store import LOGS, Store, reading
+
+CHECKPOINT_SECONDS = 1.0
+# Later than a checkpoint, so that a fast search, whose iterations are short, never journals.
+_JOURNAL_SECONDS = 1.5
+_PROGRESS_ROWS = 1000
+
+
+def totals(
+    tally: Tally, status: str, nominal_fails: bool = False, repeated: int = 0, seconds: float = 0.0
+) -> Tree:
+    """The record that a result's counts are read from."""
+    counts = {name: value for name, value in asdict(tally).items() if not name.startswith("best")}
+    return counts | {
+        "status": status,
+        "nominal_fails": nominal_fails,
+        "repeated_episodes": repeated,
+        "seconds": seconds,
+    }
+
+
+class Recorder(Ledger):
+    """Collects what finishes, and commits it about once a second.
+
+    Attributes:
+        keep: How many failures to keep. None are added while it is 0.
+        deadline: No episode starts after this moment.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        checkpoint: Tree,
+        interruptions: Interruptions,
+        on_progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self._store, self._interruptions, self._on_progress = store, interruptions, on_progress
+        self._stored = stored = read_result(store)
+        self.archive = Archive(stored)
+        with reading(store.folder):
+            self.tally = Tally(**checkpoint["tally"])
+            # Another version's solver may ask for other episodes than the journal holds.
+            self._journal = Journal(store.read("journal")[0], checkpoint["version"] == __version__)
+            self._iterations = [row["iteration"] for row in stored.progress]
+        self.keep = 0
+        self.budget = Budget()
+        self.deadline = math.inf
+        self.nominal_fails = stored.nominal_fails
+        self.count_repeats: Callable[[], int] = lambda: 0
+        self._checkpointed = self.tally.episodes
+        self._rows: dict[int | str, Any] = {}
+        self._started = self._committed = self._saved_state = time.monotonic()
+
+    def recall(self, batch: int) -> list[Piece]:
+        return self._journal.recall(batch)
+
+    def record(self, batch: int, piece: Piece) -> None:
+        with self._interruptions.held():
+            self._journal.add(batch, piece)
+            self.archive.add_errors(piece.paths)
+            if self.keep:
+                self.archive.add_failures(piece.paths, self.keep)
+
+    def tick(self) -> bool:
+        self._interruptions.raise_if_requested()
+        now = time.monotonic()
+        if now - self._committed > _JOURNAL_SECONDS and self._journal.has_news:
+            self.commit()
+        if self._on_progress is not None:
+            used = max(
+                self.tally.steps / self.budget.steps, self.tally.episodes / self.budget.episodes
+            )
+            self._on_progress(Progress(self.tally, used))
+        return now < self.deadline
+
+    @property
+    def is_checkpoint_due(self) -> bool:
+        return time.monotonic() - self._saved_state > CHECKPOINT_SECONDS
+
+    def _seconds(self) -> float:
+        return self._stored.seconds + time.monotonic() - self._started
+
+    def add_progress(self, iteration: int, figures: Mapping[str, float]) -> None:
+        """Add an iteration's row. A long run keeps evenly spaced rows, and the latest."""
+        row = {"iteration": iteration, "seconds": self._seconds(), **asdict(self.tally)}
+        self._rows[iteration] = {name: float(value) for name, value in figures.items()} | row
+        stride = 2 ** (iteration // _PROGRESS_ROWS).bit_length()
+        is_new_stride = iteration % _PROGRESS_ROWS == 0
+        for earlier in list(self._iterations) if is_new_stride else self._iterations[-1:]:
+            if earlier % stride:
+                self._iterations.remove(earlier)
+                self._rows[earlier] = None
+        self._iterations.append(iteration)
+
+    def commit(self, checkpoint: Tree | None = None, status: str = "unfinished") -> None:
+        """Write all that is new, in one transaction. A checkpoint replaces the journal."""
+        with self._interruptions.held():
+            covered = self.tally.episodes if checkpoint else self._checkpointed
+            repeated = self._stored.repeated_episodes + self.count_repeats()
+            run: dict[int | str, Any] = {
+                "totals": totals(self.tally, status, self.nominal_fails, repeated, self._seconds())
+            }
+            changes = {
+                "run": run,
+                "journal": self._journal.changes(covered),
+                **self.archive.changes(),
+            }
+            if checkpoint:
+                run["checkpoint"], changes["progress"] = checkpoint, self._rows
+            self._store.write(changes)
+            self._journal.mark_written(covered)
+            self.archive.mark_written()
+            self._checkpointed, self._committed = covered, time.monotonic()
+            if checkpoint:
+                self._rows, self._saved_state = {}, self._committed
+            if self._store.folder is not None:
+                self.archive.prune_logs(
+                    self._store.folder / LOGS,
+                    lambda episode: (
+                        status != "unfinished" or episode < covered or self._journal.holds(episode)
+                    ),
+                )

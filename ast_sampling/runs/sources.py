@@ -1,0 +1,137 @@
+"""Digests of the code and files that a problem is made of."""
+
+import ast
+import contextlib
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+_FRAMEWORK = Path(__file__).parents[1]
+_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+
+
+def digest(content: str | bytes) -> str:
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    """Of a file, or of everything in a folder."""
+    if path.is_dir():
+        files = sorted(each for each in path.rglob("*") if each.is_file() and each.suffix != ".pyc")
+        return digest("".join(f"{each.relative_to(path)}{file_digest(each)}" for each in files))
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return "unreadable"
+
+
+def _parse(file: Path) -> tuple[list[bytes], ast.Module] | None:
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        source = file.read_bytes()
+        return source.removeprefix(b"\xef\xbb\xbf").splitlines(), ast.parse(source)
+    return None
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    guards = ("__name__ == '__main__'", "'__main__' == __name__")
+    return isinstance(node, ast.If) and ast.unparse(node.test) in guards
+
+
+def guarded_script() -> tuple[Path, list[str]] | None:
+    """The running script and the names that it assigns, if it can be imported without running."""
+    file = getattr(sys.modules["__main__"], "__file__", None)
+    if file is None or (parsed := _parse(Path(file))) is None:
+        return None
+    body = parsed[1].body
+    targets = [target for node in body if isinstance(node, ast.Assign) for target in node.targets]
+    targets += [node.target for node in body if isinstance(node, ast.AnnAssign)]
+    names = [target.id for target in targets if isinstance(target, ast.Name)]
+    return (Path(file).resolve(), names) if any(map(_is_main_guard, body)) else None
+
+
+def is_users(file: Path) -> bool:
+    is_installed = "site-packages" in file.parts or any(map(file.is_relative_to, _INSTALLED))
+    return not is_installed and not file.is_relative_to(_FRAMEWORK)
+
+
+def file_of(definition: Any) -> Path | None:
+    """The file that a class or function is in. A script's only if its search is under a guard."""
+    if definition.__module__ == "__main__":
+        return script[0] if (script := guarded_script()) else None
+    file = getattr(sys.modules.get(definition.__module__), "__file__", None)
+    return Path(file) if file else None
+
+
+def source_digests(roots: Iterable[Path]) -> dict[str, str]:
+    """Of each file, and of the user's files that it imports from beside itself, by name.
+
+    The block under `if __name__ == "__main__"` is left out, since that is where a script turns
+    from calling `search` to calling `resume`.
+    """
+    digests: dict[Path, str] = {}
+    pending = sorted(root.resolve() for root in roots)
+    while pending:
+        if (file := pending.pop()) in digests or (parsed := _parse(file)) is None:
+            continue
+        lines, module = parsed
+        for guard in filter(_is_main_guard, reversed(module.body)):
+            del lines[guard.lineno - 1 : guard.end_lineno]
+            module.body.remove(guard)
+        digests[file] = digest(b"\n".join(lines))
+        if is_users(file):
+            pending += filter(is_users, _neighbours(file, module))
+    by_name: dict[str, list[str]] = {}
+    for file, value in digests.items():
+        by_name.setdefault(file.name, []).append(value)
+    return {name: "".join(sorted(values)) for name, values in sorted(by_name.items())}
+
+
+def _neighbours(file: Path, module: ast.Module) -> Iterator[Path]:
+    top = file.parent
+    while (top / "__init__.py").exists() and top != top.parent:
+        top = top.parent
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            folders, names = [file.parent, top], [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            folders = (
+                list(file.parents[node.level - 1 : node.level])
+                if node.level
+                else [file.parent, top]
+            )
+            names = [
+                node.module or "",
+                *(f"{node.module or ''}.{alias.name}" for alias in node.names),
+            ]
+        else:
+            continue
+        for path in (folder.joinpath(*name.split(".")) for folder in folders for name in names):
+            candidates = (path.with_name(f"{path.name}.py"), path / "__init__.py")
+            yield from (each for each in candidates if each.is_file())
+
+
+def code_digest(definition: Any) -> str:
+    """Of a function, or of a class's methods. It works in notebooks, which have no file."""
+    members = vars(definition).values() if isinstance(definition, type) else [definition]
+    parts = []
+    for function in (each for each in members if isinstance(each, FunctionType)):
+        parts.append(_instructions(function.__code__))
+        used = (function.__globals__.get(name) for name in function.__code__.co_names)
+        parts += [repr(value) for value in used if isinstance(value, int | float)]
+    return digest("".join(parts))
+
+
+def _instructions(code: CodeType) -> str:
+    constants = [
+        _instructions(each) if inspect.iscode(each)
+        else repr(sorted(map(repr, each)) if isinstance(each, frozenset) else each)
+        for each in code.co_consts
+    ]  # fmt: skip
+    return f"{code.co_code.hex()}{code.co_names}{constants}"

@@ -1,0 +1,205 @@
+"""A run folder: one SQLite file, changed only by whole transactions. See docs/run-format.md."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import re
+import shutil
+import sqlite3
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, Self, TypeAlias
+
+from ..core.errors import ASTError, InputError, StorageError
+from .encoding import decode, encode
+
+FORMAT_VERSION = 1
+DATABASE, LOCK, LOGS = "run.db", "run.lock", "episode-logs"
+_APPLICATION_ID = int.from_bytes(b"ASTs")
+_TABLES = ("run", "progress", "failures", "errors", "journal")
+_BUSY_SECONDS = 60
+
+Changes: TypeAlias = Mapping[str, Mapping[int | str, Any]]
+"""For each table, the records to write by key. None deletes one."""
+
+
+class Store:
+    """Tables of records by key. With no folder, they last only as long as this object."""
+
+    def __init__(
+        self, folder: Path | None, database: sqlite3.Connection, lock: IO[str] | None
+    ) -> None:
+        self.folder, self._database, self._lock = folder, database, lock
+        self._made_folder = False
+
+    @classmethod
+    def create(cls, folder: Path | None, first: Changes) -> Self:
+        """A new run, which appears whole or not at all, and never in place of another."""
+        if folder is None:
+            store = cls(None, _new_database(":memory:"), None)
+            store.write(first)
+            return store
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"out: {folder} is a file, not a folder")
+        with _writing(folder), contextlib.ExitStack() as undo:
+            made_folder = not folder.exists()
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = undo.enter_context(_lock(folder))
+            if (folder / DATABASE).exists() or (folder / LOGS).exists():
+                raise InputError(
+                    f"out: {folder} already holds a run. Resume it, or choose another folder"
+                )
+            draft = folder / f"{DATABASE}.new"
+            draft.unlink(missing_ok=True)
+            undo.callback(draft.unlink, missing_ok=True)
+            with cls(folder, _new_database(str(draft)), None) as drafted:
+                drafted.write(first)
+            draft.rename(folder / DATABASE)
+            store = cls(folder, _connect(folder), lock)
+            store._made_folder = made_folder
+            undo.pop_all()
+        return store
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str], *, to_write: bool = False) -> Self:
+        folder = Path(folder).expanduser().absolute()
+        if not (folder / DATABASE).is_file():
+            raise InputError(f"{folder} is not a run folder: it has no {DATABASE}")
+        with contextlib.ExitStack() as undo:
+            with _writing(folder):
+                lock = undo.enter_context(_lock(folder)) if to_write else None
+            with reading(folder):
+                database = undo.enter_context(contextlib.closing(_connect(folder)))
+                _check_format(folder, database)
+            undo.pop_all()
+        return cls(folder, database, lock)
+
+    def read(self, *tables: str) -> list[dict[Any, Any]]:
+        """Each table's records by key, all as of one moment."""
+        with reading(self.folder), self._database:
+            self._database.execute("BEGIN")
+            queries = (f"SELECT key, record, arrays FROM {table} ORDER BY key" for table in tables)
+            return [
+                {key: decode(*row) for key, *row in self._database.execute(query)}
+                for query in queries
+            ]
+
+    def write(self, changes: Changes) -> None:
+        with _writing(self.folder), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            for table, records in changes.items():
+                for key, record in records.items():
+                    if record is None:
+                        self._database.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
+                    else:
+                        query = f"REPLACE INTO {table} VALUES (?, ?, ?)"
+                        self._database.execute(query, (key, *encode(record)))
+
+    def discard(self, keep_folder: bool) -> None:
+        """Remove a run that never began, so that its folder can be used again."""
+        if self.folder is not None:
+            shutil.rmtree(self.folder / LOGS, ignore_errors=True)
+            for name in (DATABASE, LOCK):
+                (self.folder / name).unlink(missing_ok=True)
+            if self._made_folder or not keep_folder:
+                with contextlib.suppress(OSError):
+                    self.folder.rmdir()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._database.close()
+        if self._lock is not None:
+            self._lock.close()
+
+
+def fresh_folder(parent: Path, name: str) -> Path:
+    """A folder under `parent` that did not exist until now, named for the problem and the time."""
+    stem = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:50] + time.strftime("-%Y%m%d-%H%M%S")
+    with _writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            folder = parent / (stem if number == 1 else f"{stem}-{number}")
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder
+
+
+def _new_database(file: str) -> sqlite3.Connection:
+    database = sqlite3.connect(file, isolation_level=None)
+    tables = (
+        f"CREATE TABLE {name} (key PRIMARY KEY, record TEXT NOT NULL, arrays BLOB);"
+        for name in _TABLES
+    )
+    database.executescript(
+        f"PRAGMA auto_vacuum = FULL; BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
+        f"PRAGMA user_version = {FORMAT_VERSION}; {''.join(tables)} COMMIT;"
+    )
+    return database
+
+
+def _connect(folder: Path) -> sqlite3.Connection:
+    # Even a reader may have to write, to roll back what a killed writer left half done.
+    address = f"{(folder / DATABASE).as_uri()}?mode=rw"
+    database = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+    database.execute("PRAGMA trusted_schema = OFF")
+    return database
+
+
+def _check_format(folder: Path, database: sqlite3.Connection) -> None:
+    application, version, health = (
+        database.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("application_id", "user_version", "quick_check")
+    )
+    if application != _APPLICATION_ID:
+        raise ValueError(f"{DATABASE} is not a run's database")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was written by a newer ast-sampling, in format {version}. This one reads "
+            f"format {FORMAT_VERSION}; upgrade it"
+        )
+    if health != "ok":
+        raise ValueError(health)
+    if database.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchone():
+        raise ValueError(f"{DATABASE} holds views or triggers")
+
+
+def _lock(folder: Path) -> IO[str]:
+    """The system releases this lock when its process ends, however it ends."""
+    file = (folder / LOCK).open("a")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise InputError(f"another process is writing the run in {folder}") from None
+    return file
+
+
+@contextlib.contextmanager
+def reading(folder: Path | None) -> Iterator[None]:
+    """Reports whatever goes wrong in making sense of a run as damage to it."""
+    damage = (sqlite3.Error, zipfile.BadZipFile, OSError, EOFError, MemoryError, RuntimeError)
+    try:
+        yield
+    except ASTError:
+        raise
+    except (*damage, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"the run in {folder} is damaged ({type(error).__name__}: {error})"
+        ) from None
+
+
+@contextlib.contextmanager
+def _writing(folder: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise StorageError(
+            f"cannot write to {folder}: {error}. Is the disk full, or read-only? Whatever was "
+            "saved there before is intact, and can be resumed"
+        ) from None

@@ -1,0 +1,1 @@
+"""The one route from a policy or proposed actions to scored paths."""

@@ -1,0 +1,38 @@
+"""Notices when a simulator is too broken for sampling to go on."""
+
+from ..core.episodes import EpisodeError
+from ..core.errors import SimulatorError
+from .jobs import Piece
+
+_FEWEST_EPISODES = 20
+_ERROR_SHARE = 0.9
+_ERRORS_IN_A_ROW = 100
+
+
+class Health:
+    """Counts the errors since the workers started, so that a mended simulator starts afresh."""
+
+    def __init__(self) -> None:
+        self.episodes = self.errors = 0
+        self._in_a_row = 0
+        self._last: EpisodeError | None = None
+
+    def note(self, piece: Piece) -> None:
+        errors = piece.paths.errors
+        self.episodes += len(piece.episodes)
+        self.errors += len(errors)
+        # A worker stops at an error, so a piece's errors come after its other episodes.
+        self._in_a_row = len(errors) + (self._in_a_row if len(errors) == len(piece.episodes) else 0)
+        self._last = next(reversed(errors.values()), self._last)
+
+    def check(self, fewest_episodes: int = _FEWEST_EPISODES) -> None:
+        if self._last is None:
+            return
+        if self._in_a_row >= _ERRORS_IN_A_ROW:
+            count = f"the last {self._in_a_row} episodes"
+        elif self.episodes >= fewest_episodes and self.errors >= _ERROR_SHARE * self.episodes:
+            count = f"{self.errors} of {self.episodes} episodes"
+        else:
+            return
+        cause = f"{self._last.message}\n{self._last.traceback}".rstrip()
+        raise SimulatorError(f"{count} ended in an error. The last one: {cause}")

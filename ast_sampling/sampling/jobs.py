@@ -1,0 +1,88 @@
+"""What travels between the driver and a worker: jobs one way, finished pieces the other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.episodes import EpisodeError, Episodes
+from ..core.paths import Paths
+from ..policies.base import Inputs
+
+Loop: TypeAlias = Literal["open", "closed", "closed-hidden"]
+LOOPS: tuple[Loop, ...] = get_args(Loop)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Episodes whose inputs are given."""
+
+    inputs: Inputs
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, inputs=self.inputs[start:stop])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Episodes that the workers' policy draws, under `parameters`.
+
+    An episode's noise depends only on `seed`, `stream` and its row.
+    """
+
+    rows: range
+    parameters: Mapping[str, Array]
+    seed: int
+    stream: int
+    loop: Loop = "open"
+    observed_size: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, rows=self.rows[start:stop])
+
+
+Job: TypeAlias = Replay | Draw
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every episode of a batch.
+
+    Attributes:
+        keep: Send back the steps of only this many of the best failures. None sends all paths.
+        distance_scale: The unit of the reward's `scaled_distance`.
+        log_root: Where `episode_folder` makes its folders.
+        route: How to replay, if not by the worker's own choice.
+    """
+
+    keep: int | None = None
+    distance_scale: float = 1.0
+    simulator_parameters: Mapping[str, Any] = field(default_factory=dict)
+    log_root: Path | None = None
+    route: str | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive finished episodes, with the paths that were asked for and every error's."""
+
+    episodes: Episodes
+    paths: Paths
+
+    @property
+    def span(self) -> range:
+        first = int(self.episodes.indices[0])
+        return range(first, first + len(self.episodes))
+
+    @classmethod
+    def of_error(cls, index: int, error: EpisodeError) -> Self:
+        return cls(Episodes.errors(np.array([index])), Paths.of_error(index, error))

@@ -1,0 +1,42 @@
+"""A policy's randomness and inference, in blocks whose shapes never change.
+
+Floating-point sums round differently at different shapes. Computing each episode at the same row
+of the same block makes it identical however a batch is shared among workers.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.space import Space
+from .jobs import Draw
+
+_BLOCK_EPISODES = 64
+_BLOCK_VALUES = 2**19
+# The first word of each generator's key, so that no two uses of a seed share numbers.
+_POLICY, _SOLVER = range(2)
+
+
+def block_size(space: Space) -> int:
+    return max(1, min(_BLOCK_EPISODES, _BLOCK_VALUES // space.size))
+
+
+def blocks(rows: range, size: int) -> Iterator[tuple[int, slice]]:
+    """Each block that `rows` touches, with the part of it that they cover."""
+    for block in range(rows.start // size, -(-rows.stop // size)):
+        yield block, slice(max(rows.start - block * size, 0), min(rows.stop - block * size, size))
+
+
+def block_noise(space: Space, job: Draw, block: int) -> Floats:
+    """(block_size, space.size) standard normals."""
+    rng = _generator(job.seed, _POLICY, job.stream, block)
+    return rng.standard_normal((block_size(space), space.size))
+
+
+def solver_rng(seed: int, iteration: int) -> np.random.Generator:
+    return _generator(seed, _SOLVER, iteration)
+
+
+def _generator(seed: int, *key: int) -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))

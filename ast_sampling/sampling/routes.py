@@ -1,0 +1,110 @@
+"""The ways to replay given actions through a simulator. All give equal results.
+
+A simulator always gets copies, so what is stored and scored is what it was handed.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..core.arrays import Floats
+from ..core.errors import InputError, InvalidResult
+from ..core.record import Record, read_info, read_record
+from ..core.reward import ASTReward
+from ..core.simulator import ROUTES, ASTSimulator, routes_of
+from ..core.stepwise import StepwiseEpisode
+from ..policies.base import Inputs
+from ..workers.pool import Fault
+from .simulated import Simulated
+from .watch import Watch
+
+# A worker reports back after this long, so that a failure reaches the disk without delay.
+REPORT_SECONDS = 1.0
+
+
+def choose_route(simulator: ASTSimulator, reward: ASTReward, wanted: str | None) -> str:
+    """The route to take: `wanted` if that is given and possible, or else the fastest."""
+    routes, need = routes_of(simulator), f"the {wanted} route needs"
+    if reward.needs_step_info:
+        need = f"{type(reward).__name__} needs the simulator's info at every step, and so"
+        if wanted not in (None, "stepwise"):
+            raise InputError(f"{need} the stepwise route, not {wanted!r}")
+        wanted = "stepwise"
+    if wanted is None:
+        return routes[0]
+    if wanted not in routes and not (wanted == "episode" and "stepwise" in routes):
+        methods = ", ".join(ROUTES[wanted])
+        raise InputError(f"{need} {type(simulator).__name__} to define {methods}")
+    return wanted
+
+
+@dataclass(frozen=True)
+class Replayer:
+    simulator: ASTSimulator
+    reward: ASTReward
+    watch: Watch
+
+    def run(self, route: str, inputs: Inputs) -> Simulated:
+        """Simulate `inputs`. It may stop early, after an error or a long while."""
+        count, horizon = inputs.actions.shape[:2]
+        if route in ("episode", "stepwise"):
+            simulate = self._whole if route == "episode" else self._stepwise
+            return Simulated.of_records(until_report(self._each(simulate, inputs)), horizon)
+        self.watch.all(inputs)
+        initial_states, actions = inputs.initial_states.copy(), inputs.actions.copy()
+        if route == "batch":
+            result = self.simulator.simulate_batch(actions, initial_states)
+            return Simulated.of_arrays(result, count, horizon)
+        paths = [{"initial_state": initial_states[i], "actions": actions[i]} for i in range(count)]
+        returned = self.simulator.batch_simulate_paths(paths, self.reward)
+        paths = paths if returned is None else list(returned)
+        if len(paths) != count:
+            raise InvalidResult(f"batch_simulate_paths gave {len(paths)} paths for {count}")
+        outcomes = [or_fault(partial(_read_path, path, horizon)) for path in paths]
+        return Simulated.of_records(outcomes, horizon)
+
+    def _each(
+        self, simulate: Callable[[Floats, Floats], Record], inputs: Inputs
+    ) -> Iterator[list[Record | Fault]]:
+        for row, episode in enumerate(zip(inputs.initial_states, inputs.actions, strict=True)):
+            self.watch.one(row, *episode)
+            yield [or_fault(partial(simulate, *episode))]
+
+    def _whole(self, initial_state: Floats, actions: Floats) -> Record:
+        result: Any = self.simulator.simulate(actions.copy(), initial_state.copy())
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise InvalidResult(f"simulate must return (failure index, trace), not {result!r:.80}")
+        return read_record(result[0], result[1], self.simulator.get_reward_info(), len(actions))
+
+    def _stepwise(self, initial_state: Floats, actions: Floats) -> Record:
+        return StepwiseEpisode(self.simulator, initial_state, len(actions)).play(actions)
+
+
+def _read_path(path: Mapping[str, Any], horizon: int) -> Record:
+    if "failure_index" not in path:
+        raise InvalidResult("batch_simulate_paths must set each path's 'failure_index'")
+    info = read_info(path.get("info"))
+    if "distance" in path:
+        info["distance"] = path["distance"]
+    return read_record(path["failure_index"], path.get("trace"), info, horizon)
+
+
+def or_fault(call: Callable[[], Any]) -> Any:
+    """What user code returns, or the `Fault` that it raises."""
+    try:
+        return call()
+    except (Exception, SystemExit) as error:
+        return Fault.of(error)
+
+
+def until_report(groups: Iterable[list[Record | Fault]]) -> list[Record | Fault]:
+    """Run groups of episodes until it is time to report, or an error has spoilt the simulator."""
+    outcomes: list[Record | Fault] = []
+    deadline = time.monotonic() + REPORT_SECONDS
+    for group in groups:
+        outcomes += group
+        if any(isinstance(outcome, Fault) for outcome in group) or time.monotonic() > deadline:
+            break
+    return outcomes

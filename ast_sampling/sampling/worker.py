@@ -1,0 +1,148 @@
+"""What a worker holds, and how it turns a job into a finished piece."""
+
+import contextlib
+import copy
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..core import context
+from ..core.arrays import Floats
+from ..core.errors import InputError
+from ..core.problem import Problem
+from ..core.simulator import ROUTES, ASTSimulator, routes_of
+from ..policies.base import Inputs, Policy
+from ..workers.beacon import Beacon
+from .closed_loop import flat_observation, run_closed_loop
+from .jobs import Draw, Job, Piece, Replay, Terms
+from .noise import block_noise, block_size, blocks
+from .routes import Replayer, choose_route
+from .scoring import score
+from .watch import Watch
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a worker needs to build its state."""
+
+    problem: Problem
+    policy: Policy
+    route: str | None = None
+    n_envs: int = 1
+
+    def __call__(self, index: int, beacon: Beacon) -> "Worker":
+        return Worker(self, index, beacon)
+
+
+class Worker:
+    """A worker's state, built once. `BatchSampler.run_on_workers` passes it to a function.
+
+    Attributes:
+        index: The worker's number, from 0.
+        simulators: One for each environment. Open-loop episodes use only the first.
+        reward, policy: This worker's copies.
+    """
+
+    def __init__(self, setup: Setup, index: int, beacon: Beacon) -> None:
+        self.index = index
+        self._context = context.WorkerContext(index)
+        context.current.set(self._context)
+        self._space = setup.problem.space
+        self._watch = Watch(self._space, beacon, self._context)
+        self.reward = setup.problem.reward
+        self.policy = copy.copy(setup.policy)
+        self.simulators: list[ASTSimulator] = []
+        self._borrowed = setup.problem.simulator
+        try:
+            for _ in range(setup.n_envs):
+                self.simulators.append(self._build_simulator(setup))
+            self.route = choose_route(self.simulator, self.reward, setup.route)
+        except BaseException:
+            self.close()
+            raise
+        self._block: tuple[object, Inputs] | None = None
+
+    @property
+    def simulator(self) -> ASTSimulator:
+        return self.simulators[0]
+
+    @staticmethod
+    def _build_simulator(setup: Setup) -> ASTSimulator:
+        given = setup.problem.simulator
+        if not isinstance(given, ASTSimulator):
+            routes_of(simulator := given())
+            return simulator
+        try:
+            return copy.deepcopy(given)
+        except Exception:
+            # Only in-process, since it would not have reached a worker process either.
+            if setup.n_envs > 1:
+                raise InputError(
+                    "the simulator cannot be copied; give Problem a function that builds it"
+                ) from None
+            return given
+
+    def run(self, job: Job, first: int, terms: Terms, batch: int) -> tuple[Piece, float]:
+        """Run episodes of `job`, numbered from `first`, and say how many seconds that took."""
+        started = time.perf_counter()
+        context.current.set(self._context)
+        self._context.log_root, self._watch.first = terms.log_root, first
+        try:
+            if terms.simulator_parameters:
+                for simulator in self.simulators:
+                    simulator.set_parameters(terms.simulator_parameters)
+            if isinstance(job, Draw):
+                self.policy.parameters = dict(job.parameters)
+            if isinstance(job, Draw) and job.loop != "open":
+                inputs, simulated = run_closed_loop(self.simulators, self.policy, job, self._watch)
+            else:
+                inputs = job.inputs if isinstance(job, Replay) else self._draw(job, batch)
+                simulated = Replayer(self.simulator, self.reward, self._watch).run(
+                    terms.route or self.route, inputs
+                )
+                inputs = inputs[: len(simulated)]
+            self._watch.all(inputs)  # the reward is user code too
+            piece = score(self._space, self.reward, inputs, simulated, first, terms)
+        finally:
+            self._context.release_folders()
+        self._watch.stop()
+        return piece, time.perf_counter() - started
+
+    def _draw(self, job: Draw, batch: int) -> Inputs:
+        parts = []
+        for block, rows in blocks(job.rows, block_size(self._space)):
+            # A slow simulator gets a block's episodes a few at a time, so the last block is kept.
+            key = (batch, job.stream, block)
+            if self._block is None or self._block[0] != key:
+                self._block = key, self.policy.unroll(block_noise(self._space, job, block))
+            parts.append(self._block[1][rows])
+        return Inputs.concatenate(parts)
+
+    def observed_size(self, loop: str) -> int:
+        """How many values the simulator shows a policy in this loop. Refuses one it cannot run."""
+        name = type(self.simulator).__name__
+        if loop != "open" and "stepwise" not in routes_of(self.simulator):
+            raise InputError(
+                f"a closed loop needs {name} to define {', '.join(ROUTES['stepwise'])}"
+            )
+        if loop != "closed":
+            return 0
+        initial_state = self._space.initial.mode.copy()
+        with self.watching(initial_state, self._space.disturbance.mode):
+            size = len(flat_observation(self.simulator.reset(initial_state)))
+        if not size:
+            raise InputError(f"{name}.reset returns no observation; use the loop 'closed-hidden'")
+        return size
+
+    @contextlib.contextmanager
+    def watching(self, initial_state: Floats, actions: Floats) -> Iterator[None]:
+        """Holds direct use of the simulator to an episode's time-out."""
+        self._watch.one(0, initial_state, actions)
+        yield
+        self._watch.stop()
+
+    def close(self) -> None:
+        self._context.release_folders()
+        for simulator in self.simulators:
+            if simulator is not self._borrowed:
+                simulator.close()

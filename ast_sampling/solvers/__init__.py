@@ -1,0 +1,1 @@
+"""Solvers, one a file. They propose episodes and learn from the results."""

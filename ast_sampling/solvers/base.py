@@ -1,0 +1,66 @@
+"""The contract between a search and its solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..core.arrays import Tree
+from ..core.episodes import Episodes
+from ..core.options import Options
+from ..core.problem import Problem
+from ..policies.base import Policy
+from ..policies.nominal import NominalPolicy
+from ..sampling.evaluator import Evaluator
+
+
+class SolverOptions(Options):
+    """A solver's options. Declare each as an annotated attribute with a default."""
+
+
+class Solver(ABC):
+    """Proposes episodes and learns from them. The search owns the loop, workers and files.
+
+    Attributes:
+        Options: The class of `options`.
+        saved: The attributes that change as it learns. Each holds arrays, numbers, text or None,
+            or lists and dictionaries of these. They are all that `resume` restores.
+        policy: What the workers run for `Evaluator.draw` and `Evaluator.sample`.
+        n_envs: The simulators that each worker needs.
+    """
+
+    Options: ClassVar[type[SolverOptions]] = SolverOptions
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, problem: Problem, options: Any, seed: int) -> None:
+        self.space = problem.space
+        self.options = options
+        self.policy: Policy = NominalPolicy(problem)
+        self.n_envs = 1
+
+    def prepare(self, evaluate: Evaluator) -> None:  # noqa: B027
+        """Called once the workers run and any saved state is back, before the first episode."""
+
+    @abstractmethod
+    def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> Mapping[str, float] | None:
+        """Run some episodes and learn from them. Returns any figures for the run's progress.
+
+        All randomness must come from `rng`. When the budget runs out, `evaluate` raises; the
+        saved attributes must make sense then too, since the budget may be extended.
+        """
+
+    def get_state(self) -> Tree:
+        return {name: getattr(self, name) for name in self.saved}
+
+    def set_state(self, state: Tree) -> None:
+        for name in self.saved:
+            setattr(self, name, state[name])
+
+
+def gives_no_lead(episodes: Episodes) -> bool:
+    """Whether none failed, and no distance tells the survivors apart. Solvers then widen."""
+    distances = episodes.distances[episodes.survived]
+    if episodes.failed.any() or not len(distances):
+        return False
+    return bool(np.isnan(distances).all() or (distances == distances[0]).all())

@@ -1,0 +1,48 @@
+"""The cross-entropy method: de Boer, Kroese, Mannor and Rubinstein 2005."""
+
+import numpy as np
+
+from ..core.options import Count, Fraction
+from ..core.problem import Problem
+from ..sampling.evaluator import Evaluator
+from .base import Solver, SolverOptions, gives_no_lead
+
+_WIDENING, _WIDEST = 1.4, 30.0
+_CONVERGED = 1e-3
+
+
+class CrossEntropy(Solver):
+    """Refits a diagonal Gaussian over whole episodes to the best of each batch."""
+
+    class Options(SolverOptions):
+        population: Count = 100
+        elite_fraction: Fraction = 0.15
+        smoothing: Fraction = 0.3  # the weight of a batch's variances against the old ones
+
+    saved = ("mean", "std")
+
+    def __init__(self, problem: Problem, options: Options, seed: int) -> None:
+        super().__init__(problem, options, seed)
+        self._restart()
+
+    def _restart(self) -> None:
+        self.mean, self.std = np.zeros(self.space.size), np.ones(self.space.size)
+
+    def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
+        options = self.options
+        points = self.mean + self.std * rng.standard_normal((options.population, self.space.size))
+        episodes = evaluate(points)
+        if gives_no_lead(episodes):
+            self.std = np.minimum(self.std * _WIDENING, _WIDEST)
+        else:
+            count = max(1, round(options.elite_fraction * options.population))
+            if np.isnan(episodes.distances).all() and episodes.failed.any():
+                count = min(count, int(episodes.failed.sum()))  # survivors say nothing
+            elites = points[episodes.ranking()[:count]]
+            # Measured from the old mean, the spread stays wide for as long as the mean moves.
+            variances = ((elites - self.mean) ** 2).mean(axis=0)
+            self.std = np.sqrt(self.std**2 + options.smoothing * (variances - self.std**2))
+            self.mean = elites.mean(axis=0)
+        if self.std.max() < _CONVERGED:
+            self._restart()
+        return {"mean_std": float(self.std.mean())}

@@ -1,0 +1,107 @@
+"""What the solvers that train a policy by its gradient share."""
+
+import importlib.util
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..core.arrays import Floats, Tree
+from ..core.errors import InputError
+from ..core.options import Count
+from ..core.problem import Problem
+from ..policies.base import observation_size
+from ..policies.gaussian import GaussianPolicy
+from ..policies.lstm import GaussianLSTMPolicy
+from ..policies.mlp import GaussianMLPPolicy
+from ..sampling.evaluator import Evaluator
+from ..sampling.jobs import Loop
+from ..sampling.processor import SampleProcessor, Samples
+from .base import Solver, SolverOptions, gives_no_lead
+
+if TYPE_CHECKING:
+    from .learner.learner import Learner
+
+_WIDENING, _WIDEST = 0.3, 3.0  # in log standard deviations
+_EPISODES_PER_BATCH = 50
+_FILTER_RATE = 0.1
+
+
+class PolicyGradientOptions(SolverOptions):
+    policy: Literal["lstm", "mlp"] = "lstm"
+    hidden_size: Annotated[Count, Field(le=4096)] = 64
+    loop: Loop = "open"
+    n_envs: Annotated[Count, Field(le=4096)] = 1
+    batch_size: Count | None = None
+    discount: Annotated[float, Field(ge=0, le=1)] = 1.0
+    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 1.0
+
+
+class PolicyGradient(Solver):
+    """Samples a batch from a Gaussian policy, estimates advantages, and updates the policy."""
+
+    policy: GaussianPolicy
+
+    def __init__(self, problem: Problem, options: PolicyGradientOptions, seed: int) -> None:
+        super().__init__(problem, options, seed)
+        if not all(importlib.util.find_spec(name) for name in ("tensorflow", "keras")):
+            raise InputError(
+                f"the solver {type(self).__name__.lower()} needs TensorFlow. In your clone of "
+                'ast-sampling, run: pip install ".[tf]"'
+            )
+        if options.policy == "lstm":
+            self.policy = GaussianLSTMPolicy(problem, hidden_size=options.hidden_size, seed=seed)
+        else:
+            self.policy = GaussianMLPPolicy(
+                problem, hidden_sizes=[options.hidden_size] * 2, seed=seed
+            )
+        if options.loop != "open":
+            self.n_envs = options.n_envs
+        self._processor = SampleProcessor(discount=options.discount, gae_lambda=options.gae_lambda)
+        self._optimiser_state: list[Floats] = []
+        self._batches = 0
+
+    @abstractmethod
+    def _new_learner(self) -> "Learner": ...
+
+    def prepare(self, evaluate: Evaluator) -> None:
+        self.policy.watch(evaluate.observed_size(self.options.loop))
+        self._learner = self._new_learner()
+
+    def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
+        options, policy = self.options, self.policy
+        batch_size = options.batch_size or _EPISODES_PER_BATCH * self.space.horizon
+        paths = evaluate.sample(batch_size, policy.parameters, options.loop)
+        samples = self._processor.process_samples(paths)
+        if gives_no_lead(paths.episodes):
+            for name in ("log_std", "initial_log_std"):
+                policy.parameters[name] = np.minimum(policy.parameters[name] + _WIDENING, _WIDEST)
+            return samples.statistics
+        self._follow_observations(samples)
+        policy.parameters, self._optimiser_state, figures = self._learner.update(
+            policy.parameters, self._optimiser_state, samples, rng
+        )
+        self._batches += 1
+        return samples.statistics | figures
+
+    def _follow_observations(self, samples: Samples) -> None:
+        """Keep the simulator's values, whatever their units, near mean 0 and deviation 1."""
+        observed = slice(observation_size(self.space), None)
+        values, parameters = samples.observations[:, observed], self.policy.parameters
+        # Ever more slowly, since a change of scale is a change of policy.
+        rate = _FILTER_RATE / self._batches if self._batches else 1.0
+        centre, spread = values.mean(axis=0), values.std(axis=0)
+        spread = np.where(spread > 1e-5 * np.abs(centre), spread, np.maximum(np.abs(centre), 1))
+        for name, target in (("observation_mean", centre), ("observation_scale", spread)):
+            moved = parameters[name].copy()
+            moved[observed] += rate * (target - moved[observed])
+            parameters[name] = moved
+
+    def get_state(self) -> Tree:
+        state = {"parameters": self.policy.parameters, "optimiser": self._optimiser_state}
+        return state | {"batches": self._batches}
+
+    def set_state(self, state: Tree) -> None:
+        self.policy.parameters = state["parameters"]
+        self._optimiser_state, self._batches = state["optimiser"], state["batches"]

@@ -1,0 +1,1 @@
+"""Pools of long-lived workers that each hold some state."""

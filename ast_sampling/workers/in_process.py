@@ -1,0 +1,45 @@
+"""A pool of one worker inside the calling process, where debuggers and profilers reach it."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from .beacon import Beacon
+from .pool import Build, Fault, Pool, attempt, close_state
+
+logger = logging.getLogger(__name__)
+
+
+class InProcessPool(Pool):
+    """Survives exceptions, but neither a crash nor a hang."""
+
+    size = 1
+
+    def __init__(self, build: Build, *, note_size: int = 0) -> None:
+        self._build = build
+        self._beacon = Beacon(note_size, None)
+        self._call: tuple[Any, ...] | None = None
+        self._state: Any = None
+        self.replace(0)
+
+    def idle(self) -> list[int]:
+        return [] if self._call else [0]
+
+    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> None:
+        self._call = (function, self._state, *arguments)
+
+    def wait(self, timeout: float) -> dict[int, Any]:
+        call, self._call = self._call, None
+        return {0: attempt(self._beacon, *call)} if call else {}
+
+    def replace(self, worker: int) -> None:
+        self.close()
+        state = attempt(self._beacon, self._build, 0, self._beacon)
+        if isinstance(state, Fault):
+            raise state.as_error("the simulator could not be built")
+        self._state = state
+
+    def close(self) -> None:
+        state, self._state, self._call = self._state, None, None
+        if fault := attempt(self._beacon, close_state, state):
+            logger.warning("closing the simulator failed: %s", fault.message)

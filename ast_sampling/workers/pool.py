@@ -1,0 +1,103 @@
+"""The one interface to every kind of worker pool."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+from ..core.arrays import Floats
+from ..core.errors import InputError, InvalidResult, SimulatorError, headline, user_traceback
+from .beacon import Beacon
+
+Build: TypeAlias = Callable[[int, Beacon], Any]
+"""Makes a worker's state from its index and beacon. The state's `close` is called at the end."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a worker gave no value."""
+
+    kind: str  # exception, invalid, refused, crash or timeout
+    message: str
+    traceback: str = ""
+    note: Floats | None = None  # the beacon's, if it was lit
+
+    @classmethod
+    def of(cls, error: BaseException, note: Floats | None = None) -> Self:
+        if isinstance(error, InvalidResult):
+            return cls("invalid", str(error), "", note)
+        return cls("exception", headline(error), user_traceback(error), note)
+
+    def as_error(self, context: str) -> InputError | SimulatorError:
+        if self.kind == "refused":
+            return InputError(self.message)
+        return SimulatorError(f"{context}: {self.message}\n{self.traceback}".rstrip())
+
+
+class Pool(ABC):
+    """Workers that each build a state once, and then run functions on it, one at a time."""
+
+    size: int
+
+    @abstractmethod
+    def idle(self) -> list[int]:
+        """The workers that can take a function now."""
+
+    @abstractmethod
+    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> None:
+        """Have an idle worker run `function(state, *arguments)`."""
+
+    @abstractmethod
+    def wait(self, timeout: float) -> dict[int, Any]:
+        """The value or `Fault` from each worker that finishes, as soon as one does.
+
+        A worker that died is replaced. Raises if a worker cannot build its state.
+        """
+
+    @abstractmethod
+    def replace(self, worker: int) -> None:
+        """End a worker with all that it started, and start a fresh one under the same index."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every worker, within a deadline."""
+
+    def wait_until_idle(self) -> None:
+        while len(self.idle()) < self.size:
+            self.wait(1.0)
+
+    def run_on_each(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The values of `function(state, *arguments)`, in the order of the workers."""
+        self.wait_until_idle()
+        for worker in range(self.size):
+            self.submit(worker, function, *arguments)
+        replies: dict[int, Any] = {}
+        while len(replies) < self.size:
+            replies |= self.wait(1.0)
+        for worker, reply in sorted(replies.items()):
+            if isinstance(reply, Fault):
+                raise reply.as_error(f"worker {worker} failed")
+        return [replies[worker] for worker in range(self.size)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def attempt(beacon: Beacon, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The value of the call, or the `Fault` that it ended in."""
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        if (note := beacon.read_note()) is None and isinstance(error, InputError):
+            return Fault("refused", str(error))
+        return Fault.of(error, note)
+    finally:
+        beacon.dim()
+
+
+def close_state(state: Any) -> None:
+    if hasattr(state, "close"):
+        state.close()

@@ -1,0 +1,195 @@
+"""A pool of worker processes on this machine."""
+
+import contextlib
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import IO, Any
+
+import cloudpickle
+
+from .beacon import Beacon
+from .keeper import CLOSE_SECONDS, Limits
+from .pool import Build, Fault, Pool
+from .shipping import pack
+
+_PACKAGE_PARENT = str(Path(__file__).parents[2])
+_START_KEEPER = (
+    f"import sys; sys.path.append({_PACKAGE_PARENT!r}); "
+    "from ast_sampling.workers.keeper import main; main()"
+)
+# Workers are the parallelism. Threads in each would fight over the cores and make forking unsafe.
+_ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class ProcessPool(Pool):
+    """Survives crashes and hangs. No worker, and no child of one, outlives the pool.
+
+    Args:
+        timeout: The seconds for which a worker's beacon may stay lit.
+        startup_timeout: The seconds in which a worker must build its state.
+        preload: Modules, safe to fork with, that replacements need not import again.
+    """
+
+    def __init__(
+        self,
+        build: Build,
+        size: int,
+        *,
+        note_size: int = 0,
+        timeout: float | None = None,
+        startup_timeout: float = 120.0,
+        preload: Sequence[str] = (),
+    ) -> None:
+        self.size = size
+        self._workers: list[_Worker] = []
+        self._close = weakref.finalize(self, _close_all, self._workers, os.getpid())
+        setup, limits = pack(build), Limits(note_size, timeout, startup_timeout, list(preload))
+        try:
+            for index in range(size):
+                self._workers.append(_Worker(index, setup, limits))
+            self.wait_until_idle()
+        except BaseException:
+            self.close()
+            raise
+
+    def idle(self) -> list[int]:
+        return [index for index, worker in enumerate(self._workers) if worker.status == "idle"]
+
+    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> None:
+        self._workers[worker].send(cloudpickle.dumps((function, arguments)))
+
+    def wait(self, timeout: float) -> dict[int, Any]:
+        ready = wait([worker.line for worker in self._workers], timeout)
+        replies = {}
+        for index, worker in enumerate(self._workers):
+            if worker.line in ready:
+                status, reply = worker.status, worker.receive()
+                if status == "busy":
+                    replies[index] = reply
+                elif status == "starting" and reply is not None:
+                    raise reply.as_error("the simulator could not be built")
+        return replies
+
+    def replace(self, worker: int) -> None:
+        self._workers[worker].restart()
+
+    def close(self) -> None:
+        self._close()
+
+
+class _Worker:
+    """The driver's handle on a keeper, and on whichever worker it runs now."""
+
+    def __init__(self, index: int, setup: bytes, limits: Limits) -> None:
+        self._index, self._limits = index, limits
+        contents = (setup, bytes(Beacon.bytes_for(limits.note_size)), b"")
+        self._files = _, beacon_file, self._stack_file = tuple(map(_shared_file, contents))
+        self._beacon = Beacon(limits.note_size, limits.timeout, beacon_file.fileno())
+        self._start_keeper()
+        self._start_worker()
+
+    def _start_keeper(self) -> None:
+        self._control, keepers_end = socket.socketpair()
+        with keepers_end:
+            files = [keepers_end.fileno(), *(file.fileno() for file in self._files)]
+            arguments = json.dumps([asdict(self._limits), self._index, os.getpid(), *files])
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START_KEEPER, arguments],
+                stdin=subprocess.DEVNULL,
+                pass_fds=files,
+                env=os.environ | _ONE_THREAD,
+                # Ctrl-C is for the driver, which saves the run and then ends the workers.
+                start_new_session=True,
+            )
+
+    def _start_worker(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+            except ConnectionError:  # someone killed the keeper
+                self._control.close()
+                self._keeper.wait()
+                self._start_keeper()
+                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+        ours.setblocking(True)
+        self.line: Connection = Connection(ours.detach())
+        self.status = "starting"
+
+    def restart(self) -> None:
+        if self.status != "starting":
+            self.line.close()
+            self._start_worker()
+
+    def send(self, request: bytes) -> None:
+        self.status = "busy"
+        with contextlib.suppress(ConnectionError):  # a death shows when the reply is read
+            self.line.send_bytes(request)
+
+    def receive(self) -> Any:
+        try:
+            reply = self.line.recv_bytes()
+        except (EOFError, OSError):
+            fault = self._post_mortem()
+            self.restart()
+            return fault
+        self.status = "idle"
+        return pickle.loads(reply)
+
+    def _post_mortem(self) -> Fault:
+        exit_code, timed_out = self._beacon.read_end()
+        stack = os.pread(self._stack_file.fileno(), 65536, 0).decode(errors="replace")
+        if timed_out and self.status == "starting":
+            message = (
+                f"it took longer than the start-up time-out of {self._limits.startup_timeout:g} s"
+            )
+        elif timed_out:
+            message = f"the episode took longer than the time-out of {self._limits.timeout:g} s"
+        elif exit_code < 0:
+            message = f"the process died: {signal.strsignal(-exit_code)} (signal {-exit_code})"
+        else:
+            message = f"the process exited with status {exit_code}"
+        return Fault("timeout" if timed_out else "crash", message, stack, self._beacon.read_note())
+
+    def hang_up(self) -> None:
+        self.line.close()
+        self._control.close()
+        for file in self._files:
+            file.close()
+
+    def join(self) -> None:
+        try:
+            self._keeper.wait(3 * CLOSE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._keeper.kill()
+            self._keeper.wait()
+
+
+def _shared_file(content: bytes) -> IO[bytes]:
+    """A file with no name, so that none is left behind however the run ends."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(content)
+    file.flush()
+    return file
+
+
+def _close_all(workers: list[_Worker], owner: int) -> None:
+    if os.getpid() != owner:  # a fork of the driver is exiting
+        return
+    for worker in workers:
+        worker.hang_up()
+    for worker in workers:
+        worker.join()

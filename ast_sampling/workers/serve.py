@@ -1,0 +1,60 @@
+"""The life of a worker process: build the state, then answer calls until the line closes."""
+
+import contextlib
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+from .beacon import Beacon
+from .pool import Fault, attempt, close_state
+from .shipping import unpack
+
+STOP = signal.SIGHUP
+DUMP_STACK = signal.SIGUSR1
+
+
+class _Stopped(BaseException):
+    """Unwinds a call in progress, so that the simulator still gets closed."""
+
+
+def serve(line: Connection, index: int, beacon: Beacon, setup_file: int, stack_file: int) -> None:
+    is_closing = False
+
+    def stop(*_: object) -> None:
+        if not is_closing:
+            raise _Stopped
+
+    signal.signal(STOP, stop)
+    faulthandler.enable(stack_file, all_threads=False)
+    faulthandler.register(DUMP_STACK, stack_file, all_threads=False)
+
+    def build() -> Any:
+        setup = os.pread(setup_file, os.fstat(setup_file).st_size, 0)
+        return unpack(setup)(index, beacon)
+
+    def answer(request: bytes) -> bytes:
+        function, arguments = pickle.loads(request)
+        return cloudpickle.dumps(function(state, *arguments))
+
+    state = None
+    try:
+        with contextlib.suppress(_Stopped, EOFError, ConnectionError):
+            try:
+                # The start-up clock is not a sign that an episode is running.
+                state = attempt(Beacon(0, None), build)
+                beacon.dim()
+                line.send(state if isinstance(state, Fault) else None)
+                while True:
+                    reply = attempt(beacon, answer, line.recv_bytes())
+                    sys.stdout.flush()
+                    line.send_bytes(pickle.dumps(reply) if isinstance(reply, Fault) else reply)
+            finally:
+                is_closing = True
+    finally:
+        close_state(state)
