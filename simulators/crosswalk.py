@@ -115,11 +115,12 @@ class Crosswalk(ASTSimulator):
                 f"the crosswalk takes {kernel.CHANNELS * self.pedestrians} channels for each of "
                 f"{len(states)} episodes, not actions of shape {actions.shape}"
             )
-        indices = np.empty(len(states), np.int64)
-        car = np.zeros((len(kernel.CAR_SIGNALS), *actions.shape[:2]))
-        people = np.zeros((len(kernel.PEDESTRIAN_SIGNALS), *actions.shape[:2], self.pedestrians))
+        count, steps, _ = actions.shape
+        indices = np.empty(count, np.int64)
+        car = np.zeros((len(kernel.CAR_SIGNALS), count, steps))
+        people = np.zeros((len(kernel.PEDESTRIAN_SIGNALS), count, steps, self.pedestrians))
         kernel.advance(states, actions, self.dt, self.braking, indices, car, people)
-        signals = list(car) + list(people if self.pedestrians > 1 else people[:, :, :, 0])
-        return indices, dict(
-            zip(kernel.CAR_SIGNALS + kernel.PEDESTRIAN_SIGNALS, signals, strict=True)
-        )
+        signals = dict(zip(kernel.CAR_SIGNALS, car, strict=True))
+        for name, signal in zip(kernel.PEDESTRIAN_SIGNALS, people, strict=True):
+            signals[name] = signal if self.pedestrians > 1 else signal[..., 0]
+        return indices, signals

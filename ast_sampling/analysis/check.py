@@ -88,7 +88,7 @@ class CheckReport:
         if speed := self.steps_per_second:
             lines.append(
                 f"Speed: {speed:,.{0 if speed > 10 else 2}f} steps a second. A budget of "
-                f"{self.budget:,} steps will take one worker about {_duration(self.budget / speed)}."
+                f"{self.budget:,} steps takes one worker about {_duration(self.budget / speed)}."
             )
         return "\n".join([*lines, "The check failed." if self.defects else "All checks passed."])
 

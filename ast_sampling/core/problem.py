@@ -69,7 +69,8 @@ class Problem:
         """A problem like this one, with some of the constructor's arguments changed."""
         names = ("simulator", "disturbance", "horizon", "reward", "name", "version", "files")
         arguments = {name: getattr(self, name) for name in names}
-        return Problem(**arguments | {"initial_state": self.space.initial} | changes)
+        arguments["initial_state"] = self.space.initial
+        return Problem(**arguments | changes)
 
 
 def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:

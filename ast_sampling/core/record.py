@@ -31,10 +31,9 @@ def read_record(failure_index: Any, trace: Any, info: Any, horizon: int) -> Reco
     steps_run = _whole("steps_run", info.get("steps_run", horizon), 1, horizon)
     length = index + 1 if index >= 0 else steps_run
     trace = read_trace(trace, length)
-    distance = info.get("distance")
-    if distance is None and np.size(trace.get("distance", ())):
-        distance = trace["distance"]
-    return Record(index, length, read_distance(distance, length), trace, info)
+    series = trace["distance"] if np.size(trace.get("distance", ())) else None
+    distance = np.fmin(read_distance(info.get("distance"), length), read_distance(series, length))
+    return Record(index, length, float(distance), trace, info)
 
 
 def read_info(info: Any) -> dict[str, Any]:

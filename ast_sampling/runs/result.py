@@ -119,7 +119,7 @@ def read_result(store: Store) -> Result:
     run, progress, failures, errors = store.read("run", "progress", "failures", "errors")
     with reading(store.folder):
         best = [Failure(**record) for record in failures.values()]
-        return Result(
+        result = Result(
             **run["totals"],
             best_failures=sorted(best, key=lambda failure: (not failure.verified, failure.rank)),
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},
@@ -129,6 +129,8 @@ def read_result(store: Store) -> Result:
             versions=run["versions"],
             folder=store.folder,
         )
+        summarise(result)  # reads most fields, so that damage shows here and not in later use
+    return result
 
 
 def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from .beacon import Beacon
 from .pool import Build, Fault, Pool, attempt, close_state
 
@@ -17,6 +19,7 @@ class InProcessPool(Pool):
 
     def __init__(self, build: Build, *, note_size: int = 0) -> None:
         self._build = build
+        self._threads = ThreadpoolController()
         self._beacon = Beacon(note_size, None)
         self._call: tuple[Any, ...] | None = None
         self._state: Any = None
@@ -30,7 +33,9 @@ class InProcessPool(Pool):
 
     def wait(self, timeout: float) -> dict[int, Any]:
         call, self._call = self._call, None
-        return {0: attempt(self._beacon, *call)} if call else {}
+        # As in a worker process, since the number of threads changes how sums round.
+        with self._threads.limit(limits=1, user_api="blas"):
+            return {0: attempt(self._beacon, *call)} if call else {}
 
     def replace(self, worker: int) -> None:
         self.close()

@@ -32,7 +32,8 @@ def serve(line: Connection, index: int, beacon: Beacon, setup_file: int, stack_f
 
     signal.signal(STOP, stop)
     faulthandler.enable(stack_file, all_threads=False)
-    faulthandler.register(DUMP_STACK, stack_file, all_threads=False)
+    # Chained to the default, which is death: a signal may wake the call that had hung.
+    faulthandler.register(DUMP_STACK, stack_file, all_threads=False, chain=True)
 
     def build() -> Any:
         setup = os.pread(setup_file, os.fstat(setup_file).st_size, 0)

@@ -1,8 +1,11 @@
 """Carries objects to a fresh interpreter, with what it needs to import their classes."""
 
 import importlib.util
+import io
+import marshal
 import pickle
 import sys
+from collections import ChainMap
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType
@@ -13,10 +16,18 @@ import cloudpickle
 from ..core.errors import InputError, headline
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    # cloudpickle drops the file name of code that it sends, which the user's traceback needs.
+    dispatch_table = ChainMap(
+        {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))},
+        cloudpickle.Pickler.dispatch_table,
+    )
+
+
 def pack(value: Any) -> bytes:
     """Classes from a script or a notebook go by value, and those from modules by name."""
     try:
-        payload = cloudpickle.dumps(value)
+        _Pickler(payload := io.BytesIO()).dump(value)
     except Exception as error:
         raise InputError(
             f"the problem cannot be sent to a worker process ({headline(error)}). Give Problem "
@@ -30,7 +41,7 @@ def pack(value: Any) -> bytes:
         for spec in specs
         if isinstance(spec, ModuleSpec) and isinstance(spec.loader, _SourceLoader)
     }
-    return pickle.dumps((sys.path, files, payload))
+    return pickle.dumps((sys.path, files, payload.getvalue()))
 
 
 def unpack(packed: bytes) -> Any:

@@ -19,8 +19,8 @@ class Padded(NamedTuple):
     observations: Any
     draws: Any
     initial_draws: Any  # (paths, initial_size)
-    advantages: Any
-    weights: Any  # sum to 1 over the real steps, and are 0 elsewhere
+    advantages: Any  # (paths, 1 + steps): drawing the initial state is a step before the first
+    weights: Any  # likewise, and 0 past a path's end
 
 
 class Learner(ABC):
@@ -58,11 +58,11 @@ class Learner(ABC):
         return self.twin.parameters(), state, figures
 
     def log_likelihoods(self, batch: Padded) -> Any:
-        """(paths, steps), up to a constant. The first step includes the initial state's."""
+        """(paths, 1 + steps), up to a constant."""
         given = self.twin.variables
         steps = _log_density(batch.draws, self.twin.means(batch.observations), given["log_std"])
         initial = _log_density(batch.initial_draws, given["initial_mean"], given["initial_log_std"])
-        return steps + initial[:, None] * tf.one_hot(0, tf.shape(steps)[1])
+        return tf.concat([initial[:, None], steps], axis=1)
 
 
 def _log_density(values: Any, mean: Any, log_std: Any) -> Any:
@@ -70,15 +70,16 @@ def _log_density(values: Any, mean: Any, log_std: Any) -> Any:
 
 
 def pad(samples: Samples) -> Padded:
-    mask = step_mask(samples.lengths, int(samples.lengths.max()))
-    infos, steps = samples.agent_infos, len(samples.rewards)
-    initial_draws = infos.get("initial_draw", np.zeros((steps, 0)))
-    flat = (
-        samples.observations,
-        infos["draw"],
-        initial_draws,
-        samples.advantages,
-        np.full(steps, 1 / steps),
+    lengths, infos = samples.lengths, samples.agent_infos
+    mask, firsts = step_mask(lengths, int(lengths.max())), np.cumsum(lengths) - lengths
+    # The baseline sees the initial state, so it would explain away just what that draw gained.
+    returns = samples.returns[firsts]
+    initial_advantages = (returns - returns.mean()) / (returns.std() or 1.0)
+    batch = (
+        pad_steps(samples.observations, mask),
+        pad_steps(infos["draw"], mask),
+        infos.get("initial_draw", np.zeros((mask.sum(), 0)))[firsts],
+        np.column_stack([initial_advantages, pad_steps(samples.advantages, mask)]),
+        np.column_stack([np.ones(len(lengths)), mask]) / mask.sum(),
     )
-    batch = Padded(*(pad_steps(values.astype(np.float32), mask) for values in flat))
-    return batch._replace(initial_draws=batch.initial_draws[:, 0])
+    return Padded(*(values.astype(np.float32) for values in batch))

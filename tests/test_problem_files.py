@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from helpers import findings, write, write_problem
+
+from ast_sampling import InputError, SimulatorError, load_problem, search
+
+WALK = """\
+name = "Straße"
+horizon = 30
+initial_state = [0.0]
+
+[simulator]
+use = "walk1d"
+threshold = 10
+
+[disturbance.step]
+type = "gaussian"
+std = 1.0
+"""
+
+
+def test_a_file_gives_the_same_search_as_the_built_in_problem(tmp_path):
+    problems = (write(tmp_path / "walk.toml", WALK), "walk1d")
+    from_file, built_in = (search(each, "random", budget=3000, workers=0) for each in problems)
+    assert findings(from_file) == findings(built_in)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_however_it_was_saved(tmp_path, encoding, newline):
+    file = tmp_path / "my Übung.TOML"
+    file.write_text(WALK, encoding=encoding, newline=newline)
+    assert load_problem(file).name == "Straße"
+
+
+def test_every_kind_of_law_and_a_base(tmp_path):
+    text = """
+        base = "walk1d"
+        reward = { use = "surprise", miss_penalty = 5 }
+        [initial_state]
+        x = { type = "uniform", low = -1, high = 3 }
+        friction = 0.7
+        [disturbance]
+        gps = { type = "gaussian", cov = [[4, 1], [1, 1]], names = ["x", "y"], units = "m" }
+        dropout = { type = "categorical", values = [0, 1], probabilities = [0.9, 0.1] }
+        delay = { type = "gamma", a = 3, scale = 2 }
+    """
+    problem = load_problem(write(tmp_path / "all.toml", text))
+    assert (problem.horizon, problem.reward.miss_penalty) == (30, 5)
+    assert problem.disturbance.names == ("gps.x", "gps.y", "dropout", "delay")
+    np.testing.assert_allclose(problem.disturbance.mode, [0, 0, 0, 4], atol=1e-6)
+    np.testing.assert_allclose(problem.initial_state.mode, [1, 0.7])
+
+
+def test_paths_and_neighbours_are_relative_to_the_file_in_workers_too(tmp_path):
+    folder = tmp_path / "my Fälle"
+    write(folder / "data/limit.txt", "2")
+    write(folder / "lazy_neighbour.py", "FACTOR = 2")
+    source = """
+        import pathlib
+
+        class Read(Walk):
+            def __init__(self, table):
+                from lazy_neighbour import FACTOR
+                super().__init__(FACTOR * float(pathlib.Path(table).read_text()))
+    """
+    write_problem(folder, source, "my sim.py")
+    text = WALK.replace('"walk1d"', '"my sim.py:Read"')
+    write(folder / "p.toml", text.replace("threshold = 10", "table = { path = 'data\\limit.txt' }"))
+    position = np.abs(search("my Fälle/p.toml", "random", budget=600).best.trace["trace"])
+    assert position[:-1].max() < 4 <= position[-1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("horizon", "horizn", "unknown key 'horizn'. Did you mean 'horizon'"),
+        ("horizon = 30", "", "horizon is missing"),
+        ("30", '"long"', "horizon must be a whole number"),
+        ("30", "30 30", "line 2"),
+        ("30", "1e9", "the limit is 100,000"),
+        ("[0.0]", "[nan]", "initial_state must be finite"),
+        ("[0.0]", "[" * 2000 + "]" * 2000, "nested too deeply"),
+        ('"walk1d"', '"walk1"', "Did you mean 'walk1d'"),
+        ('"walk1d"', '"gone.py:Walk"', "there is no file"),
+        ("threshold", "treshold", "Did you mean 'threshold'"),
+        ('"gaussian"', '"gausian"', "disturbance.step.type 'gausian'. Did you mean 'gaussian'"),
+        ('type = "gaussian"', "", "disturbance.step.type is missing"),
+        ("std = 1.0", "stdd = 1.0", "disturbance.step.*Did you mean 'std'"),
+        ("std = 1.0", "std = -1.0", "disturbance.step: std must be positive"),
+        ('"gaussian"\nstd = 1.0', '"gamma"', "disturbance.step.a is missing"),
+        ('name = "Straße"', 'files = ["gone.bin"]', "gone.bin does not exist"),
+        ('name = "Straße"', 'base = "p.toml"', "its own base"),
+        ('name = "Straße"', "#" * 6_000_000, "larger than the limit"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_bad_file_gets_one_message_that_names_the_field(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"p.toml: .*{message}"):
+        load_problem(write(tmp_path / "p.toml", WALK.replace(old, new)))
+
+
+def test_references_to_python(tmp_path):
+    write_problem(tmp_path, "def build():\n    return walk(horizon=7)\n", "json.py")
+    assert load_problem("json.py:build").horizon == 7
+    assert load_problem("ast_simulators.walk:walk1d").horizon == 30
+    for reference, message in {
+        "json.py:biuld": "Did you mean 'build'",
+        "jsn.py:build": "Did you mean 'json.py'",
+        "json.py": "json.py:problem",
+        "json.py:Walk": "must be a Problem",
+        "no_such_module:problem": "there is no module",
+        "crosswalk-eazy": "Did you mean 'crosswalk-easy'",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            load_problem(reference)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("import no_such_thing", "No module named"), ("time.sleep(600)", "start-up time-out")],
+)
+def test_a_file_that_cannot_be_imported_shows_the_users_line(tmp_path, source, message):
+    with pytest.raises(SimulatorError, match=rf"(?s){message}.*case.py\", line 4"):
+        search(write_problem(tmp_path, source), startup_timeout=1)
