@@ -9,6 +9,7 @@ from .core.disturbances.categorical import Categorical
 from .core.disturbances.channels import Channels
 from .core.disturbances.distribution import Distribution
 from .core.disturbances.gaussian import Gaussian
+from .core.disturbances.seeds import Seeds
 from .core.disturbances.uniform import Uniform
 from .core.episodes import EpisodeError, Episodes
 from .core.errors import ASTError, InputError, SimulatorError, StorageError
@@ -52,7 +53,8 @@ __all__ = [
     "Distribution", "Disturbance", "EpisodeError", "Episodes", "Evaluator", "Failure",
     "FixedSequencePolicy", "Gaussian", "GaussianLSTMPolicy", "GaussianMLPPolicy", "InputError",
     "Interrupted", "LinearFeatureBaseline", "NominalPolicy", "Paths", "Policy", "Problem", "Result",
-    "SampleProcessor", "Samples", "SimulatorError", "Solver", "SolverOptions", "StorageError",
+    "SampleProcessor", "Samples", "Seeds",
+    "SimulatorError", "Solver", "SolverOptions", "StorageError",
     "Uniform", "ZeroBaseline", "available", "check", "episode_folder", "load_problem", "open_run",
     "replay", "resume", "search", "worker_index",
 ]  # fmt: skip

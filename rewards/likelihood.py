@@ -11,15 +11,16 @@ from ast_sampling import ASTReward, InputError
 
 Floats = NDArray[Any]
 
-# Nominal Gaussian noise has a surprise of 1/2 for each value, so a miss costs eight such paths.
-_PENALTY_PER_VALUE = 4.0
+# A miss must cost more than any failure worth finding, or a learner prefers to miss. Nominal
+# Gaussian noise has a surprise of 1/2 for each value, and a rare failure adds tens to that.
+_LEAST_PENALTY, _PENALTY_PER_VALUE = 200.0, 4.0
 _FARTHEST = 1e6
 
 
 class _WithMissPenalty(ASTReward):
     """A survivor's last step also costs `miss_penalty * (1 + log(1 + scaled distance))`.
 
-    The default `miss_penalty` is 4 * horizon * channels.
+    The default `miss_penalty` is 200 + 4 * horizon * channels.
     """
 
     def __init__(self, miss_penalty: float | None = None) -> None:
@@ -32,7 +33,9 @@ class _WithMissPenalty(ASTReward):
         missed = np.nonzero(info["is_terminal"] & ~info["is_goal"])
         penalty = self.miss_penalty
         if penalty is None:
-            penalty = _PENALTY_PER_VALUE * actions.shape[-1] * info["horizon"][missed]
+            penalty = (
+                _LEAST_PENALTY + _PENALTY_PER_VALUE * actions.shape[-1] * info["horizon"][missed]
+            )
         growth = np.log1p(np.clip(info["scaled_distance"][missed], 0, _FARTHEST))
         rewards[missed] -= penalty * (1 + growth)
         return rewards
@@ -40,6 +43,8 @@ class _WithMissPenalty(ASTReward):
 
 class Surprise(_WithMissPenalty):
     """Minus each step's surprise, and a penalty for a miss. The default."""
+
+    needs_surprise = True
 
     def give_rewards(self, actions: Floats, info: Mapping[str, Any]) -> Floats:
         return self._penalised(0.0 - info["surprise"], actions, info)

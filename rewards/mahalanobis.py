@@ -19,6 +19,8 @@ class Mahalanobis(ASTReward):
     final `centre_distance`, or its `distance` if it reports none.
     """
 
+    needs_surprise = True
+
     def give_rewards(self, actions: NDArray[Any], info: Mapping[str, Any]) -> NDArray[Any]:
         distance = np.clip(info.get("centre_distance", info["distance"]), 0, _FARTHEST)
         costs = np.where(

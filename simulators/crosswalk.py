@@ -92,7 +92,8 @@ class Crosswalk(ASTSimulator):
         return self._state.copy(), self._failed, self._info
 
     def restore_state(self, state: Any) -> None:
-        self._state, self._failed, self._info = state[0].copy(), *state[1:]
+        values, self._failed, self._info = state
+        self._state = values.copy()
 
     def _start(self, initial_states: Any) -> Floats:
         given = np.asarray(initial_states, np.float64)

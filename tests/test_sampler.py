@@ -70,7 +70,9 @@ def test_slicing_cuts_every_array_at_the_failure_index(data, horizon, route):
 
 
 def test_every_route_and_loop_gives_the_same_paths():
-    problem = load_problem("crosswalk-easy").replace(initial_state=[0, -4.4, 1, 11.17, -35])
+    problem = load_problem("crosswalk-easy").replace(
+        initial_state=Gaussian([0.1, 1, 0.1, 0.1, 1], mean=[0, -5, 1, 11.17, -35])
+    )
     expected = sample(problem, steps=2000)
     assert 0 < expected.episodes.failed.sum() < len(expected)
     for route in ("paths", "episode", "stepwise"):
@@ -163,7 +165,7 @@ def test_only_a_survivors_last_step_gets_the_miss_penalty(reward):
             -(path["actions"][:, 0] ** 2) / 2 - (reward != "surprise") * np.log(2 * np.pi) / 2
         )
         if path["outcome"] == "survived":
-            expected[-1] -= 4 * 30 * (1 + np.log1p(path["distance"] / 6))
+            expected[-1] -= (200 + 4 * 30) * (1 + np.log1p(path["distance"] / 6))
         np.testing.assert_allclose(path["rewards"], expected)
 
 

@@ -150,7 +150,7 @@ class _Examiner:
             return
         baseline = self._replay_afresh(route)
         yield from _errors(baseline)
-        if baseline.episodes.failed[0]:
+        if baseline.episodes.failed[0] and not self._evaluate.space.has_seeds:
             step = baseline.episodes.failure_indices[0] + 1
             yield "undisturbed failure", f"it fails at step {step} with no disturbance"
         yield from self._judge_distance(baseline)

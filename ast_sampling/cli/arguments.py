@@ -30,6 +30,7 @@ _OPTIONS: dict[str, tuple[str | None, str]] = {
     "repeats": ("N", "replay each stored failure this often, for a noisy simulator (default: 1)"),
     "fail-if-found": (None, "exit with 1 if a failure is found, and with 3 if there are errors"),
     "max-errors": ("N", "the errors that --fail-if-found allows (default: 0)"),
+    "from": ("DIR", "start from the failures of an earlier run"),
     "out": ("DIR", "where to save the run (default: a new folder in ./runs)"),
     "problem": ("PROBLEM", f"use this problem: {_PROBLEM}"),
     "errors": (None, "replay the stored errors instead of the failures"),
@@ -43,7 +44,7 @@ _COMMANDS = {
         "search for the most likely failure",
         "PROBLEM",
         f"solver option reward budget episodes seed {_POOL} recycle-after keep repeats "
-        f"stop-at-first-failure {_GATE} out json",
+        f"stop-at-first-failure {_GATE} from out json",
     ),
     "resume": (
         "finish an interrupted run, or extend its budget",
@@ -123,6 +124,8 @@ def parse(arguments: list[str]) -> dict[str, Any]:
                     f"unknown option {flag} for {arguments[0]}. {suggest(flag, flags)}"
                 )
     options = vars(_build_parser().parse_args(arguments))
+    if "from" in options:
+        options["start_from"] = options.pop("from")
     for setting in options.pop("option", ()):
         name, equals, value = setting.partition("=")
         if not equals:

@@ -9,6 +9,7 @@ from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.channels import as_disturbance
 from .disturbances.constant import Constant
+from .disturbances.seeds import Seeds
 from .errors import InputError
 from .plugins import load_plugin
 from .reward import ASTReward
@@ -27,7 +28,8 @@ class Problem:
             or a mapping from channel names to either.
         horizon: The most steps in an episode.
         initial_state: Numbers, or a law like `disturbance`, which is then searched too.
-        reward: An `ASTReward` or the name of one. The default is "surprise".
+        reward: An `ASTReward` or the name of one. The default is "surprise", or for `Seeds`
+            "log-likelihood".
         name: What summaries and run folders call the problem.
         version, files: Identify the system under test. A run resumes only while they are the same.
     """
@@ -48,7 +50,12 @@ class Problem:
             routes_of(simulator)
         self.simulator = simulator
         self.space = _read_space(disturbance, initial_state, horizon)
-        self.reward = _read_reward("surprise" if reward is None else reward)
+        default = "log-likelihood" if self.space.has_seeds else "surprise"
+        self.reward = _read_reward(default if reward is None else reward)
+        if self.space.has_seeds and self.reward.needs_surprise:
+            raise InputError(
+                f"seeds have no surprise, which the reward {type(self.reward).__name__} needs"
+            )
         self.name = name
         self.version = version
         self.files = _read_files(files)
@@ -86,6 +93,9 @@ def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
     )
     if isinstance(space.disturbance, Constant):
         raise InputError("disturbance is constant, so there is nothing to search")
+    laws = [*initial.parts(), *([] if space.has_seeds else space.disturbance.parts())]
+    if any(isinstance(law, Seeds) for law in laws):
+        raise InputError("Seeds must be the whole disturbance, not a channel or the initial state")
     if space.size > MAX_EPISODE_VALUES:
         raise InputError(
             f"horizon times channels is {space.size:,}, and the limit is {MAX_EPISODE_VALUES:,}"

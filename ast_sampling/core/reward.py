@@ -26,6 +26,9 @@ class ASTReward:
     needs_step_info: bool = False
     """Set this to get the simulator's info from each step rather than from the episode's end."""
 
+    needs_surprise: bool = False
+    """Set this to have a problem of `Seeds` refused, where the surprise is NaN."""
+
     def give_reward(self, action: Floats, info: Mapping[str, Any]) -> float:
         """The reward for one step."""
         batch_info = map_tree(lambda value: value[None, None], as_tree(info))

@@ -8,6 +8,7 @@ import numpy as np
 from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.constant import Constant
+from .disturbances.seeds import Seeds
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Space:
     @property
     def channels(self) -> int:
         return self.disturbance.size
+
+    @property
+    def has_seeds(self) -> bool:
+        return isinstance(self.disturbance, Seeds)
 
     @property
     def initial_size(self) -> int:

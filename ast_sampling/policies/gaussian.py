@@ -33,7 +33,7 @@ class GaussianPolicy(Policy):
     def _means(self, observations: Floats, state: Any) -> tuple[Floats, Any]:
         """The network's output for filtered observations, and its next state."""
 
-    def _first_state(self, initial_inputs: Floats) -> Any:
+    def _first_network_state(self, initial_inputs: Floats) -> Any:
         return None
 
     def _initialise(self, observed_size: int) -> None:
@@ -65,30 +65,34 @@ class GaussianPolicy(Policy):
             )
         self._initialise(observed_size)
 
-    def filtered(self, observations: Floats) -> Floats:
-        """Observations as the network gets them."""
-        weights = self.parameters
-        return (observations - weights["observation_mean"]) / weights["observation_scale"]
+    def draw_initial(self, noise: Floats) -> Floats:
+        return self.parameters["initial_mean"] + np.exp(self.parameters["initial_log_std"]) * noise
+
+    def first_state(self, initial_draw: Floats, initial_states: Floats) -> Any:
+        initial_inputs = self.space.initial.standardise(initial_states).astype(np.float32)
+        return initial_draw, self._first_network_state(initial_inputs)
+
+    def draw(self, observations: Floats, state: Any, noise: Floats) -> tuple[dict[str, Array], Any]:
+        """One step's agent infos, which hold the draw, and the next state."""
+        weights, (initial_draw, network_state) = self.parameters, state
+        filtered = (observations - weights["observation_mean"]) / weights["observation_scale"]
+        means, network_state = self._means(filtered, network_state)
+        log_std = weights["log_std"]
+        infos = {"draw": means + np.exp(log_std) * noise, "mean": means, "log_std": log_std[None]}
+        if self.space.initial_size:
+            infos["initial_draw"] = initial_draw
+        return infos, (initial_draw, network_state)
 
     def begin(self, noise: Floats) -> tuple[Floats, Any]:
-        weights = self.parameters
-        draw = weights["initial_mean"] + np.exp(weights["initial_log_std"]) * noise
-        initial_states = self.space.initial_states(draw)
-        initial_inputs = self.space.initial.standardise(initial_states).astype(np.float32)
-        return initial_states, (draw, self._first_state(initial_inputs))
+        initial_states = self.space.initial_states(draw := self.draw_initial(noise))
+        return initial_states, self.first_state(draw, initial_states)
 
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
     ) -> tuple[Floats, Any, dict[str, Array]]:
-        initial_draw, network_state = state
-        means, network_state = self._means(self.filtered(observations), network_state)
-        log_std = self.parameters["log_std"]
-        draw = means + np.exp(log_std) * noise
-        infos = {"draw": draw, "mean": means, "log_std": log_std[None]}
-        if self.space.initial_size:
-            infos["initial_draw"] = initial_draw
-        actions = self.space.disturbance.from_normal(draw[:, None], previous)[:, 0]
-        return actions, (initial_draw, network_state), infos
+        infos, state = self.draw(observations, state, noise)
+        actions = self.space.disturbance.from_normal(infos["draw"][:, None], previous)[:, 0]
+        return actions, state, infos
 
 
 def dense(

@@ -42,7 +42,7 @@ class GaussianLSTMPolicy(GaussianPolicy):
         weights |= dense("start", self.space.initial.size, size, rng)
         return weights | dense("output", size, self.space.channels, rng, OUTPUT_GAIN)
 
-    def _first_state(self, initial_inputs: Floats) -> Any:
+    def _first_network_state(self, initial_inputs: Floats) -> Any:
         hidden = np.tanh(apply_dense(self.parameters, "start", initial_inputs))
         return hidden, np.zeros_like(hidden)
 

@@ -14,6 +14,8 @@ from ..core.plugins import plugin_names
 from ..core.validate import one_of
 from ..sampling.tally import Progress, Tally
 from .describe import describe, differences
+from .encoding import record_of
+from .hints import read_hints
 from .loading import ProblemLike, locate
 from .loop import Leg, Search, checkpoint, read_solver
 from .recorder import totals
@@ -40,6 +42,7 @@ def search(
     seed: int = 0,
     workers: int = 1,
     timeout: float | None = None,
+    start_from: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     out_under: str | os.PathLike[str] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -52,6 +55,7 @@ def search(
         budget, episodes: The most simulator steps, or episodes, to spend. Give one.
         workers: The number of processes, or 0 to run in this one. It never changes the result.
         timeout: The seconds after which an episode is ended and counted as an error.
+        start_from: An earlier run, whose failures the search starts from.
         out: The folder to save the run in. With `out_under`, it gets a new folder in that one.
             With neither, nothing is saved.
         on_progress: Called with the running totals, several times a second.
@@ -59,14 +63,22 @@ def search(
     """
     named = {"budget": budget, "episodes": episodes, "seed": seed, "workers": workers}
     settings = Settings.read(named | {"solver": solver, "timeout": timeout} | options, "option")
-    solver_options = read_solver(settings)[1].model_dump(mode="json")
-    settings = settings.model_copy(update={"solver_options": solver_options})
+    kind, solver_options = read_solver(settings)
+    settings = settings.model_copy(
+        update={"solver_options": solver_options.model_dump(mode="json")}
+    )
     if settings.reward is not None:
         one_of("reward", settings.reward, plugin_names("reward"))
     if out is not None and out_under is not None:
         raise InputError("give either out or out_under, but not both")
     found = locate(problem, settings.startup_timeout, settings.reward)
+    space = found.problem.space
+    if space.has_seeds and not kind.accepts_seeds:
+        raise InputError(
+            f"the solver {solver} cannot search seeds. Use auto, mcts, go-explore or random"
+        )
     run = {
+        "hints": None if start_from is None else record_of(read_hints(start_from, space)),
         "settings": settings.model_dump(),
         "problem": (description := describe(found)),
         "versions": _versions(),

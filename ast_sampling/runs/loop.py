@@ -25,6 +25,7 @@ from ..sampling.tally import Budget, Progress, Tally
 from ..sampling.worker import Setup
 from ..solvers.base import Solver, SolverOptions
 from .encoding import record_of
+from .hints import follow_hints
 from .recorder import Recorder
 from .result import Interrupted, Result, read_result
 from .settings import Settings
@@ -98,7 +99,9 @@ class Search:
         self._problem, self._settings, self._store = problem, settings, store
         self._interruptions = Interruptions()
         with reading(store.folder):
-            self._start = start = store.read("run")[0]["checkpoint"]
+            (run,) = store.read("run")
+            self._start = start = run["checkpoint"]
+            self._hints = run.get("hints")
             self._leg, self._iteration = Leg(**start["leg"]), start["iteration"]
         self._recorder = Recorder(store, start, self._interruptions, on_progress)
         self.has_begun = False
@@ -144,9 +147,10 @@ class Search:
             self._dispatcher, self._leg.budget, seed=settings.seed, terms=terms, ledger=recorder
         )
         self._evaluate.tally = recorder.tally
-        if start["undisturbed"] is not None:
-            with reading(self._store.folder):
+        with reading(self._store.folder):
+            if start["undisturbed"] is not None:
                 self._evaluate.set_undisturbed(Episodes(**start["undisturbed"]))
+            if start["solver"] is not None:
                 solver.set_state(start["solver"])
         solver.prepare(self._evaluate)
         self.has_begun = True
@@ -178,8 +182,12 @@ class Search:
         evaluate.budget = leg.budget.less(replays, replays * self._problem.horizon)
         evaluate.terms = replace(evaluate.terms, keep=leg.keep)
         evaluate.stop_at_first_failure, recorder.keep = leg.stop_at_first_failure, leg.keep
-        if evaluate.undisturbed is None:
-            self._run_undisturbed()
+        if not recorder.tally.episodes:
+            if not self._problem.space.has_seeds:
+                self._run_undisturbed()
+            if self._hints is not None:
+                with contextlib.suppress(BudgetSpent):
+                    follow_hints(Inputs(**self._hints), evaluate, self._solver)
         while self._iterate():
             if recorder.is_checkpoint_due:
                 self._save()

@@ -13,6 +13,7 @@ from ..core.disturbances.categorical import Categorical
 from ..core.disturbances.channels import Channels
 from ..core.disturbances.distribution import Distribution
 from ..core.disturbances.gaussian import Gaussian
+from ..core.disturbances.seeds import Seeds
 from ..core.disturbances.uniform import Uniform
 from ..core.errors import InputError
 from ..core.plugins import Kind, load_plugin
@@ -36,6 +37,7 @@ _LAWS: dict[str, Callable[..., Disturbance]] = {
     "gaussian": Gaussian,
     "uniform": Uniform,
     "categorical": Categorical,
+    "seeds": Seeds,
 }
 
 

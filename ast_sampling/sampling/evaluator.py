@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, Floats
+from ..core.arrays import Array, Floats, Ints
 from ..core.episodes import Episodes
 from ..core.errors import InputError
 from ..core.paths import Paths
@@ -47,7 +47,7 @@ class Evaluator:
     Attributes:
         space: The problem's inputs.
         tally: The totals so far.
-        undisturbed: The result of the undisturbed episode, once it has run.
+        undisturbed: The result of the undisturbed episode. `Seeds` have none.
     """
 
     def __init__(
@@ -76,28 +76,32 @@ class Evaluator:
     def _left(self) -> Budget:
         return self.budget.less(self.tally.episodes, self.tally.steps)
 
-    def __call__(self, normals: Floats) -> Episodes:
-        """Run the episodes at `normals`, (n, space.size), in standard-normal coordinates."""
-        normals = np.asarray(normals, np.float64)
-        if normals.shape[1:] != (self.space.size,) or not len(normals):
-            raise InputError(
-                f"a solver must propose shape (n, {self.space.size}), not {normals.shape}"
-            )
+    def __call__(self, normals: Floats, branch_steps: Ints | None = None) -> Episodes:
+        """Run the episodes at `normals`, (n, space.size), in standard-normal coordinates.
+
+        `branch_steps` says how many of each one's first steps are worth a snapshot.
+        """
+        return _episodes(self._run([self._proposal(normals, branch_steps)]))
+
+    def paths(self, normals: Floats, branch_steps: Ints | None = None) -> Paths:
+        """The same, with every step of every episode."""
+        return _paths(self._run([self._proposal(normals, branch_steps)], keep=None))
+
+    def _proposal(self, normals: Floats, branch_steps: Ints | None) -> Replay:
+        normals, size = np.asarray(normals, np.float64), self.space.size
+        if normals.shape[1:] != (size,) or not len(normals):
+            raise InputError(f"a solver must propose shape (n, {size}), not {normals.shape}")
         if not np.isfinite(normals).all():
             raise InputError("a solver proposed NaN or an infinite value")
-        return _episodes(self._run([Replay(Inputs(*self.space.from_normal(normals)))]))
+        return Replay(Inputs(*self.space.from_normal(normals)), branch_steps)
 
-    def draw(self, count: int, *parameters: Mapping[str, Array], loop: Loop = "open") -> Episodes:
-        """Have the solver's policy draw `count` episodes under each set of `parameters`."""
-        first = self.tally.episodes
-        jobs = [
-            self._draw(count, each, first + i * count, loop) for i, each in enumerate(parameters)
-        ]
-        return _episodes(self._run(jobs))
+    def draw(self, count: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Episodes:
+        """Have the solver's policy draw `count` episodes."""
+        return _episodes(self._run([self._draw(count, parameters, loop)]))
 
     def sample(self, steps: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
         """Have the solver's policy draw the fewest whole paths that hold `steps` steps."""
-        job = self._draw(sys.maxsize // 2, parameters, self.tally.episodes, loop)
+        job = self._draw(sys.maxsize // 2, parameters, loop)
         return _paths(self._run([job], quota=steps, keep=None))
 
     def replay(self, inputs: Inputs, route: str | None = None) -> Paths:
@@ -125,7 +129,8 @@ class Evaluator:
             self._observed_sizes[loop] = self._dispatcher.observed_size(loop)
         return self._observed_sizes[loop]
 
-    def _draw(self, count: int, parameters: Mapping[str, Array], stream: int, loop: Loop) -> Draw:
+    def _draw(self, count: int, parameters: Mapping[str, Array], loop: Loop) -> Draw:
+        stream = self.tally.episodes
         return Draw(range(count), parameters, self._seed, stream, loop, self.observed_size(loop))
 
     def _run(

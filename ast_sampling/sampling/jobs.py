@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
-from ..core.arrays import Array
+from ..core.arrays import Array, Ints
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..policies.base import Inputs
@@ -18,15 +18,21 @@ LOOPS: tuple[Loop, ...] = get_args(Loop)
 
 @dataclass(frozen=True)
 class Replay:
-    """Episodes whose inputs are given."""
+    """Episodes whose inputs are given.
+
+    Attributes:
+        branch_steps: For each, how many of its first actions later episodes are likely to share.
+    """
 
     inputs: Inputs
+    branch_steps: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def part(self, start: int, stop: int) -> Self:
-        return replace(self, inputs=self.inputs[start:stop])
+        branch_steps = None if self.branch_steps is None else self.branch_steps[start:stop]
+        return type(self)(self.inputs[start:stop], branch_steps)
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,6 @@ def _statistics(
         "mean_discounted_return": discounted.mean(),
         "explained_variance": 1 - np.var(returns - baselines) / (np.var(returns) or 1.0),
     }
-    if episodes.failed.any():
+    if episodes.failed.any() and not np.isnan(episodes.surprises).any():
         statistics["mean_failure_surprise"] = episodes.surprises[episodes.failed].mean()
     return statistics

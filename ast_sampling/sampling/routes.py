@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.errors import InputError, InvalidResult
 from ..core.record import Record, read_info, read_record
 from ..core.reward import ASTReward
@@ -17,6 +17,7 @@ from ..core.simulator import ROUTES, ASTSimulator, routes_of
 from ..core.stepwise import StepwiseEpisode
 from ..policies.base import Inputs
 from ..workers.pool import Fault
+from .branching import Snapshots
 from .simulated import Simulated
 from .watch import Watch
 
@@ -34,7 +35,9 @@ def choose_route(simulator: ASTSimulator, reward: ASTReward, wanted: str | None)
         wanted = "stepwise"
     if wanted is None:
         return routes[0]
-    if wanted not in routes and not (wanted == "episode" and "stepwise" in routes):
+    if wanted == "episode" and wanted not in routes and "stepwise" in routes:
+        return "stepwise"  # which is what the derived `simulate` does
+    if wanted not in routes:
         methods = ", ".join(ROUTES[wanted])
         raise InputError(f"{need} {type(simulator).__name__} to define {methods}")
     return wanted
@@ -65,12 +68,20 @@ class Replayer:
         outcomes = [or_fault(partial(_read_path, path, horizon)) for path in paths]
         return Simulated.of_records(outcomes, horizon)
 
+    def branch(self, inputs: Inputs, branch_steps: Ints, snapshots: Snapshots) -> Simulated:
+        """As the stepwise route, but from a snapshot wherever there is one."""
+        episodes = self._each(
+            partial(snapshots.play, self.simulator), inputs, branch_steps.tolist()
+        )
+        return Simulated.of_records(until_report(episodes), inputs.actions.shape[1])
+
     def _each(
-        self, simulate: Callable[[Floats, Floats], Record], inputs: Inputs
+        self, simulate: Callable[..., Record], inputs: Inputs, *more: Iterable[Any]
     ) -> Iterator[list[Record | Fault]]:
-        for row, episode in enumerate(zip(inputs.initial_states, inputs.actions, strict=True)):
-            self.watch.one(row, *episode)
-            yield [or_fault(partial(simulate, *episode))]
+        episodes = zip(inputs.initial_states, inputs.actions, *more, strict=True)
+        for row, arguments in enumerate(episodes):
+            self.watch.one(row, *arguments[:2])
+            yield [or_fault(partial(simulate, *arguments))]
 
     def _whole(self, initial_state: Floats, actions: Floats) -> Record:
         result: Any = self.simulator.simulate(actions.copy(), initial_state.copy())

@@ -27,6 +27,8 @@ def score(
     """The finished piece for episodes numbered from `first`."""
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
     info = _framework_info(space, simulated, surprises, terms.distance_scale)
+    if space.has_seeds:
+        info["log_likelihood"] = _reported_log_likelihoods(space, inputs, simulated)
     if override_depth(reward, "give_rewards") <= override_depth(reward, "give_reward"):
         rewards = _rewards_at_once(reward, inputs.actions, simulated, info)
     else:
@@ -73,6 +75,19 @@ def _framework_info(space: Space, simulated: Simulated, surprises: Floats, scale
         "scaled_distance": distances / scale,
     }
     return map_tree(lambda values: np.broadcast_to(values, surprises.shape), info)
+
+
+def _reported_log_likelihoods(space: Space, inputs: Inputs, simulated: Simulated) -> Floats:
+    """(n, horizon), from a simulator that draws its own disturbances."""
+    shape = inputs.actions.shape[:2]
+    reported = simulated.traces.get("log_probability")
+    if np.shape(reported) != shape:
+        message = "with Seeds, the trace must hold 'log_probability', one number a step"
+        simulated.reject(np.ones(len(simulated), bool), message)
+        return np.zeros(shape)
+    log_likelihoods = np.array(reported, float)
+    log_likelihoods[:, :1] += space.initial.log_likelihood(inputs.initial_states[:, None])
+    return log_likelihoods
 
 
 def _final_info(simulated: Simulated) -> Tree:

@@ -51,12 +51,11 @@ class Tally:
         self.failures += int(failed.sum())
         best = float(episodes.returns[failed].max())
         surprise = float(episodes.surprises[failed & (episodes.returns == best)].min())
-        if (
-            self.best_return is None
-            or self.best_surprise is None
-            or (-best, surprise) < (-self.best_return, self.best_surprise)
+        if self.best_return is None or (-best, surprise) < (
+            -self.best_return,
+            self.best_surprise or 0,
         ):
-            self.best_return, self.best_surprise = best, surprise
+            self.best_return, self.best_surprise = best, None if math.isnan(surprise) else surprise
 
 
 @dataclass(frozen=True)

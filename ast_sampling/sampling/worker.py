@@ -10,14 +10,16 @@ from ..core import context
 from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.problem import Problem
-from ..core.simulator import ROUTES, ASTSimulator, routes_of
+from ..core.simulator import ROUTES, ASTSimulator, defines, routes_of
 from ..policies.base import Inputs, Policy
 from ..workers.beacon import Beacon
+from .branching import Snapshots
 from .closed_loop import flat_observation, run_closed_loop
 from .jobs import Draw, Job, Piece, Replay, Terms
 from .noise import block_noise, block_size, blocks
 from .routes import Replayer, choose_route
 from .scoring import score
+from .simulated import Simulated
 from .watch import Watch
 
 
@@ -60,6 +62,7 @@ class Worker:
         except BaseException:
             self.close()
             raise
+        self._snapshots = Snapshots()
         self._block: tuple[object, Inputs] | None = None
 
     @property
@@ -97,9 +100,7 @@ class Worker:
                 inputs, simulated = run_closed_loop(self.simulators, self.policy, job, self._watch)
             else:
                 inputs = job.inputs if isinstance(job, Replay) else self._draw(job, batch)
-                simulated = Replayer(self.simulator, self.reward, self._watch).run(
-                    terms.route or self.route, inputs
-                )
+                simulated = self._replay(job, inputs, terms.route or self.route)
                 inputs = inputs[: len(simulated)]
             self._watch.all(inputs)  # the reward is user code too
             piece = score(self._space, self.reward, inputs, simulated, first, terms)
@@ -107,6 +108,16 @@ class Worker:
             self._context.release_folders()
         self._watch.stop()
         return piece, time.perf_counter() - started
+
+    def _replay(self, job: Job, inputs: Inputs, route: str) -> Simulated:
+        replayer = Replayer(self.simulator, self.reward, self._watch)
+        # A simulator that runs whole batches is faster at that than at any part of an episode.
+        can_branch = route in ("episode", "stepwise") and defines(
+            self.simulator, *ROUTES["stepwise"], "clone_state", "restore_state"
+        )
+        if can_branch and isinstance(job, Replay) and job.branch_steps is not None:
+            return replayer.branch(inputs, job.branch_steps, self._snapshots)
+        return replayer.run(route, inputs)
 
     def _draw(self, job: Draw, batch: int) -> Inputs:
         parts = []

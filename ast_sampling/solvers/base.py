@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..core.arrays import Tree
+from ..core.arrays import Floats, Tree
 from ..core.episodes import Episodes
 from ..core.options import Options
 from ..core.problem import Problem
@@ -26,12 +26,14 @@ class Solver(ABC):
         Options: The class of `options`.
         saved: The attributes that change as it learns. Each holds arrays, numbers, text or None,
             or lists and dictionaries of these. They are all that `resume` restores.
+        accepts_seeds: Whether it works when the actions are `Seeds`.
         policy: What the workers run for `Evaluator.draw` and `Evaluator.sample`.
         n_envs: The simulators that each worker needs.
     """
 
     Options: ClassVar[type[SolverOptions]] = SolverOptions
     saved: ClassVar[tuple[str, ...]] = ()
+    accepts_seeds: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, options: Any, seed: int) -> None:
         self.space = problem.space
@@ -41,6 +43,9 @@ class Solver(ABC):
 
     def prepare(self, evaluate: Evaluator) -> None:  # noqa: B027
         """Called once the workers run and any saved state is back, before the first episode."""
+
+    def start_from(self, points: Floats, episodes: Episodes) -> None:  # noqa: B027
+        """Take a hint from `--from`: an earlier run's failures, (n, space.size), as run here."""
 
     @abstractmethod
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> Mapping[str, float] | None:

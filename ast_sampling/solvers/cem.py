@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..core.arrays import Floats
+from ..core.episodes import Episodes
 from ..core.options import Count, Fraction
 from ..core.problem import Problem
 from ..sampling.evaluator import Evaluator
@@ -9,6 +11,7 @@ from .base import Solver, SolverOptions, gives_no_lead
 
 _WIDENING, _WIDEST = 1.4, 30.0
 _CONVERGED = 1e-3
+_NEAR_A_HINT = 0.3
 
 
 class CrossEntropy(Solver):
@@ -28,6 +31,9 @@ class CrossEntropy(Solver):
     def _restart(self) -> None:
         self.mean, self.std = np.zeros(self.space.size), np.ones(self.space.size)
 
+    def start_from(self, points: Floats, episodes: Episodes) -> None:
+        self.mean, self.std = points[episodes.ranking()[0]], self.std * _NEAR_A_HINT
+
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         options = self.options
         points = self.mean + self.std * rng.standard_normal((options.population, self.space.size))
@@ -43,6 +49,8 @@ class CrossEntropy(Solver):
             variances = ((elites - self.mean) ** 2).mean(axis=0)
             self.std = np.sqrt(self.std**2 + options.smoothing * (variances - self.std**2))
             self.mean = elites.mean(axis=0)
+            if not evaluate.tally.failures:  # the distance may lead to a dead end
+                self.std = np.minimum(self.std * np.sqrt(_WIDENING), _WIDEST)
         if self.std.max() < _CONVERGED:
             self._restart()
         return {"mean_std": float(self.std.mean())}

@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from ..core.arrays import Floats, Tree
+from ..core.episodes import Episodes
 from ..core.errors import InputError
 from ..core.options import Count
+from ..core.paths import Paths
 from ..core.problem import Problem
 from ..policies.base import observation_size
 from ..policies.gaussian import GaussianPolicy
@@ -41,8 +43,6 @@ class PolicyGradientOptions(SolverOptions):
 class PolicyGradient(Solver):
     """Samples a batch from a Gaussian policy, estimates advantages, and updates the policy."""
 
-    policy: GaussianPolicy
-
     def __init__(self, problem: Problem, options: PolicyGradientOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
         if not all(importlib.util.find_spec(name) for name in ("tensorflow", "keras")):
@@ -50,12 +50,14 @@ class PolicyGradient(Solver):
                 f"the solver {type(self).__name__.lower()} needs TensorFlow. In your clone of "
                 'ast-sampling, run: pip install ".[tf]"'
             )
+        self.network: GaussianPolicy
         if options.policy == "lstm":
-            self.policy = GaussianLSTMPolicy(problem, hidden_size=options.hidden_size, seed=seed)
+            self.network = GaussianLSTMPolicy(problem, hidden_size=options.hidden_size, seed=seed)
         else:
-            self.policy = GaussianMLPPolicy(
+            self.network = GaussianMLPPolicy(
                 problem, hidden_sizes=[options.hidden_size] * 2, seed=seed
             )
+        self.policy = self.network
         if options.loop != "open":
             self.n_envs = options.n_envs
         self._processor = SampleProcessor(discount=options.discount, gae_lambda=options.gae_lambda)
@@ -66,29 +68,46 @@ class PolicyGradient(Solver):
     def _new_learner(self) -> "Learner": ...
 
     def prepare(self, evaluate: Evaluator) -> None:
-        self.policy.watch(evaluate.observed_size(self.options.loop))
+        self.network.watch(evaluate.observed_size(self.options.loop))
         self._learner = self._new_learner()
 
+    def start_from(self, points: Floats, episodes: Episodes) -> None:
+        """Aim the untrained policy at the best one's average. `backward` follows it closely."""
+        best = episodes.ranking()[0]
+        initial, steps = self.space.split(points[[best]])
+        average = steps[0, : max(episodes.lengths[best], 1)].mean(axis=0)
+        self.network.parameters["initial_mean"] = initial[0].astype(np.float32)
+        self.network.parameters["output.bias"] = average.astype(np.float32)
+
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
-        options, policy = self.options, self.policy
-        batch_size = options.batch_size or _EPISODES_PER_BATCH * self.space.horizon
-        paths = evaluate.sample(batch_size, policy.parameters, options.loop)
+        paths = self._sample(
+            evaluate, self.options.batch_size or _EPISODES_PER_BATCH * self.space.horizon
+        )
         samples = self._processor.process_samples(paths)
         if gives_no_lead(paths.episodes):
-            for name in ("log_std", "initial_log_std"):
-                policy.parameters[name] = np.minimum(policy.parameters[name] + _WIDENING, _WIDEST)
+            self._widen(_WIDENING)
             return samples.statistics
         self._follow_observations(samples)
-        policy.parameters, self._optimiser_state, figures = self._learner.update(
-            policy.parameters, self._optimiser_state, samples, rng
+        self.network.parameters, self._optimiser_state, figures = self._learner.update(
+            self.network.parameters, self._optimiser_state, samples, rng
         )
         self._batches += 1
+        if not evaluate.tally.failures:  # the distance may lead to a dead end
+            self._widen(_WIDENING / 2)
         return samples.statistics | figures
+
+    def _sample(self, evaluate: Evaluator, steps: int) -> Paths:
+        return evaluate.sample(steps, self.network.parameters, self.options.loop)
+
+    def _widen(self, amount: float) -> None:
+        parameters = self.network.parameters
+        for name in ("log_std", "initial_log_std"):
+            parameters[name] = np.minimum(parameters[name] + amount, _WIDEST)
 
     def _follow_observations(self, samples: Samples) -> None:
         """Keep the simulator's values, whatever their units, near mean 0 and deviation 1."""
         observed = slice(observation_size(self.space), None)
-        values, parameters = samples.observations[:, observed], self.policy.parameters
+        values, parameters = samples.observations[:, observed], self.network.parameters
         # Ever more slowly, since a change of scale is a change of policy.
         rate = _FILTER_RATE / self._batches if self._batches else 1.0
         centre, spread = values.mean(axis=0), values.std(axis=0)
@@ -99,9 +118,9 @@ class PolicyGradient(Solver):
             parameters[name] = moved
 
     def get_state(self) -> Tree:
-        state = {"parameters": self.policy.parameters, "optimiser": self._optimiser_state}
+        state = {"parameters": self.network.parameters, "optimiser": self._optimiser_state}
         return state | {"batches": self._batches}
 
     def set_state(self, state: Tree) -> None:
-        self.policy.parameters = state["parameters"]
+        self.network.parameters = state["parameters"]
         self._optimiser_state, self._batches = state["optimiser"], state["batches"]

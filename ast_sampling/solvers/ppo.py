@@ -22,5 +22,5 @@ class PPO(PolicyGradient):
 
         options = self.options
         return ClippedLearner(
-            self.policy, options.learning_rate, options.clip_range, options.epochs
+            self.network, options.learning_rate, options.clip_range, options.epochs
         )

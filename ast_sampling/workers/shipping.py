@@ -9,7 +9,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType
-from typing import Any
+from typing import Any, ClassVar
 
 import cloudpickle
 
@@ -18,7 +18,7 @@ from ..core.errors import InputError, headline
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     # cloudpickle drops the file name of code that it sends, which the user's traceback needs.
-    dispatch_table = ChainMap(
+    dispatch_table: ClassVar[Any] = ChainMap(
         {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))},
         cloudpickle.Pickler.dispatch_table,
     )

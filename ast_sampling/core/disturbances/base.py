@@ -62,6 +62,10 @@ class Disturbance(ABC):
         """Each step's log density, (..., steps)."""
         return self.log_peaks(actions.shape[-2]) - self.surprise(actions)
 
+    def parts(self) -> list["Disturbance"]:
+        """The independent laws that make this one up, in the order of their channels."""
+        return [self]
+
     def standardise(self, actions: Floats) -> Floats:
         """How many typical spreads each value lies from the undisturbed one."""
         return (actions - self.mode) / self.scale

@@ -35,6 +35,9 @@ class Channels(Disturbance):
             yield law, slice(start, start + law.size)
             start += law.size
 
+    def parts(self) -> list[Disturbance]:
+        return [part for law in self.laws.values() for part in law.parts()]
+
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         parts = [
             law.from_normal(normals[..., own], None if previous is None else previous[..., own])

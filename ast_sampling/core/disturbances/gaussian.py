@@ -90,6 +90,12 @@ class Gaussian(Disturbance):
             scores[..., 1:, :] = (scores[..., 1:, :] - expected) / self._innovation
         return _mix(self._unmixing, scores)
 
+    def normal_bounds(self) -> tuple[Floats, Floats]:
+        """The normals beyond which each channel is clipped, where no other value has a say."""
+        is_free = (self.autocorrelation != 0) | (self._mixing is not None)
+        low, high = self.standardise(self.low), self.standardise(self.high)
+        return np.where(is_free, -np.inf, low), np.where(is_free, np.inf, high)
+
     def surprise(self, actions: Floats) -> Floats:
         return self.measure(actions)[0]
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ...policies.gaussian import GaussianPolicy
-from .learner import Learner, Padded
+from .learner import Learner, Padded, log_likelihoods
 
 # The spreads are a few numbers that must travel far, so they take larger steps than the weights.
 _SPREAD_SPEED_UP = 4.0
@@ -38,7 +38,7 @@ class ClippedLearner(Learner):
         old, kl = tf.zeros_like(batch.weights), tf.constant(0.0)
         for epoch in tf.range(self._epochs):
             with tf.GradientTape() as tape:
-                new = self.log_likelihoods(batch)
+                new = log_likelihoods(self.gaussians(batch), batch)
                 old = tf.ensure_shape(tf.where(epoch == 0, tf.stop_gradient(new), old), old.shape)
                 log_ratio = tf.minimum(new - old, _LARGEST_LOG_RATIO)
                 ratio = tf.exp(log_ratio)

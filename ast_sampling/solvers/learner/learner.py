@@ -20,7 +20,16 @@ class Padded(NamedTuple):
     draws: Any
     initial_draws: Any  # (paths, initial_size)
     advantages: Any  # (paths, 1 + steps): drawing the initial state is a step before the first
-    weights: Any  # likewise, and 0 past a path's end
+    weights: Any  # likewise, and 0 where the policy did not choose
+
+
+class Gaussians(NamedTuple):
+    """The laws that a policy draws a batch from."""
+
+    means: Any  # (paths, steps, channels)
+    log_std: Any
+    initial_mean: Any
+    initial_log_std: Any
 
 
 class Learner(ABC):
@@ -57,12 +66,16 @@ class Learner(ABC):
         state = [np.asarray(variable.numpy()) for variable in self._optimiser_variables]
         return self.twin.parameters(), state, figures
 
-    def log_likelihoods(self, batch: Padded) -> Any:
-        """(paths, 1 + steps), up to a constant."""
-        given = self.twin.variables
-        steps = _log_density(batch.draws, self.twin.means(batch.observations), given["log_std"])
-        initial = _log_density(batch.initial_draws, given["initial_mean"], given["initial_log_std"])
-        return tf.concat([initial[:, None], steps], axis=1)
+    def gaussians(self, batch: Padded) -> Gaussians:
+        given = [self.twin.variables[name] for name in Gaussians._fields[1:]]
+        return Gaussians(self.twin.means(batch.observations), *map(tf.convert_to_tensor, given))
+
+
+def log_likelihoods(laws: Gaussians, batch: Padded) -> Any:
+    """(paths, 1 + steps), up to a constant."""
+    steps = _log_density(batch.draws, laws.means, laws.log_std)
+    initial = _log_density(batch.initial_draws, laws.initial_mean, laws.initial_log_std)
+    return tf.concat([initial[:, None], steps], axis=1)
 
 
 def _log_density(values: Any, mean: Any, log_std: Any) -> Any:
@@ -75,11 +88,12 @@ def pad(samples: Samples) -> Padded:
     # The baseline sees the initial state, so it would explain away just what that draw gained.
     returns = samples.returns[firsts]
     initial_advantages = (returns - returns.mean()) / (returns.std() or 1.0)
+    is_free = pad_steps(infos.get("is_free", np.ones(len(samples.rewards), bool)), mask)
     batch = (
         pad_steps(samples.observations, mask),
         pad_steps(infos["draw"], mask),
         infos.get("initial_draw", np.zeros((mask.sum(), 0)))[firsts],
         np.column_stack([initial_advantages, pad_steps(samples.advantages, mask)]),
-        np.column_stack([np.ones(len(lengths)), mask]) / mask.sum(),
+        np.column_stack([is_free[:, 0], is_free]) / max(is_free.sum(), 1),
     )
     return Padded(*(values.astype(np.float32) for values in batch))

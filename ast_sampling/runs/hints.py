@@ -1,0 +1,50 @@
+"""Starts a search from an earlier run's failures."""
+
+import os
+
+import numpy as np
+
+from ..core.episodes import Episodes
+from ..core.errors import InputError
+from ..core.space import Space
+from ..policies.base import Inputs
+from ..sampling.evaluator import Evaluator
+from ..solvers.base import Solver
+from .result import open_run
+from .transfer import carry_over
+
+# A fix often only moves the boundary a little, and so does a change of simulator.
+_SCALES = (1.03, 1.07, 1.15, 1.3, 1.6, 2.0)
+_BUDGET_SHARE = 1 / 3
+
+
+def read_hints(folder: str | os.PathLike[str], space: Space) -> Inputs:
+    """The failures stored in `folder`, best first, as inputs to a problem with this space."""
+    earlier = open_run(folder)
+    if not earlier.best_failures:
+        raise InputError(f"the run in {earlier.folder} holds no failure to start from")
+    if space.has_seeds != (earlier.problem["disturbance"]["law"].get("type") == "seeds"):
+        raise InputError("a problem of seeds can start only from a run of seeds, and the reverse")
+    return carry_over(earlier.best_failures, earlier.problem, space)
+
+
+def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:
+    """Replay the hints, scale them up until one fails, and pass them to the solver."""
+    space, allowance = evaluate.space, max(1, int(evaluate.episodes_left * _BUDGET_SHARE))
+    hints = hints[: max(1, allowance // 3)]
+    origin = space.to_normal(space.initial.mode[None], space.pad(hints.actions[0, :0])[None])
+    points = [space.to_normal(hints.initial_states, hints.actions)]
+    # A value that this problem's disturbance cannot take becomes the nearest that it can.
+    nearest = space.from_normal(points[0])
+    given = (hints.initial_states, hints.actions)
+    exact = [
+        np.where(np.isclose(old, new, 1e-9, 0), old, new)
+        for old, new in zip(given, nearest, strict=True)
+    ]
+    episodes = [evaluate.replay(Inputs(exact[0], exact[1])).episodes]
+    for scale in () if space.has_seeds else _SCALES:
+        if episodes[-1].failed.any() or len(hints) * (len(points) + 1) > allowance:
+            break
+        points.append(origin + scale * (points[0] - origin))
+        episodes.append(evaluate(points[-1]))
+    solver.start_from(np.vstack(points), Episodes.concatenate(episodes))

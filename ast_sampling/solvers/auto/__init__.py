@@ -1,0 +1,1 @@
+"""The default solver. docs/solvers.md explains how its parts work together."""

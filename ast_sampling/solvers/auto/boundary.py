@@ -1,0 +1,141 @@
+"""Finds where failing begins along a line, and which way the boundary faces there."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Floats
+from .lab import Lab, Trial, size
+from .shapes import cosines
+
+_DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from the origin
+_VERDICT_STEP = 5e-3
+_VERDICT_BITS = 6
+_STEEPEST = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Failures lie where `normal @ point >= offset`. The normal has length 1."""
+
+    normal: Floats
+    offset: float
+
+    def depth(self, point: Floats) -> float:
+        return float(self.normal @ point) - self.offset
+
+
+def cross(lab: Lab, hit: Trial, miss: Trial, tolerance: float) -> tuple[Trial, Trial]:
+    """Close in on the boundary between a failure and a survivor, two episodes at a time."""
+    earlier_miss, trusts_distance = None, True
+    while (width := size(hit.point - miss.point)) > (
+        precision := tolerance * max(size(hit.point), 0.1)
+    ):
+        fractions = [1 / 3, 2 / 3]
+        if (
+            earlier_miss is not None
+            and trusts_distance
+            and earlier_miss.distance > miss.distance > 0
+        ):
+            # Where the distance would reach 0, going on as it has.
+            slope = (earlier_miss.distance - miss.distance) / size(earlier_miss.point - miss.point)
+            if (guess := miss.distance / slope / width) < 1:
+                spread = max(0.45 * precision / width, 0.02 * guess)
+                fractions = [max(guess - spread, guess / 2), min(guess + spread, (1 + guess) / 2)]
+        for trial in lab.run(miss.point + np.outer(fractions, hit.point - miss.point)):
+            if trial.failed:
+                hit = trial
+                break
+            earlier_miss, miss = miss, trial
+        trusts_distance = size(hit.point - miss.point) < width / 2
+    return hit, miss
+
+
+def plane_by_distance(lab: Lab, miss: Trial, steps: int, orders: int, waste: float) -> Plane | None:
+    """Where the distance would reach 0 if it were linear. None if it is flat or missing."""
+    if not math.isfinite(miss.distance):
+        return None
+    step = _DIFFERENCE_STEP * max(size(miss.point), 1.0)
+
+    def slopes(directions: Floats) -> Floats:
+        trials = lab.run(miss.point + step * directions)
+        falls = [miss.distance - trial.distance for trial in trials]
+        return np.nan_to_num(falls, nan=0.0, posinf=0.0, neginf=0.0) / step
+
+    gradient = _assemble(lab, slopes, steps, orders, waste)
+    if not (steepness := size(gradient)):
+        return None
+    normal = gradient / steepness
+    return Plane(normal, float(normal @ miss.point) + miss.distance / steepness)
+
+
+def plane_by_verdicts(lab: Lab, hit: Trial, miss: Trial, orders: int, waste: float) -> Plane | None:
+    """The boundary's tangent, from failing and surviving alone.
+
+    A small step aside moves the place where the line crosses the boundary, in proportion to the
+    normal's component that way. All those places are bisected at once.
+    """
+    inward = (hit.point - miss.point) / size(hit.point - miss.point)
+    hit, miss = cross(lab, hit, miss, _VERDICT_STEP / 50)
+    centre, step = (hit.point + miss.point) / 2, _VERDICT_STEP * max(size(hit.point), 0.1)
+
+    def slope_at(place: Floats) -> Floats:  # finest near 0, where most components are
+        return _STEEPEST * np.sinh(4 * place) / np.sinh(4)
+
+    def slopes(directions: Floats) -> Floats:
+        place = np.zeros(len(directions))
+        for bit in range(1, _VERDICT_BITS + 1):
+            trials = lab.run(centre + step * (directions - np.outer(slope_at(place), inward)))
+            place += np.where([trial.failed for trial in trials], 1, -1) / 2**bit
+        return np.where(np.abs(place) > 2**-_VERDICT_BITS, slope_at(place), 0.0)
+
+    gradient = _assemble(lab, slopes, hit.length, orders, waste)
+    if not (steepness := size(gradient)):
+        return None
+    return Plane(gradient / steepness, float(gradient @ hit.point) / steepness)
+
+
+def _assemble(
+    lab: Lab, slopes: Callable[[Floats], Floats], steps: int, orders: int, waste: float
+) -> Floats:
+    """A gradient over the first `steps` steps, from slopes along as few directions as it takes.
+
+    Each channel is measured in cosines, from slow to fast and up to `orders` of them. One random
+    direction tells how much of it is still unmeasured, and it is left once that is under `waste`.
+    """
+    space, gradient = lab.space, np.zeros(lab.space.size)
+
+    def along(signals: Floats, channel: int) -> Floats:
+        directions = np.zeros((len(signals), space.size))
+        space.split(directions)[1][:, :steps, channel] = signals
+        return directions
+
+    def measure(directions: Floats) -> None:
+        if len(directions):
+            gradient[:] += slopes(directions) @ directions
+
+    is_free = lab.coordinates.high > lab.coordinates.low
+    measure(np.eye(space.initial_size, space.size)[is_free[: space.initial_size]])
+    channels = np.flatnonzero(lab.steps(is_free)[0]).tolist()
+    if steps <= 2:
+        measure(np.vstack([along(np.eye(steps), channel) for channel in channels]))
+        return gradient
+
+    noise = lab.rng.standard_normal((len(channels), steps)) / np.sqrt(steps)
+    probes = np.vstack(
+        [along(row[None], channel) for row, channel in zip(noise, channels, strict=True)]
+    )
+    probed, done, open_rows = slopes(probes), 0, np.arange(len(channels))
+    while done < min(orders, steps):
+        unmeasured = steps * (probed - probes @ gradient) ** 2
+        total = unmeasured.sum() + gradient @ gradient
+        open_rows = open_rows[
+            unmeasured[open_rows] > waste * total * (max(1, done / 4) if done else 0.05)
+        ]
+        if not len(open_rows):
+            break
+        band = cosines(steps, range(done, done := min(max(done + 2, done * 3 // 2), orders, steps)))
+        measure(np.vstack([along(band, channels[row]) for row in open_rows]))
+    return gradient

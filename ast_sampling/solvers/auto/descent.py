@@ -1,0 +1,125 @@
+"""Makes a failure likelier by fitting planes to the boundary and stepping to their nearest point.
+
+With one plane this is the design-point iteration of structural reliability (Hasofer and Lind
+1974; Rackwitz and Fiessler 1978). Failures often need several conditions at once, so planes are
+kept, as in the supporting hyperplane method (Veinott 1967).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ...core.arrays import Floats
+from .boundary import Plane, cross, plane_by_distance, plane_by_verdicts
+from .lab import Lab, Trial, cheapest, size
+
+_PLANES = 8
+# A plane that misses the failure by more than this many brackets is no guide to it.
+_WIDEST_JUMP = 3
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard a descent tries."""
+
+    rounds: int
+    orders: int  # the most cosines a channel
+    waste: float  # the share of a gradient's square that may go unmeasured in a channel
+    tolerance: float  # a fraction of the distance from the origin
+    at_jumps: bool = False  # whether to measure by verdicts where the distance jumps
+
+
+def descend(lab: Lab, start: Trial, effort: Effort, hold: bool = False) -> Trial:
+    """The cheapest failure met on the way from `start` towards the origin.
+
+    With `hold`, channels that no plane sees stay as they are, since they may work through a jump.
+    """
+    best, inside, outside = start, start, lab.origin
+    planes: list[Plane] = []
+    for _ in range(effort.rounds):
+        hit, miss = cross(lab, inside, outside, 3 * effort.tolerance)
+        best = cheapest(best, hit)
+        if (plane := _plane(lab, hit, miss, effort)) is None:
+            break
+        slack = effort.tolerance * size(hit.point)
+        # The region need not be convex: a plane that cuts off a known failure no longer holds.
+        planes = [old for old in planes[1 - _PLANES :] if old.depth(hit.point) > -3 * slack] + [
+            plane
+        ]
+        margins = slack * np.array([0.3, 4, 16])
+        held = lab.kept(hit) * hold
+        held[: lab.space.initial_size] = 0
+        lab.steps(held)[
+            :, np.any([lab.steps(each.normal).any(axis=0) for each in planes], axis=0)
+        ] = 0
+        targets = [nearest(lab, planes, margin, held) for margin in margins]
+        if size(targets[0]) > size(lab.kept(best)) - slack / 2:
+            return cheapest(best, *lab.run(targets[:1]))
+        *tried, middle = lab.run([*targets, (inside.point + hit.point) / 2])
+        best = cheapest(best, *tried)
+        failures = [trial for trial in (*tried[1:], tried[0], middle) if trial.failed]
+        inside = failures[0] if failures else inside
+        if tried[0].failed:
+            outside, planes = lab.origin, planes[:-1]
+            inside = tried[0] if inside is middle else inside
+        else:
+            outside = tried[0]
+    return cheapest(best, cross(lab, inside, outside, effort.tolerance)[0])
+
+
+def _plane(lab: Lab, hit: Trial, miss: Trial, effort: Effort) -> Plane | None:
+    """The boundary between a failure and a survivor near it. None if it is too dear to measure."""
+    if not (width := size(hit.point - miss.point)):
+        return None
+    # A distance that has hardly fallen on the brink of failing is about some other mechanism.
+    is_blind = not miss.distance < lab.origin.distance - 0.3 * abs(lab.origin.distance)
+    if is_blind and lab.origin.distance != math.inf:
+        return plane_by_verdicts(lab, hit, miss, effort.orders, effort.waste)
+    plane = plane_by_distance(lab, miss, hit.length, effort.orders, effort.waste)
+    shortfall = math.inf if plane is None else -plane.depth(hit.point) / width
+    if plane is None or (shortfall > 1 and effort.at_jumps):
+        return plane_by_verdicts(lab, hit, miss, effort.orders, effort.waste)
+    if shortfall > _WIDEST_JUMP:
+        return None
+    return Plane(plane.normal, min(plane.offset, float(plane.normal @ hit.point)))
+
+
+def approach(lab: Lab, trial: Trial, effort: Effort) -> Trial:
+    """Follow the distance down from a survivor. Returns a failure, or the closest that it came."""
+    planes: list[Plane] = []
+    for _ in range(effort.rounds):
+        plane = plane_by_distance(lab, trial, lab.space.horizon, effort.orders, effort.waste)
+        if plane is None:
+            break
+        planes.append(plane)
+        margin = 0.02 * size(trial.point) - 0.1 * plane.depth(trial.point)
+        step = nearest(lab, planes, margin, trial.point) - trial.point
+        tried = lab.run(
+            [nearest(lab, planes, margin), *(trial.point + np.outer([0.4, 1, 2], step))]
+        )
+        if (found := cheapest(*tried)).failed:
+            return found
+        trial = min(tried, key=lambda each: np.nan_to_num(each.distance, nan=np.inf))
+    return trial
+
+
+def nearest(lab: Lab, planes: list[Plane], margin: float, centre: Floats | None = None) -> Floats:
+    """The point nearest to `centre`, or the origin, in bounds and `margin` past each plane."""
+    normals = np.array([plane.normal for plane in planes])
+    offsets = np.array([plane.offset for plane in planes]) + margin
+    centre = lab.origin.point if centre is None else centre
+    point, is_free = centre.copy(), np.ones(lab.space.size, bool)
+    for _ in range(8):
+        point[is_free] = centre[is_free]
+        free, rest = normals[:, is_free], offsets - normals @ point
+        # The dual problem. Its ridge gives a compromise between planes that contradict.
+        factor = np.linalg.cholesky(free @ free.T + 1e-6 * np.eye(len(planes)))
+        weights = nnls(factor.T, np.linalg.solve(factor, rest), maxiter=1000)[0]
+        point[is_free] += weights @ free
+        clipped = lab.coordinates.clip(point)
+        if not (is_outside := clipped != point).any():
+            break
+        point, is_free = clipped, is_free & ~is_outside
+    return point

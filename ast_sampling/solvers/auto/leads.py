@@ -1,0 +1,44 @@
+"""The failures that `auto` may follow up, kept different from each other."""
+
+from dataclasses import asdict, dataclass, field
+
+from ...core.arrays import Tree
+from .lab import Lab, Trial, size
+
+_MOST_LEADS = 40
+_WORTH_ANOTHER_LOOK = 0.1
+
+
+@dataclass(eq=False)
+class Lead:
+    trial: Trial
+    is_followed: bool = False
+    idle: float = 0.0  # the episodes spent on it since it last improved
+    setbacks: dict[str, float] = field(default_factory=dict)  # by way of improving
+
+    def record(self) -> Tree:
+        return asdict(self)
+
+    @classmethod
+    def of(cls, record: Tree) -> "Lead":
+        return cls(**record | {"trial": Trial(**record["trial"])})
+
+
+def add_lead(lab: Lab, leads: list[Lead], new: Lead, likeness: float) -> None:
+    """Add a lead, unless one points the same way: within `likeness`, a cosine."""
+    point, cost = lab.kept(new.trial), new.trial.cost
+    for lead in leads:
+        other = lab.kept(lead.trial)
+        if point @ other >= likeness * size(point) * size(other):
+            if cost < lead.trial.cost - lead.is_followed * _WORTH_ANOTHER_LOOK * abs(cost):
+                leads[leads.index(lead)] = new
+            return
+    leads.append(new)
+    if len(leads) > _MOST_LEADS:
+        leads.remove(max(leads, key=lambda lead: lead.trial.cost))
+
+
+def waiting(leads: list[Lead]) -> Lead | None:
+    """The cheapest that has not been followed."""
+    unfollowed = (lead for lead in leads if not lead.is_followed)
+    return min(unfollowed, key=lambda lead: lead.trial.cost, default=None)

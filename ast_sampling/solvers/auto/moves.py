@@ -1,0 +1,106 @@
+"""Changes to a failure that need neither a distance nor a smooth boundary."""
+
+import numpy as np
+
+from ...core.arrays import Floats, Ints
+from .boundary import cross
+from .lab import Lab, Trial, cheapest, size
+from .shapes import retimed
+
+_GROUPS = 6
+
+
+def shrink(lab: Lab, trial: Trial, tolerance: float) -> Trial:
+    """Scale the failure down for as long as it fails."""
+    return cheapest(trial, cross(lab, trial, lab.origin, tolerance)[0])
+
+
+def deepen(lab: Lab, trial: Trial) -> Trial:
+    """A failure like this one with some margin, if there is one."""
+    tried = lab.run(np.outer([1.15, 1.04], lab.kept(trial)))
+    return next((each for each in tried if each.failed), trial)
+
+
+def prune(lab: Lab, trial: Trial) -> Trial:
+    """Drop the channels that the failure does not need."""
+
+    def without(groups: list[Ints]) -> list[Trial]:
+        points = np.tile(point, (len(groups), 1))
+        for row, channels in zip(points, groups, strict=True):
+            lab.steps(row)[:, channels] = 0
+        return lab.run(points) if groups else []
+
+    while len(used := np.flatnonzero(lab.energies(point := lab.kept(trial)))) > 1:
+        groups = np.array_split(lab.rng.permutation(used), min(len(used), _GROUPS))
+        singly = without(groups)
+        spare = [groups[i] for i in np.argsort([each.cost for each in singly]) if singly[i].failed]
+        together = without([np.concatenate(spare[:count]) for count in range(2, len(spare) + 1)])
+        before, trial = trial, cheapest(trial, *singly, *together)
+        if trial is before or len(used) <= _GROUPS:
+            break
+    return trial
+
+
+def retime(lab: Lab, trial: Trial) -> Trial:
+    """Give the failure much more time, which often lets it be gentler."""
+    horizon, radius = lab.space.horizon, size(lab.kept(trial))
+    lengths = sorted({horizon, (trial.length + horizon + 1) // 2} - {trial.length})
+    points = [
+        retimed(lab, trial.point, trial.length, new, stretch)
+        for new in lengths
+        for stretch in (True, False)
+    ]
+    if not points:
+        return trial
+    found = cheapest(*lab.run([0.98 * radius / max(size(point), 1e-9) * point for point in points]))
+    return cheapest(trial, shrink(lab, found, 0.01)) if found.failed else trial
+
+
+def trim(lab: Lab, trial: Trial, blocks: int, bits: int) -> Trial:
+    """Scale each block of time in each channel down as far as it goes, to `bits` of precision.
+
+    This suits a failure that needs something at every step, such as a sensor that stays blind.
+    """
+    point = lab.kept(trial)
+    if len(parts := _parts(lab, point, trial.length, blocks)) < 2:
+        return trial
+    removable, needed = np.zeros(len(parts)), np.full(len(parts), 2.0)
+    # A small cut first, since near an optimum most blocks allow none. Then all of it, then halves.
+    for fixed_share in [2.0**-bits, 1.0, *[None] * (bits - 1)] if bits else [1.0]:
+        rows = np.flatnonzero((removable < 1) & (needed - removable > 2.0**-bits))
+        if not len(rows):
+            break
+        shares = (
+            (removable + needed)[rows] / 2
+            if fixed_share is None
+            else np.full(len(rows), fixed_share)
+        )
+        tried = lab.run(point - shares[:, None] * parts[rows])
+        failed = np.array([each.failed for each in tried])
+        removable[rows[failed]], needed[rows[~failed]] = shares[failed], shares[~failed]
+        trial = cheapest(trial, *tried)
+
+    # Each cut was tried alone. Take as many together as still fail, the largest first.
+    cuts = removable[:, None] * parts
+    savings = (cuts * (2 * parts - cuts)).sum(axis=1)
+    pending = [np.argsort(-savings)[: np.count_nonzero(removable)]] if removable.any() else []
+    for _ in range(min(len(parts), 16)):
+        if not pending:
+            break
+        (cut,) = lab.run([point - cuts[group := pending.pop()].sum(axis=0)])
+        if cut.failed:
+            point, trial = cut.point, cheapest(trial, cut)
+        elif len(group) > 1:
+            pending += np.array_split(group, 2)[::-1]
+    return trial
+
+
+def _parts(lab: Lab, point: Floats, steps: int, blocks: int) -> Floats:
+    """The blocks of `point` that hold enough of it to matter, each as a point of its own."""
+    parts = []
+    for rows in np.array_split(np.arange(steps), min(blocks, steps)):
+        values = lab.steps(point)[rows]
+        for channel in np.flatnonzero((values**2).sum(axis=0) > point @ point / (30 * blocks)):
+            parts.append(part := np.zeros_like(point))
+            lab.steps(part)[rows, channel] = values[:, channel]
+    return np.array(sorted(parts, key=size)[-2 * blocks - 6 :])

@@ -1,0 +1,156 @@
+"""Decides what `auto` spends its next episodes on."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Floats, Tree
+from ...core.episodes import Episodes
+from ...core.problem import Problem
+from ...sampling.evaluator import Evaluator
+from ..base import Solver, SolverOptions
+from .coordinates import Coordinates
+from .lab import Lab, Trial, cheapest, trials_of
+from .leads import Lead, add_lead, waiting
+from .seeded import SeedClimber
+from .stages import IMPROVEMENTS, develop, explore, revive, sift
+
+# stage: (its share of the episodes, and about how many one turn takes)
+_STAGES = {
+    "explore": (0.15, 10),
+    "sift": (0.14, 20),
+    "develop": (0.14, 100),
+    "improve": (0.57, 250),
+}
+_LONGEST_TURN = 0.06  # of the budget left, so that a small one still reaches every stage
+_FINISH = 0.15  # this last share of the budget goes to the best failure alone
+_LIKENESS, _FINE_LIKENESS = 0.9, 0.97
+_WORTHWHILE_GAIN = 0.005
+# A lead's cost counts for this much more with each episode that fails to improve it.
+_IMPATIENCE = 3e-4
+_HEAD_START = 250  # episodes, for a lead that is new
+
+
+class Auto(Solver):
+    """Finds failures of several kinds, and makes the most promising ones likelier. The default.
+
+    Failures pass through stages that each cost more and take only the best of the last, as in
+    successive halving (Jamieson and Talwalkar 2016).
+    """
+
+    accepts_seeds = True
+
+    def __new__(cls, problem: Problem, options: SolverOptions, seed: int) -> Any:
+        return (
+            SeedClimber(problem, options, seed) if problem.space.has_seeds else super().__new__(cls)
+        )
+
+    def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
+        super().__init__(problem, options, seed)
+        self._coordinates = Coordinates(self.space)
+        # The leads that wait for each stage.
+        self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
+        self._spent = dict.fromkeys(_STAGES, 0)
+        self._best: Trial | None = None
+        self._near_miss: Trial | None = None  # a hint that does not fail here
+
+    def start_from(self, points: Floats, episodes: Episodes) -> None:
+        trials = trials_of(self._coordinates.from_normals(points), episodes)
+        if (best := cheapest(*trials)).failed:
+            self._best = best
+            self._leads["improve"].append(Lead(best, idle=-_HEAD_START))
+        else:
+            self._near_miss = trials[episodes.ranking()[0]]
+
+    def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
+        lab, before = Lab(evaluate, self._coordinates, rng), evaluate.tally.episodes
+        while evaluate.tally.episodes == before:  # a stage may find that it has nothing to try
+            stage = self._next_stage(lab)
+            try:
+                self._take_turn(lab, stage)
+            finally:
+                self._spent[stage] += max(evaluate.tally.episodes - before, 1)
+                if lab.best.failed:
+                    self._best = cheapest(self._best or lab.best, lab.best)
+
+    def _is_finishing(self, lab: Lab) -> bool:
+        return lab.episodes_left < _FINISH * (lab.episodes_left + sum(self._spent.values()))
+
+    def _next_stage(self, lab: Lab) -> str:
+        if self._best is None:
+            return "explore"
+        if self._is_finishing(lab):
+            return "improve"
+
+        def use_of_share(stage: str) -> float:
+            share, turn = _STAGES[stage]
+            return (self._spent[stage] + min(turn, _LONGEST_TURN * lab.episodes_left)) / share
+
+        ready = [stage for stage, leads in self._leads.items() if waiting(leads)]
+        return min(["explore", *ready], key=use_of_share)
+
+    def _take_turn(self, lab: Lab, stage: str) -> None:
+        if stage == "explore":
+            near_miss, self._near_miss = self._near_miss, None
+            found = (
+                revive(lab, near_miss)
+                if near_miss
+                else explore(lab, self._best, self._spent["explore"])
+            )
+            for trial in found:
+                add_lead(lab, self._leads["sift"], Lead(trial), _LIKENESS)
+        elif stage == "improve":
+            self._improve(lab)
+        elif lead := waiting(self._leads[stage]):
+            lead.is_followed = True
+            if stage == "sift":
+                add_lead(lab, self._leads["develop"], Lead(sift(lab, lead.trial)), _LIKENESS)
+            else:
+                self._add_finalist(lab, develop(lab, lead.trial))
+
+    def _add_finalist(self, lab: Lab, trial: Trial) -> None:
+        add_lead(lab, self._leads["improve"], Lead(trial, idle=-_HEAD_START), _FINE_LIKENESS)
+
+    def _improve(self, lab: Lab) -> None:
+        assert self._best is not None
+        self._add_finalist(lab, self._best)
+        impatience, left = 0.0 if self._is_finishing(lab) else _IMPATIENCE, lab.episodes_left
+        lead = min(
+            self._leads["improve"],
+            key=lambda each: each.trial.cost + abs(each.trial.cost) * impatience * each.idle,
+        )
+        setbacks = lead.setbacks
+        way = min(
+            IMPROVEMENTS, key=lambda name: (1 + setbacks.get(name, 0)) * IMPROVEMENTS[name][1]
+        )
+        found = IMPROVEMENTS[way][0](lab, lead.trial)
+
+        gain = lead.trial.cost - lab.best.cost
+        if gain > _WORTHWHILE_GAIN * abs(lead.trial.cost):
+            # The failure has changed, so what did not help before may help now.
+            lead.setbacks = {name: count / 2 for name, count in setbacks.items()}
+            lead.setbacks[way], lead.idle = setbacks.get(way, 0) / 2 + 0.5, min(lead.idle, 0)
+        else:
+            setbacks[way] = setbacks.get(way, 0) + 1
+            lead.idle += left - lab.episodes_left
+        if gain > 0:
+            lead.trial = lab.best
+        elif found is not None:
+            self._add_finalist(lab, found)
+
+    def get_state(self) -> Tree:
+        return {
+            "leads": {
+                stage: [lead.record() for lead in leads] for stage, leads in self._leads.items()
+            },
+            "spent": self._spent,
+            "best": self._best and asdict(self._best),
+            "near_miss": self._near_miss and asdict(self._near_miss),
+        }
+
+    def set_state(self, state: Tree) -> None:
+        self._leads = {stage: list(map(Lead.of, leads)) for stage, leads in state["leads"].items()}
+        self._spent = state["spent"]
+        self._best = state["best"] and Trial(**state["best"])
+        self._near_miss = state["near_miss"] and Trial(**state["near_miss"])

@@ -1,0 +1,90 @@
+"""CMA-ES (Hansen 2016), restarted with a growing population (Auger and Hansen 2005)."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.episodes import Episodes
+from ..core.options import Count, Positive
+from ..core.problem import Problem
+from ..sampling.evaluator import Evaluator
+from .base import Solver, SolverOptions, gives_no_lead
+
+_WIDENING, _WIDEST = 1.5, 30.0
+_LARGEST_FULL_COVARIANCE = 200
+_LARGEST_POPULATION = 512
+_NEAR_A_HINT = 0.3
+
+
+class CMAES(Solver):
+    """Adapts a Gaussian over a few knots in time for each channel, on the `cma` package.
+
+    An iteration is one whole restart, since `cma` can save its state only by pickling. A resumed
+    search rebuilds that state from the run's journal.
+    """
+
+    class Options(SolverOptions):
+        knots: Count = 10  # at most the horizon, which leaves every step free
+        sigma: Positive = 1.0
+        population: Count | None = None
+        generations: Count = 1000  # before a restart, if it has not converged
+
+    saved = ("restarts", "sigma", "centre")
+
+    def __init__(self, problem: Problem, options: Options, seed: int) -> None:
+        super().__init__(problem, options, seed)
+        self.restarts, self.sigma = 0, options.sigma
+        self.centre = np.zeros(self.space.size)  # what the knots are added to
+        knots = np.linspace(0, self.space.horizon - 1, min(options.knots, self.space.horizon))
+        steps = np.arange(self.space.horizon)
+        self._hats = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))]).T
+
+    def start_from(self, points: Floats, episodes: Episodes) -> None:
+        self.centre, self.sigma = points[episodes.ranking()[0]], self.sigma * _NEAR_A_HINT
+
+    def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
+        strategy = self._new_strategy(rng)
+        while not strategy.stop():
+            proposals = strategy.ask()
+            episodes = evaluate(self.centre + self._episodes(np.array(proposals)))
+            if gives_no_lead(episodes) and not evaluate.tally.failures:
+                self.sigma = min(self.sigma * _WIDENING, _WIDEST)
+                return {"sigma": self.sigma}
+            # It needs only the order, which spares us a penalty to tune.
+            strategy.tell(proposals, np.argsort(episodes.ranking()).tolist())
+        self.restarts += 1
+        return {"sigma": strategy.sigma}
+
+    def _episodes(self, proposals: Floats) -> Floats:
+        """(n, initial_size + knots * channels) as (n, space.size)."""
+        first, count = self.space.initial_size, len(proposals)
+        knots = proposals[:, first : self._size].reshape(count, -1, self.space.channels)
+        return np.hstack([proposals[:, :first], (self._hats @ knots).reshape(count, -1)])
+
+    @property
+    def _size(self) -> int:
+        return self.space.initial_size + self._hats.shape[1] * self.space.channels
+
+    def _new_strategy(self, rng: np.random.Generator) -> Any:
+        with warnings.catch_warnings(action="ignore"):  # that it cannot plot
+            import cma
+
+        size = max(self._size, 2)  # it does not work in one dimension
+        population = self.options.population or 4 + int(3 * np.log(size))
+        settings = {
+            "popsize": max(
+                4, population, min(population << min(self.restarts, 9), _LARGEST_POPULATION)
+            ),
+            "maxiter": self.options.generations,
+            "CMA_diagonal": size > _LARGEST_FULL_COVARIANCE,
+            "tolx": 1e-3,
+            "randn": lambda *shape: rng.standard_normal(shape),
+            "seed": np.nan,
+            "verbose": -9,
+            "signals_filename": "",
+            # Ranks never converge or stall, so these tests of the values mean nothing.
+            **dict.fromkeys(("tolfun", "tolfunhist", "tolfunrel", "tolstagnation"), 0),
+        }
+        return cma.CMAEvolutionStrategy(np.zeros(size), self.sigma, settings)
