@@ -154,7 +154,7 @@ def heavy_tailed() -> Exact:
 
 
 def dropouts() -> Exact:
-    """Each dropout costs log(19) and counts for 4. The best number of them is found by trying all."""
+    """Each dropout costs log(19) and counts for 4. Trying every number of them finds the best."""
     law = {"dropout": Categorical([0, 1], [0.95, 0.05]), "noise": Gaussian(1.0)}
     simulator = Formula(lambda a, _: 36 - (a @ [4, 1]).cumsum(1))
     optimum = min(k * np.log(19) + max(36 - 4 * k, 0) ** 2 / 40 for k in range(21))

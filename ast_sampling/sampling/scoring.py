@@ -80,7 +80,7 @@ def _framework_info(space: Space, simulated: Simulated, surprises: Floats, scale
 def _reported_log_likelihoods(space: Space, inputs: Inputs, simulated: Simulated) -> Floats:
     """(n, horizon), from a simulator that draws its own disturbances."""
     shape = inputs.actions.shape[:2]
-    reported = simulated.traces.get("log_probability")
+    reported = simulated.traces.get("log_probability", ())
     if np.shape(reported) != shape:
         message = "with Seeds, the trace must hold 'log_probability', one number a step"
         simulated.reject(np.ones(len(simulated), bool), message)

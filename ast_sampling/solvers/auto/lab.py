@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.arrays import Floats
+from ...core.arrays import Array, Floats
 from ...core.episodes import Episodes
 from ...sampling.evaluator import Evaluator
 from .coordinates import Coordinates
@@ -19,7 +19,7 @@ class Trial:
     point: Floats
     cost: float  # minus the return; infinite unless it failed
     distance: float  # NaN if there is none
-    length: int
+    length: int  # 0 for an error
 
     @property
     def failed(self) -> bool:
@@ -67,7 +67,7 @@ class Lab:
         self.best = cheapest(self.best, *trials)
         return trials
 
-    def steps(self, point: Floats) -> Floats:
+    def steps(self, point: Array) -> Array:
         """A view of a point's steps, (horizon, channels)."""
         return point[self.space.initial_size :].reshape(self.space.horizon, self.space.channels)
 

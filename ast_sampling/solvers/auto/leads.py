@@ -21,7 +21,8 @@ class Lead:
 
     @classmethod
     def of(cls, record: Tree) -> "Lead":
-        return cls(**record | {"trial": Trial(**record["trial"])})
+        record["trial"] = Trial(**record["trial"])
+        return cls(**record)
 
 
 def add_lead(lab: Lab, leads: list[Lead], new: Lead, likeness: float) -> None:

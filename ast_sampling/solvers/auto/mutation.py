@@ -65,7 +65,7 @@ def _neighbour(lab: Lab, point: Floats, steps: int, reach: float) -> Floats:
         point += reach * size(point) * random_direction(lab, 0.8, steps)
     else:
         # At the ends most of all: the start has the most leverage, and the end decides.
-        centre = rng.choice([0, steps - 1, rng.integers(steps)])
+        centre = rng.choice([0, steps - 1, int(rng.integers(steps))])
         width = np.exp(rng.uniform(np.log(max(1, steps / 20)), np.log(1.5 * steps)))
         bump = np.maximum(1 - np.abs(np.arange(horizon) - centre) / width, 0)
         bump[int(1.1 * steps) :] = 0

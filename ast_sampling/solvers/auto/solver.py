@@ -52,6 +52,7 @@ class Auto(Solver):
         # The leads that wait for each stage.
         self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
         self._spent = dict.fromkeys(_STAGES, 0)
+        self._boldness = 1.0
         self._best: Trial | None = None
         self._near_miss: Trial | None = None  # a hint that does not fail here
 
@@ -92,14 +93,7 @@ class Auto(Solver):
 
     def _take_turn(self, lab: Lab, stage: str) -> None:
         if stage == "explore":
-            near_miss, self._near_miss = self._near_miss, None
-            found = (
-                revive(lab, near_miss)
-                if near_miss
-                else explore(lab, self._best, self._spent["explore"])
-            )
-            for trial in found:
-                add_lead(lab, self._leads["sift"], Lead(trial), _LIKENESS)
+            self._explore(lab)
         elif stage == "improve":
             self._improve(lab)
         elif lead := waiting(self._leads[stage]):
@@ -108,6 +102,21 @@ class Auto(Solver):
                 add_lead(lab, self._leads["develop"], Lead(sift(lab, lead.trial)), _LIKENESS)
             else:
                 self._add_finalist(lab, develop(lab, lead.trial))
+
+    def _explore(self, lab: Lab) -> None:
+        near_miss, self._near_miss = self._near_miss, None
+        if near_miss:
+            trials = [revive(lab, near_miss)]
+        else:
+            trials = explore(lab, self._best, self._spent["explore"], self._boldness)
+        # Many simulators break under disturbances far larger than any that they were made for.
+        is_too_bold = np.mean([trial.length == 0 for trial in trials]) > 0.5
+        self._boldness = (
+            max(self._boldness / 4, 0.01) if is_too_bold else min(self._boldness * 1.3, 1)
+        )
+        for trial in trials:
+            if trial.failed:
+                add_lead(lab, self._leads["sift"], Lead(trial), _LIKENESS)
 
     def _add_finalist(self, lab: Lab, trial: Trial) -> None:
         add_lead(lab, self._leads["improve"], Lead(trial, idle=-_HEAD_START), _FINE_LIKENESS)
@@ -130,7 +139,7 @@ class Auto(Solver):
         if gain > _WORTHWHILE_GAIN * abs(lead.trial.cost):
             # The failure has changed, so what did not help before may help now.
             lead.setbacks = {name: count / 2 for name, count in setbacks.items()}
-            lead.setbacks[way], lead.idle = setbacks.get(way, 0) / 2 + 0.5, min(lead.idle, 0)
+            lead.setbacks[way], lead.idle = setbacks.get(way, 0) / 2 + 0.2, min(lead.idle, 0)
         else:
             setbacks[way] = setbacks.get(way, 0) + 1
             lead.idle += left - lab.episodes_left
@@ -145,12 +154,13 @@ class Auto(Solver):
                 stage: [lead.record() for lead in leads] for stage, leads in self._leads.items()
             },
             "spent": self._spent,
+            "boldness": self._boldness,
             "best": self._best and asdict(self._best),
             "near_miss": self._near_miss and asdict(self._near_miss),
         }
 
     def set_state(self, state: Tree) -> None:
         self._leads = {stage: list(map(Lead.of, leads)) for stage, leads in state["leads"].items()}
-        self._spent = state["spent"]
+        self._spent, self._boldness = state["spent"], state["boldness"]
         self._best = state["best"] and Trial(**state["best"])
         self._near_miss = state["near_miss"] and Trial(**state["near_miss"])

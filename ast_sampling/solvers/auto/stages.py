@@ -12,8 +12,8 @@ from .mutation import climb, enlist
 from .shapes import random_direction, random_signals, retimed
 
 
-def explore(lab: Lab, best: Trial | None, explored: int) -> list[Trial]:
-    """New failures, from random shapes and by following the distance from one that survived."""
+def explore(lab: Lab, best: Trial | None, explored: int, boldness: float) -> list[Trial]:
+    """Random shapes, and the end of following the distance from one that survived."""
     rng, count = lab.rng, min(8 + explored // 16 * 2, 64)
     if best is None:
         # About 3.5 deviations at every step, and ever further from that until something fails.
@@ -22,7 +22,7 @@ def explore(lab: Lab, best: Trial | None, explored: int) -> list[Trial]:
     else:
         radii = max(size(lab.kept(best)), 1) * np.exp(rng.uniform(0, np.log(6), count))
     variety = 0.25 if explored < 24 else 0.6
-    trials = lab.run([radius * random_direction(lab, variety) for radius in radii])
+    trials = lab.run([radius * random_direction(lab, variety) for radius in boldness * radii])
     survivors = [each for each in trials if not each.failed and math.isfinite(each.distance)]
     is_first_find = best is None and lab.best.failed
     if survivors and explored >= 16 and not is_first_find:
@@ -31,13 +31,12 @@ def explore(lab: Lab, best: Trial | None, explored: int) -> list[Trial]:
         trials.append(
             approach(lab, start, _rough(lab) if best is None and explored > 50 else _GLANCE)
         )
-    return [each for each in trials if each.failed]
+    return trials
 
 
-def revive(lab: Lab, near_miss: Trial) -> list[Trial]:
-    """The failure that the distance leads to from an episode that used to fail, if any."""
-    trial = approach(lab, near_miss, _rough(lab))
-    return [trial] if trial.failed else []
+def revive(lab: Lab, near_miss: Trial) -> Trial:
+    """Where the distance leads from an episode that failed in an earlier run."""
+    return approach(lab, near_miss, _rough(lab))
 
 
 def sift(lab: Lab, trial: Trial) -> Trial:
@@ -116,17 +115,17 @@ def _climb(lab: Lab, trial: Trial) -> Trial:
 
 
 def _enlist(lab: Lab, trial: Trial) -> Trial | None:
-    start = enlist(lab, trial, count=32)
-    return start and trim(lab, descend(lab, start, _rough(lab), hold=True), blocks=24, bits=3)
+    start = enlist(lab, trial, count=28)
+    return start and trim(lab, descend(lab, start, _rough(lab), hold=True), blocks=12, bits=3)
 
 
 IMPROVEMENTS: dict[str, tuple[Callable[[Lab, Trial], Trial | None], float]] = {
-    "descend": (_descend, 0.85),
+    "descend": (_descend, 0.95),
     "delay": (_delay, 1.0),
     "extend": (_extend, 1.2),
     "trim": (_trim, 1.2),
-    "enlist": (_enlist, 0.9),
-    "climb": (_climb, 1.05),
+    "enlist": (_enlist, 0.75),
+    "climb": (_climb, 1.1),
     "descend over jumps": (_descend_over_jumps, 5.0),
 }
 """Each way to improve a developed failure, and its price: the dearer, the more seldom tried."""

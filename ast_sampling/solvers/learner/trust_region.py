@@ -37,7 +37,8 @@ class TrustRegionLearner(Learner):
         def measure(step: Floats, gain: float = 0.0, kl: float = 0.0) -> list[Any]:
             weights = (start + step).astype(np.float32)
             return [
-                each.numpy() for each in self._measure(weights, batch, old, np.float32([gain, kl]))
+                each.numpy()
+                for each in self._measure(weights, batch, old, np.array([gain, kl], np.float32))
             ]
 
         def fisher_times(vector: Floats) -> Floats:
