@@ -9,7 +9,9 @@ from ast_sampling import Gaussian, Interrupted, available, resume, search
 from ast_sampling.runs import recorder
 from ast_simulators import Walk1D
 
-SMALL = {"ppo": {"hidden_size": 8, "batch_size": 300}}
+LEARNERS = ("ppo", "trpo", "backward")
+SMALL = {name: {"hidden_size": 8, "batch_size": 300, "policy": "mlp"} for name in LEARNERS}
+SMALL["cma-es"] = {"generations": 20}
 
 
 def solve(problem, solver, solver_options=None, **settings):
@@ -45,6 +47,18 @@ class TestEverySolver:
         small, plain = (solve(each, solver, budget=2000) for each in (scaled, walk(Walk(6), 10)))
         np.testing.assert_allclose(small.best.actions / unit, plain.best.actions)
 
+    def test_it_starts_from_an_earlier_run(self, solver):
+        earlier = solve(walk(Walk(30)), "auto", episodes=200, out="earlier")
+        result = solve(walk(Walk(30)), solver, episodes=150, start_from="earlier")
+        assert result.best.surprise <= earlier.best.surprise
+        assert result.failures > len(earlier.best_failures) or solver == "random"
+
+    @pytest.mark.parametrize("limit", [0, 1e9], ids=["always fails", "never fails"])
+    def test_one_step_of_one_channel(self, solver, limit):
+        result = solve(walk(Walk1D(limit), 1), solver, episodes=400)
+        assert (result.episodes >= 390, result.errors) == (True, 0)
+        assert (result.best.surprise == 0) if limit == 0 else (result.best is None)
+
 
 @pytest.mark.parametrize("solver", sorted(available("solvers").keys() - {"random"}))
 def test_with_no_distance_solvers_widen_until_something_fails(solver):
@@ -55,7 +69,13 @@ def test_with_no_distance_solvers_widen_until_something_fails(solver):
     ("solver", "options"),
     [
         ("cem", {}),
-        ("ppo", {"learning_rate": 0.01}),
+        ("auto", {}),
+        ("cma-es", {"generations": 1000}),
+        ("ga", {}),
+        ("ga", {"safe_mutation": True}),
+        ("trpo", {"policy": "lstm"}),
+        ("backward", {"learning_rate": 0.01}),
+        ("ppo", {"learning_rate": 0.01, "policy": "lstm"}),
         ("ppo", {"learning_rate": 0.01, "policy": "mlp", "loop": "closed", "n_envs": 10}),
         ("ppo", {"learning_rate": 0.01, "policy": "mlp", "loop": "closed-hidden", "n_envs": 10}),
     ],
@@ -66,6 +86,54 @@ def test_it_beats_random(solver, options):
     baseline = solve(problem, "random", budget=30_000)
     result = solve(problem, solver, options, budget=30_000)
     assert 6.05 <= result.best.surprise < min(baseline.best.surprise, 7)
+
+
+@pytest.mark.parametrize(
+    ("solver", "options"),
+    [("mcts", {}), ("mcts", {"blind_value": True}), ("go-explore", {})],
+    ids=str,
+)
+def test_branching_solvers_beat_random_where_failures_are_rare(solver, options):
+    problem = walk(Walk1D(20), 10)  # the optimum is 20
+    assert solve(problem, "random", budget=30_000).best is None
+    assert 20 <= solve(problem, solver, options, budget=30_000).best.surprise < 26
+
+
+class CountsSteps(StepWalk):
+    steps_run = 0
+
+    def closed_loop_step(self, action):
+        CountsSteps.steps_run += 1
+        return super().closed_loop_step(action)
+
+
+class Clones(CountsSteps):
+    def clone_state(self):
+        return self._x
+
+    def restore_state(self, state):
+        self._x = state
+
+
+@pytest.mark.parametrize("solver", ["mcts", "go-explore"])
+def test_clone_and_restore_skip_steps_and_change_no_result(solver):
+    results, steps_run = [], []
+    for simulator in (CountsSteps(), Clones()):
+        CountsSteps.steps_run = 0
+        results.append(solve(walk(simulator, 10), solver, budget=5000))
+        steps_run.append(CountsSteps.steps_run)
+    assert findings(results[0]) == findings(results[1])
+    assert steps_run[0] == results[0].steps > 1.3 * steps_run[1]
+
+
+def test_backward_improves_on_a_known_failure():
+    problem = walk(Walk1D(20), 10)
+    known = solve(problem, "mcts", episodes=150, out="known").best.surprise
+    result = solve(problem, "backward", {"learning_rate": 0.01}, budget=20_000, start_from="known")
+    assert result.best.surprise - 20 < (known - 20) / 2
+    starts = [row["start"] for row in result.progress if "start" in row]
+    assert starts == sorted(starts, reverse=True)
+    assert starts[0] > starts[-1] == 0
 
 
 def test_ppo_searches_the_initial_state():
