@@ -31,7 +31,8 @@ def measure(problem: str, solver: str, budget: int) -> str:
                 disk = max(disk, sum(file.stat().st_size for file in Path(folder).iterdir()))
             time.sleep(0.05)
         steps, seconds = json.load(run.stdout)["steps"], open_run(folder).seconds
-    return f"| {problem} | {solver} | {steps:,} | {seconds:.1f} | {memory / 1e6:.0f} | {disk / 1e6:.2f} |"
+    figures = f"{steps:,} | {seconds:.1f} | {memory / 1e6:.0f} | {disk / 1e6:.2f}"
+    return f"| {problem} | {solver} | {figures} |"
 
 
 if __name__ == "__main__":

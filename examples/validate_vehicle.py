@@ -21,6 +21,4 @@ if __name__ == "__main__":
 
         # A clean replay is no proof: a slightly larger disturbance may bring a failure back.
         after = search(stronger_brakes, episodes=100, start_from=folder)
-        print(
-            f"Found again after {after.first_failure_step} steps: surprise {after.best.surprise:.1f}"
-        )
+        print(f"Back after {after.first_failure_step} steps: surprise {after.best.surprise:.1f}")

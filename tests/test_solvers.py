@@ -74,7 +74,6 @@ def test_with_no_distance_solvers_widen_until_something_fails(solver):
         ("ga", {}),
         ("ga", {"safe_mutation": True}),
         ("trpo", {"policy": "lstm"}),
-        ("backward", {"learning_rate": 0.01}),
         ("ppo", {"learning_rate": 0.01, "policy": "lstm"}),
         ("ppo", {"learning_rate": 0.01, "policy": "mlp", "loop": "closed", "n_envs": 10}),
         ("ppo", {"learning_rate": 0.01, "policy": "mlp", "loop": "closed-hidden", "n_envs": 10}),
@@ -126,8 +125,9 @@ def test_clone_and_restore_skip_steps_and_change_no_result(solver):
     assert steps_run[0] == results[0].steps > 1.3 * steps_run[1]
 
 
-def test_backward_improves_on_a_known_failure():
+def test_backward_improves_on_a_known_failure_that_random_cannot_find():
     problem = walk(Walk1D(20), 10)
+    assert solve(problem, "random", budget=20_000).best is None
     known = solve(problem, "mcts", episodes=150, out="known").best.surprise
     result = solve(problem, "backward", {"learning_rate": 0.01}, budget=20_000, start_from="known")
     assert result.best.surprise - 20 < (known - 20) / 2

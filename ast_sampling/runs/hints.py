@@ -15,6 +15,7 @@ from .transfer import carry_over
 
 # A fix often only moves the boundary a little, and so does a change of simulator.
 _SCALES = (1.03, 1.07, 1.15, 1.3, 1.6, 2.0)
+_MOST_SCALED = 4
 _BUDGET_SHARE = 1 / 3
 
 
@@ -31,7 +32,7 @@ def read_hints(folder: str | os.PathLike[str], space: Space) -> Inputs:
 def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:
     """Replay the hints, scale them up until one fails, and pass them to the solver."""
     space, allowance = evaluate.space, max(1, int(evaluate.episodes_left * _BUDGET_SHARE))
-    hints = hints[: max(1, allowance // 3)]
+    hints = hints[: max(1, allowance // 2)]
     origin = space.to_normal(space.initial.mode[None], space.pad(hints.actions[0, :0])[None])
     points = [space.to_normal(hints.initial_states, hints.actions)]
     # A value that this problem's disturbance cannot take becomes the nearest that it can.
@@ -42,9 +43,10 @@ def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:
         for old, new in zip(given, nearest, strict=True)
     ]
     episodes = [evaluate.replay(Inputs(exact[0], exact[1])).episodes]
+    best = points[0][: max(1, min(_MOST_SCALED, (allowance - len(hints)) // len(_SCALES)))]
     for scale in () if space.has_seeds else _SCALES:
-        if episodes[-1].failed.any() or len(hints) * (len(points) + 1) > allowance:
+        if episodes[-1].failed.any():
             break
-        points.append(origin + scale * (points[0] - origin))
+        points.append(origin + scale * (best - origin))
         episodes.append(evaluate(points[-1]))
     solver.start_from(np.vstack(points), Episodes.concatenate(episodes))

@@ -12,6 +12,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 _FRAMEWORK = Path(__file__).parents[1]
+_OUR_PACKAGES = ("ast_sampling", "ast_simulators", "ast_rewards")
 _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 
 
@@ -65,6 +66,8 @@ def file_of(definition: Any) -> Path | None:
     """The file that a class or function is in. A script's only if its search is under a guard."""
     if definition.__module__ == "__main__":
         return script[0] if (script := guarded_script()) else None
+    if str(definition.__module__).partition(".")[0] in _OUR_PACKAGES:
+        return None  # a run records our version instead
     file = getattr(sys.modules.get(definition.__module__), "__file__", None)
     return Path(file) if file else None
 
