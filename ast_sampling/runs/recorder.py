@@ -71,9 +71,9 @@ class Recorder(Ledger):
     def recall(self, batch: int) -> list[Piece]:
         return self._journal.recall(batch)
 
-    def record(self, batch: int, piece: Piece) -> None:
+    def record(self, batch: int, piece: Piece, needs_paths: bool) -> None:
         with self._interruptions.held():
-            self._journal.add(batch, piece)
+            self._journal.add(batch, piece, needs_paths)
             self.archive.add_errors(piece.paths)
             if self.keep:
                 self.archive.add_failures(piece.paths, self.keep)

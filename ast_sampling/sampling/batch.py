@@ -1,16 +1,14 @@
 """Decides which episodes of a batch may start, so that the answer never depends on timing."""
 
-import itertools
 import math
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from .jobs import Job, Piece, Terms
 
 
 class Batch:
-    """The episodes of some jobs, numbered from `first`, and the limits on starting them.
+    """The episodes of a job, numbered from `first`, and the limits on starting them.
 
     Episodes start in index order, and a running one is assumed to take a whole horizon. So one
     starts exactly if it would have in a serial run, and no surplus is ever simulated.
@@ -24,7 +22,7 @@ class Batch:
 
     def __init__(
         self,
-        jobs: Sequence[Job],
+        job: Job,
         terms: Terms,
         horizon: int,
         *,
@@ -34,10 +32,10 @@ class Batch:
         max_episodes: float = math.inf,
         known: Iterable[Piece] = (),
     ) -> None:
-        self.terms, self._jobs, self._horizon = terms, jobs, horizon
-        self._edges = list(itertools.accumulate(map(len, jobs), initial=first))
+        self.terms, self._job, self._horizon = terms, job, horizon
+        self._first, self._end = first, first + len(job)
         self._quota, self._max_steps = quota, max_steps
-        self._stop = int(min(self._edges[-1], first + max_episodes))
+        self._stop = int(min(self._end, first + max_episodes))
         self._known = deque(sorted(known, key=lambda piece: piece.span.start))
         self._again: deque[range] = deque()
         self._next, self._pause = first, self._stop
@@ -47,7 +45,7 @@ class Batch:
     @property
     def is_complete(self) -> bool:
         """Whether it got all that was asked for, and was not stopped by a limit."""
-        return self._next == self._edges[-1] or self._kept >= self._quota
+        return self._next == self._end or self._kept >= self._quota
 
     @property
     def is_over(self) -> bool:
@@ -81,21 +79,17 @@ class Batch:
             yield self.finish(piece)
 
     def take(self, most: int) -> tuple[range, Job]:
-        """Up to `most` startable episodes, all of one job."""
+        """Up to `most` startable episodes, and their part of the job."""
         if self._again:
             span = self._again.popleft()
             if len(span) > most:
                 self._again.appendleft(span[most:])
             span = span[:most]
         else:
-            job_end = self._edges[bisect_right(self._edges, self._next)]
-            span = range(self._next, min(self._next + min(most, self._fresh()), job_end))
+            span = range(self._next, self._next + min(most, self._fresh()))
             self._next = span.stop
             self._unfinished += len(span)
-        job = bisect_right(self._edges, span.start) - 1
-        return span, self._jobs[job].part(
-            span.start - self._edges[job], span.stop - self._edges[job]
-        )
+        return span, self._job.part(span.start - self._first, span.stop - self._first)
 
     def put_back(self, *spans: range) -> None:
         """Have episodes that were handed out, but did not finish, handed out again."""

@@ -120,7 +120,7 @@ class BatchSampler:
         job = Draw(
             range(sys.maxsize), parameters, self._seed, stream, self._loop, self._observed_size
         )
-        batch = Batch([job], self._terms, space.horizon, quota=quota)
+        batch = Batch(job, self._terms, space.horizon, quota=quota)
         for _ in dispatcher.run(batch):
             pass
         paths = Paths.concatenate([piece.paths for piece in batch.in_order()])

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -33,8 +33,8 @@ class Ledger:
         """The pieces already finished of the batch that starts at this episode."""
         return []
 
-    def record(self, batch: int, piece: Piece) -> None:
-        """Take note of a piece, which may be one that was recalled."""
+    def record(self, batch: int, piece: Piece, needs_paths: bool) -> None:
+        """Take note of a piece, new or recalled, and of whether the solver asked for its paths."""
 
     def tick(self) -> bool:
         """Called several times a second. Returns whether more episodes may start."""
@@ -81,11 +81,11 @@ class Evaluator:
 
         `branch_steps` says how many of each one's first steps are worth a snapshot.
         """
-        return _episodes(self._run([self._proposal(normals, branch_steps)]))
+        return _episodes(self._run(self._proposal(normals, branch_steps)))
 
     def paths(self, normals: Floats, branch_steps: Ints | None = None) -> Paths:
         """The same, with every step of every episode."""
-        return _paths(self._run([self._proposal(normals, branch_steps)], keep=None))
+        return _paths(self._run(self._proposal(normals, branch_steps), keep=None))
 
     def _proposal(self, normals: Floats, branch_steps: Ints | None) -> Replay:
         normals, size = np.asarray(normals, np.float64), self.space.size
@@ -97,20 +97,20 @@ class Evaluator:
 
     def draw(self, count: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Episodes:
         """Have the solver's policy draw `count` episodes."""
-        return _episodes(self._run([self._draw(count, parameters, loop)]))
+        return _episodes(self._run(self._draw(count, parameters, loop)))
 
     def sample(self, steps: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
         """Have the solver's policy draw the fewest whole paths that hold `steps` steps."""
         job = self._draw(sys.maxsize // 2, parameters, loop)
-        return _paths(self._run([job], quota=steps, keep=None))
+        return _paths(self._run(job, quota=steps, keep=None))
 
     def replay(self, inputs: Inputs, route: str | None = None) -> Paths:
         """Run inputs that are given in the simulator's units."""
-        return _paths(self._run([Replay(inputs)], keep=None, route=route))
+        return _paths(self._run(Replay(inputs), keep=None, route=route))
 
     def repeat(self, inputs: Inputs) -> Episodes:
         """Run inputs again. They cost steps, but their failures are not new ones."""
-        return _episodes(self._run([Replay(inputs)], is_repeat=True, keep=0))
+        return _episodes(self._run(Replay(inputs), is_repeat=True, keep=0))
 
     def run_undisturbed(self) -> Episodes:
         actions = self.space.pad(np.empty((0, self.space.channels)))
@@ -134,12 +134,12 @@ class Evaluator:
         return Draw(range(count), parameters, self._seed, stream, loop, self.observed_size(loop))
 
     def _run(
-        self, jobs: Sequence[Job], quota: float = math.inf, is_repeat: bool = False, **terms: Any
+        self, job: Job, quota: float = math.inf, is_repeat: bool = False, **terms: Any
     ) -> list[Piece]:
         horizon, tally, left = self.space.horizon, self.tally, self._left()
         first, steps_before = tally.episodes, tally.steps
         batch = Batch(
-            jobs,
+            job,
             replace(self.terms, **terms),
             horizon,
             first=first,
@@ -176,7 +176,7 @@ class Evaluator:
                 self.tally.add_cost(piece.episodes, self.space.horizon)
                 if not is_repeat:
                     self.tally.add_findings(piece.episodes)
-                self._ledger.record(first, piece)
+                self._ledger.record(first, piece, needs_paths=batch.terms.keep is None)
             if not self._ledger.tick() and not is_repeat:
                 batch.start_no_more()
 

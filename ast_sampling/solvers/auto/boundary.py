@@ -1,7 +1,8 @@
 """Finds where failing begins along a line, and which way the boundary faces there."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ _DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from t
 _VERDICT_STEP = 5e-3
 _VERDICT_BITS = 6
 _STEEPEST = 6.0
+_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,26 +109,25 @@ def _assemble(
     """
     space, gradient = lab.space, np.zeros(lab.space.size)
 
-    def along(signals: Floats, channel: int) -> Floats:
-        directions = np.zeros((len(signals), space.size))
-        space.split(directions)[1][:, :steps, channel] = signals
-        return directions
+    def along(signal: Floats, channel: int) -> Floats:
+        direction = np.zeros(space.size)
+        lab.steps(direction)[:steps, channel] = signal
+        return direction
 
-    def measure(directions: Floats) -> None:
-        if len(directions):
-            gradient[:] += slopes(directions) @ directions
+    def measure(directions: Iterable[Floats]) -> None:
+        directions = iter(directions)
+        while chunk := list(itertools.islice(directions, max(2, _VALUES_AT_ONCE // space.size))):
+            gradient[:] += slopes(stacked := np.array(chunk)) @ stacked
 
     is_free = lab.coordinates.high > lab.coordinates.low
-    measure(np.eye(space.initial_size, space.size)[is_free[: space.initial_size]])
+    measure(np.eye(1, space.size, i)[0] for i in np.flatnonzero(is_free[: space.initial_size]))
     channels = np.flatnonzero(lab.steps(is_free)[0]).tolist()
     if steps <= 2:
-        measure(np.vstack([along(np.eye(steps), channel) for channel in channels]))
+        measure(along(signal, channel) for channel in channels for signal in np.eye(steps))
         return gradient
 
     noise = lab.rng.standard_normal((len(channels), steps)) / np.sqrt(steps)
-    probes = np.vstack(
-        [along(row[None], channel) for row, channel in zip(noise, channels, strict=True)]
-    )
+    probes = np.vstack([along(row, channel) for row, channel in zip(noise, channels, strict=True)])
     probed, done, open_rows = slopes(probes), 0, np.arange(len(channels))
     while done < min(orders, steps):
         unmeasured = steps * (probed - probes @ gradient) ** 2
@@ -137,5 +138,5 @@ def _assemble(
         if not len(open_rows):
             break
         band = cosines(steps, range(done, done := min(max(done + 2, done * 3 // 2), orders, steps)))
-        measure(np.vstack([along(band, channels[row]) for row in open_rows]))
+        measure(along(signal, channels[row]) for row in open_rows for signal in band)
     return gradient
