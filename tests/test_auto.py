@@ -5,7 +5,7 @@ import pytest
 from exact_problems import BLIND, EXACT
 from toys import Walk, misbehave, walk
 
-from ast_sampling import search
+from ast_sampling import Gaussian, check, search
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -38,3 +38,18 @@ class Fragile(Walk):
 
 def test_it_backs_off_from_a_simulator_that_breaks_under_large_disturbances():
     assert search(walk(Fragile()), episodes=500, workers=0).best.surprise < 1.1 * 5 / 3
+
+
+class Offset(Walk):
+    def get_reward_info(self):
+        return {"distance": self._distance + self.offset}
+
+
+@pytest.mark.parametrize("offset", [2, -50])
+def test_the_distance_need_not_be_0_where_failing_begins(offset):
+    simulator = Offset()
+    simulator.offset = offset
+    problem = walk(simulator, disturbance=Gaussian([1.0, 1.0], autocorrelation=0.5))
+    variance = (0.5 ** np.abs(np.subtract.outer(range(30), range(30)))).sum()
+    assert search(problem, episodes=300, workers=0).best.surprise < 1.02 * 50 / variance
+    assert check(problem, workers=0)

@@ -78,8 +78,8 @@ def test_a_broken_simulator_exits_with_3_and_a_failed_check_with_1(tmp_path):
 
 
 def test_bad_input_exits_with_2_before_anything_is_made(tmp_path):
-    done = cli("run", "walk1d", "--solver", "cme", cwd=tmp_path, status=2)
-    assert done.stderr == "error: unknown solver 'cme'. Did you mean 'cem'?\n"
+    done = cli("run", "walk1d", "--solver", "randm", cwd=tmp_path, status=2)
+    assert done.stderr == "error: unknown solver 'randm'. Did you mean 'random'?\n"
     assert not list(tmp_path.iterdir())
 
 
@@ -103,6 +103,8 @@ def test_bad_input_exits_with_2_before_anything_is_made(tmp_path):
         ("run walk1d --timeout nan", "timeout must be"),
         ("run walk1d --timeout 1 --workers 0", "timeout needs a worker process"),
         ("run walk1d --reward suprise", "Did you mean 'surprise'"),
+        ("run walk1d --out=", "out must be a path"),
+        ("run walk1d --solver cem --option population=1e12", "population must be less than"),
         ("run walk1d --option 5", "NAME=VALUE"),
         ("run walk1d --solver cem --option populaton=5", "Did you mean 'population'"),
         ("run walk1d --solver ppo --option loop=closd", "Did you mean 'closed'"),

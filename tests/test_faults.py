@@ -229,3 +229,39 @@ def test_episode_folders_are_kept_for_the_best_failures_and_for_errors():
     for index, episode in kept.items():
         logged = np.load(f"run/episode-logs/{index}/actions.npy")
         np.testing.assert_array_equal(logged[: len(episode.actions)], episode.actions)
+
+
+class HiddenNaN(StepWalk):
+    def closed_loop_step(self, action):
+        return [np.nan] if action[0] > 2 else super().closed_loop_step(action)
+
+
+class LongTrace(Walk):
+    """Its trace starts with the initial state."""
+
+    def simulate_batch(self, actions, s_0):
+        steps = np.where(actions[..., 0] > 2, np.nan, actions[..., 0])
+        return np.full(len(actions), -1), {"x": np.hstack([s_0, steps])}
+
+
+@pytest.mark.parametrize(("simulator", "horizon"), [(HiddenNaN(), 1), (LongTrace(), 2)])
+def test_nan_is_an_error_wherever_it_shows(simulator, horizon):
+    paths = sample(walk(simulator, horizon), 300, workers=0)
+    assert paths.errors
+    assert all(error.actions[0, 0] > 2 for error in paths.errors.values())
+    assert not any(path["actions"][0, 0] > 2 for path in paths if not path["error"])
+
+
+class BreaksAfterAFailure(Walk):
+    def simulate(self, actions, s_0):
+        misbehave("raise" if Path("failed").exists() else None)
+        index, trace = super().simulate(actions, s_0)
+        if index >= 0:
+            Path("failed").touch()
+        return index, trace
+
+
+def test_stopping_for_errors_does_not_hide_a_failure():
+    with pytest.raises(SimulatorError) as stopped:
+        search(walk(BreaksAfterAFailure()), "random", workers=0, fail_if_found=True)
+    assert (stopped.value.result.failures, stopped.value.result.exit_status) == (1, 1)

@@ -118,8 +118,21 @@ def test_references_to_python(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("import no_such_thing", "No module named"), ("time.sleep(600)", "start-up time-out")],
+    [
+        ("import no_such_thing", "No module named"),
+        ("misbehave('spin')", "start-up time-out"),
+        ("misbehave('segfault')", "Segmentation fault"),
+    ],
 )
 def test_a_file_that_cannot_be_imported_shows_the_users_line(tmp_path, source, message):
     with pytest.raises(SimulatorError, match=rf"(?s){message}.*case.py\", line 4"):
-        search(write_problem(tmp_path, source), startup_timeout=1)
+        search(write_problem(tmp_path, source), startup_timeout=4)
+
+
+def test_two_versions_of_a_problem_each_get_their_own_neighbours(tmp_path):
+    for limit in (3, 40):
+        write(tmp_path / f"v{limit}/controller.py", f"LIMIT = {limit}")
+        source = "import controller\nproblem = walk(Walk(controller.LIMIT))"
+        assert load_problem(write_problem(tmp_path / f"v{limit}", source)).simulator.limit == limit
+    write(tmp_path / "v40/controller.py", "LIMIT = 500")
+    assert load_problem("v40/case.py:problem").simulator.limit == 500

@@ -1,6 +1,7 @@
 """Real interruptions of the real command."""
 
 import contextlib
+import os
 import random
 import resource
 import signal
@@ -176,3 +177,27 @@ def test_changed_source_and_declared_files_are_refused_by_name(tmp_path, name):
         file.write("2\n")
     with pytest.raises(InputError, match=f"{name}.* has changed"):
         resume("run", budget=900)
+
+
+def test_a_change_to_code_found_through_sys_path_is_refused(tmp_path):
+    write(tmp_path / "lib/far_controller.py", "GAIN = 1")
+    source = f"sys.path.append({str(tmp_path / 'lib')!r})\nimport far_controller\nproblem = walk()"
+    search(write_problem(tmp_path / "case", source), "random", budget=300, workers=0, out="run")
+    write(tmp_path / "lib/far_controller.py", "GAIN = 0.5")
+    with pytest.raises(InputError, match=r"far_controller\.py has changed"):
+        resume("run", budget=900)
+
+
+class Stateful(Walk):
+    def __init__(self, gain, library=os):
+        super().__init__()
+        self._g, self.started, self.environment = gain, time.time(), library.environ
+
+
+def test_settings_are_the_constructors_arguments_and_never_state_or_the_environment(monkeypatch):
+    monkeypatch.setenv("A_SECRET", "do-not-store-me")
+    search(walk(Stateful(1)), "random", budget=300, workers=0, out="run")
+    assert b"do-not-store-me" not in Path("run/run.db").read_bytes()
+    assert resume("run", problem=walk(Stateful(1)), budget=600).steps > 300
+    with pytest.raises(InputError, match="gain was 1 and is now 2"):
+        resume("run", problem=walk(Stateful(2)))

@@ -224,6 +224,8 @@ class NeverFails(Walk1D):
 
 def test_an_override_is_not_bypassed_by_an_inherited_faster_route():
     assert not sample(walk(NeverFails(0.1))).episodes.failed.any()
+    ends_at_once = type("EndsAtOnce", (Walk1D,), {"is_terminal": lambda _: True})
+    assert set(sample(walk(ends_at_once())).lengths) == {1}
 
 
 class Crowd(StepWalk):

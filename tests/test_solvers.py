@@ -19,6 +19,12 @@ def solve(problem, solver, solver_options=None, **settings):
     return search(problem, solver, solver_options=options, **{"workers": 0} | settings)
 
 
+class Brittle(BlindWalk):
+    def simulate(self, actions, s_0):
+        assert np.abs(actions).max() < 4.5
+        return super().simulate(actions, s_0)
+
+
 def interrupt_after(steps):
     def on_progress(progress):
         if progress.tally.steps > steps:
@@ -40,6 +46,10 @@ class TestEverySolver:
         with pytest.raises(Interrupted):
             solve(problem, solver, budget=6000, out="run", on_progress=interrupt_after(3500))
         assert findings(resume("run", problem=problem, workers=2)) == findings(expected)
+
+    def test_it_does_not_widen_its_way_into_nothing_but_errors(self, solver):
+        result = solve(walk(Brittle(1e9), 5), solver, episodes=1000)
+        assert result.errors < 0.7 * result.episodes
 
     def test_the_units_do_not_matter(self, solver):
         unit = 2.0**-20

@@ -37,8 +37,8 @@ _REMEDIES = {
     "routes": "Make every form of the simulator compute the same, or remove one.",
     "clone and restore": "Copy all state, deeply, in both clone_state and restore_state.",
     "mutation": "Copy the array before changing it. What is stored must be what was simulated.",
-    "distance": "Make the distance above 0 for a survivor, and 0 or less for a failure. Take the "
-    "least over the episode.",
+    "distance": "Make the distance smaller the closer an episode comes to failing, and 0 when it "
+    "fails. Take the least over the episode.",
     "undisturbed failure": "Change the initial state or the failure condition, so that it takes "
     "a disturbance to fail.",
 }
@@ -153,7 +153,7 @@ class _Examiner:
         if baseline.episodes.failed[0] and not self._evaluate.space.has_seeds:
             step = baseline.episodes.failure_indices[0] + 1
             yield "undisturbed failure", f"it fails at step {step} with no disturbance"
-        yield from self._judge_distance(baseline)
+        yield from self._judge_distance(baseline, route)
         self._inputs = self._inputs[~baseline.episodes.errored]
         if not len(self._inputs):
             return
@@ -203,7 +203,7 @@ class _Examiner:
             ):
                 yield "routes", f"{_method(route)} and {_method(other)} disagree: {difference}"
 
-    def _judge_distance(self, paths: Paths) -> Iterator[tuple[str, str]]:
+    def _judge_distance(self, paths: Paths, route: str) -> Iterator[tuple[str, str]]:
         episodes = paths.episodes
         failed, survived = (
             episodes.distances[episodes.failed],
@@ -214,11 +214,23 @@ class _Examiner:
                 f"none of the {len(paths)} trial episodes failed, so failing went untested."
             )
         if np.isnan(episodes.distances).all():
-            self.notes.append("it reports no distance. With one, solvers find failures far sooner.")
-        elif (failed > 1e-9).any():
-            yield "distance", f"an episode failed, yet its distance is {np.nanmax(failed):.4g}"
-        elif (survived < -1e-9).any() or (len(survived) > 1 and not survived.any()):
-            yield "distance", f"an episode survived, yet its distance is {np.nanmin(survived):.4g}"
+            self.notes.append(f"{_method(route)} gives no distance. One finds failures far sooner.")
+        elif len(survived) and np.nanmax(failed, initial=-np.inf) > (
+            closest := np.nanmin(survived)
+        ):
+            yield (
+                "distance",
+                (
+                    f"an episode failed at a distance of {np.nanmax(failed):.4g}, "
+                    f"yet one survived at {closest:.4g}"
+                ),
+            )
+        elif len(failed) and len(survived) and np.ptp(np.append(failed, survived)) == 0:
+            yield "distance", f"it is {failed[0]:.4g} whether an episode fails or survives"
+        elif (failed > 0).any() or (survived < 0).any():
+            self.notes.append(
+                "the distance is not 0 where failing begins. Solvers do best if it is."
+            )
 
     def _probe(self, probe: Callable[..., str | None], *arguments: Any) -> Iterator[str]:
         """The probe's first complaint, over episodes from the mildest to the wildest."""
@@ -258,10 +270,10 @@ def _difference(ours: Paths, theirs: Paths, ignored: str = "") -> str | None:
             ("the number of steps", len(one["rewards"]), len(other["rewards"])),
         ]
         # What a failure does after failing is not kept, so its distance may differ by route.
-        if one["outcome"] == "survived":
+        if one["outcome"] == "survived" and None not in (one["distance"], other["distance"]):
             facts.append(("the distance", one["distance"], other["distance"]))
         for what, mine, yours in facts:
-            if mine != yours and (None in (mine, yours) or not _close(mine, yours)):
+            if mine != yours and not _close(mine, yours):
                 return f"{what} is {mine} in one and {yours} in the other"
         signals = dict(leaves(other["env_infos"]))
         for name, signal in leaves(one["env_infos"]):

@@ -7,9 +7,10 @@ import json
 import logging
 import signal
 import sys
+import traceback
 from typing import Any
 
-from ..core.errors import ASTError, SimulatorError
+from ..core.errors import ASTError, SimulatorError, headline
 from .arguments import parse
 from .terminal import progress_bar, reserved_stdout
 
@@ -44,10 +45,18 @@ def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
             return 0, *_listing(target)
         outcome = _perform(command, target, options)
         return outcome.exit_status, str(outcome), outcome.to_dict()
-    except ASTError as error:
-        status = BROKEN_SIMULATOR if isinstance(error, SimulatorError) else BAD_INPUT
-        words = "\n".join([f"error: {error}", *getattr(error, "__notes__", ())])
-        return status, words, {"error": str(error)}
+    except SimulatorError as error:
+        if (result := error.result) is None:
+            return BROKEN_SIMULATOR, f"error: {error}", {"error": str(error)}
+        words, data = f"{result}\n\nerror: {error}", result.to_dict() | {"error": str(error)}
+        return result.exit_status or BROKEN_SIMULATOR, words, data
+    except (ASTError, OSError, MemoryError) as error:
+        words = "\n".join(
+            [f"error: {str(error) or 'out of memory'}", *getattr(error, "__notes__", ())]
+        )
+        return BAD_INPUT, words, {"error": str(error)}
+    except Exception as error:  # Python would exit with 1, which means that a failure was found
+        return BROKEN_SIMULATOR, traceback.format_exc(), {"error": headline(error)}
     except KeyboardInterrupt as interruption:
         if result := getattr(interruption, "result", None):
             return INTERRUPTED, f"Interrupted.\n\n{result}", result.to_dict()

@@ -2,6 +2,7 @@
 
 import traceback
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -15,7 +16,13 @@ class InputError(ASTError, ValueError):
 
 
 class SimulatorError(ASTError):
-    """The simulator is too broken to go on. The message holds its own traceback."""
+    """The simulator is too broken to go on. The message holds its own traceback.
+
+    Attributes:
+        result: What a search had found by then, if one had begun.
+    """
+
+    result: Any = None
 
 
 class StorageError(ASTError):

@@ -31,6 +31,7 @@ def _read_count(value: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_read_count), Field(ge=0)]
 Count = Annotated[int, BeforeValidator(_read_count), Field(ge=1)]
+Population = Annotated[Count, Field(le=100_000)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
 

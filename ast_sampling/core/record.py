@@ -67,7 +67,7 @@ def read_trace(trace: Any, length: int) -> Tree:
 
 def read_rows(rows: Sequence[Mapping[str, Any]]) -> Tree:
     """A trace from one mapping a step."""
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
     complete = [name for name in names if all(name in row for row in rows)]
     columns = _without_nan(as_tree({name: [row[name] for row in rows] for name in complete}))
     if irregular := [name for name in names if name not in columns]:

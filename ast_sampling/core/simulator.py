@@ -1,12 +1,17 @@
 """The contract between the framework and a simulator."""
 
+import inspect
+import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from .arrays import Array, Floats
 from .errors import InputError
 from .stepwise import StepwiseEpisode
 from .validate import one_of
+
+# Kept outside the instances, which are pickled while their arguments need not be.
+_constructor_arguments: dict[int, tuple[tuple[Any, ...], dict[str, Any]]] = {}
 
 
 class ASTSimulator:
@@ -15,6 +20,15 @@ class ASTSimulator:
     Define `simulate`, or `reset` with `closed_loop_step` and `is_goal`, or both. Everything
     else is optional.
     """
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        simulator = super().__new__(cls)
+        if positional or named:
+            if cls.__init__ is object.__init__:
+                raise TypeError(f"{cls.__name__}() takes no arguments")
+            _constructor_arguments[id(simulator)] = positional, named
+            weakref.finalize(simulator, _constructor_arguments.pop, id(simulator), None)
+        return simulator
 
     def simulate(self, actions: Floats, s_0: Floats) -> tuple[int, Any]:
         """Run `actions`, (horizon, channels), from the initial state `s_0`.
@@ -73,17 +87,27 @@ class ASTSimulator:
         raise NotImplementedError(f"{type(self).__name__} does not define restore_state")
 
     def get_parameters(self) -> Mapping[str, Any]:
-        """The settings that make this simulator what it is: by default, its public attributes.
+        """The settings that make this simulator what it is.
 
-        A run records them, and refuses to resume when they differ.
+        By default these are its constructor's arguments, or the attributes of the same names. A
+        run records them, and refuses to resume when they differ.
         """
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        signature = inspect.signature(self.__init__)  # type: ignore[misc]
+        positional, named = _constructor_arguments.get(id(self), ((), {}))
+        bound = signature.bind_partial(*positional, **named)
+        bound.apply_defaults()
+        attributes = {name: vars(self)[name] for name in signature.parameters if name in vars(self)}
+        return {
+            name: value
+            for name, value in bound.arguments.items()
+            if name not in ("args", "kwargs") or value
+        } | attributes
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Change settings between episodes: by default, attributes that exist."""
         for name, value in parameters.items():
             if not hasattr(self, name):
-                one_of("simulator parameter", name, self.get_parameters())
+                one_of("simulator parameter", name, vars(self))
             setattr(self, name, value)
 
     def close(self) -> None:
@@ -116,7 +140,9 @@ def routes_of(simulator: Any) -> list[str]:
             f"{type(simulator).__name__} must define simulate, "
             "or all of reset, closed_loop_step and is_goal"
         )
-    return sorted(routes, key=lambda route: override_depth(simulator, *ROUTES[route]))
+    also_uses = {"episode": ["get_reward_info"], "stepwise": ["get_reward_info", "is_terminal"]}
+    methods = {route: [*ROUTES[route], *also_uses.get(route, [])] for route in routes}
+    return sorted(routes, key=lambda route: override_depth(simulator, *methods[route]))
 
 
 def override_depth(instance: object, *methods: str) -> int:

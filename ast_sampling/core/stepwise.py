@@ -26,7 +26,7 @@ class StepwiseEpisode:
         self._failed = False
         self._distance = math.nan
         self._infos: list[Mapping[str, Any]] = []
-        self._rows: list[Mapping[str, Any]] = []
+        self._observations: list[Mapping[str, Any]] = []
 
     def __len__(self) -> int:
         return len(self._infos)
@@ -41,11 +41,7 @@ class StepwiseEpisode:
         if distance < self._distance or math.isnan(self._distance):
             self._distance = distance
         self._infos.append(info)
-        # A simulator that names its signals has no need of the bare observation beside them.
-        if len(info) > ("distance" in info) or self.observation is None:
-            self._rows.append(info)
-        else:
-            self._rows.append(info | read_info({"trace": self.observation}))
+        self._observations.append(read_info({"trace": self.observation}))
         self._failed = bool(verdict)
         self.done = self._failed or len(self) == self.horizon or self.simulator.is_terminal()
 
@@ -57,11 +53,14 @@ class StepwiseEpisode:
 
     def record(self) -> Record:
         index = len(self) - 1 if self._failed else -1
-        trace = read_rows(self._rows)
+        observed, trace = read_rows(self._observations), read_rows(self._infos)
+        # Beside named signals, the observation is only checked for NaN.
+        if not trace.keys() - {"distance"}:
+            trace |= observed
         return Record(index, len(self), self._distance, trace, self._infos[-1], self._infos)
 
     def branch(self) -> Self:
         """A copy of the steps so far, to go with a snapshot of the simulator."""
         branch = copy.copy(self)
-        branch._infos, branch._rows = list(self._infos), list(self._rows)
+        branch._infos, branch._observations = list(self._infos), list(self._observations)
         return branch

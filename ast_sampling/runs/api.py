@@ -4,7 +4,6 @@ import importlib.metadata
 import os
 import platform
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from .. import __version__
@@ -21,7 +20,7 @@ from .loop import Leg, Search, checkpoint, read_solver
 from .recorder import totals
 from .result import Result, read_result
 from .settings import PoolSettings, Settings
-from .store import Store, fresh_folder, reading
+from .store import Store, fresh_folder, full_path, reading
 
 _CHANGEABLE = (
     "budget",
@@ -71,7 +70,7 @@ def search(
         one_of("reward", settings.reward, plugin_names("reward"))
     if out is not None and out_under is not None:
         raise InputError("give either out or out_under, but not both")
-    found = locate(problem, settings.startup_timeout, settings.reward)
+    found = locate(problem, settings.startup_timeout if settings.workers else None, settings.reward)
     space = found.problem.space
     if space.has_seeds and not kind.accepts_seeds:
         raise InputError(
@@ -85,9 +84,9 @@ def search(
         "totals": totals(Tally(), "unfinished"),
         "checkpoint": checkpoint(Leg.of(settings, found.problem.horizon), Tally()),
     }
-    folder = None if out is None else Path(out).expanduser().absolute()
+    folder = None if out is None else full_path("out", out)
     if out_under is not None:
-        folder = fresh_folder(Path(out_under).expanduser().absolute(), description["name"])
+        folder = fresh_folder(full_path("out_under", out_under), description["name"])
     with Store.create(folder, {"run": dict(run.items())}) as store:
         loop = Search(found.problem, settings, store, on_progress)
         try:
@@ -121,19 +120,24 @@ def resume(
         one_of("option", name, _CHANGEABLE)
     if changes.keys() & {"budget", "episodes"}:
         changes = {"budget": None, "episodes": None} | changes
+    if str(changes.get("workers")) == "0":  # where no time-out can hold
+        changes.setdefault("timeout", None)
     with Store.open(folder, to_write=True) as store:
         stored = read_result(store)
         with reading(store.folder):
             before = Settings.model_validate(stored.settings)
         settings = Settings.read(stored.settings | changes, "option")
         found = locate(
-            problem or stored_reference(stored), settings.startup_timeout, settings.reward
+            problem or stored_reference(stored),
+            settings.startup_timeout if settings.workers else None,
+            settings.reward,
         )
         description = describe(found)
         if changed := differences(stored.problem, description):
             raise InputError(
                 "the problem has changed since this run began, so it cannot be resumed:\n  "
                 + "\n  ".join(changed)
+                + "\nTo carry its failures over to the changed problem, use run --from"
             )
         _refuse_a_smaller_budget(before, settings, stored)
         reference = {"reference": description["reference"] or stored.problem["reference"]}
@@ -151,7 +155,9 @@ def check(problem: ProblemLike, **options: Any) -> CheckReport:
             `timeout` and `startup_timeout`.
     """
     settings = CheckOptions.read(options, "option")
-    return check_problem(locate(problem, settings.startup_timeout).problem, settings)
+    return check_problem(
+        locate(problem, settings.startup_timeout if settings.workers else None).problem, settings
+    )
 
 
 def stored_reference(stored: Result) -> str:

@@ -4,13 +4,14 @@ import enum
 import functools
 import os
 from collections.abc import Iterator, Mapping
-from types import FunctionType, MethodType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Tree
 from ..core.disturbances.base import Disturbance
+from ..core.reward import ASTReward
 from ..core.simulator import ASTSimulator
 from .loading import Located
 from .sources import code_digest, digest, file_digest, file_of, is_users, source_digests
@@ -77,7 +78,9 @@ class _Describer:
         if not depth:
             return type(value).__name__
         inner = functools.partial(self.plain, depth=depth - 1)
-        if isinstance(value, Mapping):
+        if isinstance(value, ModuleType):
+            return f"module {value.__name__}"
+        if isinstance(value, dict):
             return {str(inner(name)): inner(each) for name, each in value.items()}
         if isinstance(value, list | tuple | set | frozenset):
             items = [inner(each) for each in value]
@@ -93,7 +96,7 @@ class _Describer:
         if isinstance(value, FunctionType):
             self.definitions[value] = None
             cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-            captured = {name: cell.cell_contents for name, cell in cells}
+            captured = {name: cell.cell_contents for name, cell in cells if _is_filled(cell)}
             return {"function": value.__name__, "defaults": value.__defaults__, **captured}
         kind = value if isinstance(value, type) else type(value)
         self.definitions |= dict.fromkeys(kind.__mro__)
@@ -101,10 +104,21 @@ class _Describer:
             return {"class": kind.__name__}
         if isinstance(value, ASTSimulator):
             return {"class": kind.__name__, **value.get_parameters()}
+        # A library's object may lead anywhere, even to the environment, and runs get shared.
+        is_foreign = (file := file_of(kind)) is not None and not is_users(file)
+        if is_foreign and not isinstance(value, ASTReward):
+            return {"class": kind.__name__}
         attributes = getattr(value, "__dict__", {}).items()
         return {"class": kind.__name__} | {
             name: each for name, each in attributes if name[:1] != "_"
         }
+
+
+def _is_filled(cell: CellType) -> bool:
+    try:
+        return cell.cell_contents is cell.cell_contents
+    except ValueError:
+        return False
 
 
 def differences(old: Tree, new: Tree) -> list[str]:

@@ -1,18 +1,19 @@
 """Turns whatever names a problem into the problem, and into a name that finds it again."""
 
+import contextlib
 import os
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..core.errors import InputError
+from ..core.errors import ASTError, InputError
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
-from ..sampling.dispatcher import STARTUP_TIMEOUT
+from ..workers.processes import ProcessPool
 from .problem_file import read_problem_file
 from .references import existing_file, resolve, user_code
-from .signals import startup_deadline
 from .sources import guarded_script
 
 ProblemLike: TypeAlias = Problem | str | os.PathLike[str]
@@ -34,17 +35,29 @@ def load_problem(problem: ProblemLike) -> Problem:
 
 
 def locate(
-    problem: ProblemLike, startup_timeout: float = STARTUP_TIMEOUT, reward: str | None = None
+    problem: ProblemLike, startup_timeout: float | None = None, reward: str | None = None
 ) -> Located:
+    """With `startup_timeout`, the user's files are first imported in a process that can be lost."""
     if isinstance(problem, Problem):
         found = _locate_live(problem)
     elif isinstance(problem, str | os.PathLike):
-        with startup_deadline(startup_timeout):
-            found = _load(os.fspath(problem), Path.cwd(), ())
+        reference = os.fspath(problem)
+        if startup_timeout is not None and (
+            ":" in reference or reference.lower().endswith(".toml")
+        ):
+            ProcessPool(
+                partial(_try_loading, reference), 1, startup_timeout=startup_timeout
+            ).close()
+        found = _load(reference, Path.cwd(), ())
     else:
         raise InputError(f"problem must be a Problem or the name of one, not {problem!r:.80}")
     chosen = found.problem if reward is None else found.problem.replace(reward=reward)
     return Located(chosen, chosen.name or found.name, found.reference, found.source)
+
+
+def _try_loading(reference: str, *_: object) -> None:
+    with contextlib.suppress(ASTError):  # the driver can meet these safely, and report them
+        _load(reference, Path.cwd(), ())
 
 
 def _locate_live(problem: Problem) -> Located:

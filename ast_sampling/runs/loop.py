@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import Episodes
-from ..core.errors import InputError, StorageError
+from ..core.errors import InputError, SimulatorError, StorageError
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
 from ..policies.base import Inputs
@@ -125,7 +125,9 @@ class Search:
                     self._recorder.commit()
                 if isinstance(error, KeyboardInterrupt):
                     raise Interrupted(read_result(self._store)) from None
-                if self.has_begun and self._store.folder is not None:
+                if self.has_begun and isinstance(error, SimulatorError):
+                    error.result = read_result(self._store)
+                elif self.has_begun and self._store.folder is not None:
                     error.add_note(f"The run so far is saved in {self._store.folder}")
                 raise
         return read_result(self._store)
@@ -142,6 +144,7 @@ class Search:
         setup = Setup(self._problem, solver.policy, n_envs=solver.n_envs)
         self._dispatcher = cleanup.enter_context(Dispatcher(setup, **settings.pool_options()))
         recorder.count_repeats = lambda: self._dispatcher.repeated_episodes
+        self._dispatcher.health.episodes = recorder.tally.episodes - recorder.tally.errors
         terms = Terms(log_root=self._store.folder and self._store.folder / LOGS)
         self._evaluate = Evaluator(
             self._dispatcher, self._leg.budget, seed=settings.seed, terms=terms, ledger=recorder

@@ -171,6 +171,9 @@ def _scipy_law(field: str, kind: str) -> Callable[..., Disturbance]:
 def _check_arguments(
     field: str, function: Callable[..., Any], arguments: Mapping[str, Any]
 ) -> None:
+    is_plain_class = isinstance(function, type) and function.__init__ is object.__init__  # type: ignore[misc]
+    if isinstance(function, type):  # its own signature may be that of __new__
+        function = (lambda: None) if is_plain_class else partial(function.__init__, None)  # type: ignore[misc]
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # written in C

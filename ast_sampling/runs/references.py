@@ -13,9 +13,10 @@ from typing import Any
 from ..core.errors import InputError, SimulatorError, headline, user_traceback
 from ..core.validate import suggest
 from ..workers.shipping import source_spec
+from .sources import file_digest, is_users, module_file
 
-# What each file that we imported held then, so that an edited one is imported again.
-_imported: dict[Path, bytes] = {}
+# The user's modules that loading a problem has imported, with each one's file and its content then.
+_imported: dict[str, tuple[Path, str]] = {}
 
 
 @contextlib.contextmanager
@@ -77,21 +78,39 @@ def _import_file(file: Path) -> ModuleType:
     folder = str(file.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     importlib.invalidate_caches()
+    _forget_stale_modules(file.parent)
     name = file.stem
     owner = getattr(sys.modules.get(name), "__file__", None)
     is_taken = name in sys.stdlib_module_names or (name in sys.modules and owner != str(file))
     if is_taken or not name.isidentifier():
         name = f"ast_problem_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-    with user_code(f"importing {file}"):
-        source = file.read_bytes()
-        if name in sys.modules and _imported.get(file, source) == source:
-            return sys.modules[name]
-        spec = source_spec(name, str(file))
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
+    if name in sys.modules:
+        return sys.modules[name]
+    before = set(sys.modules)
+    spec = source_spec(name, str(file))
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        with user_code(f"importing {file}"):
             spec.loader.exec_module(module)  # type: ignore[union-attr]
-        except BaseException:
-            del sys.modules[name]
-            raise
-    _imported[file] = source
+    except BaseException:
+        del sys.modules[name]
+        raise
+    finally:
+        for new in sys.modules.keys() - before:
+            if (source := module_file(new)) and is_users(source):
+                _imported[new] = source, file_digest(source)
     return module
+
+
+def _forget_stale_modules(folder: Path) -> None:
+    """Have all imported afresh if one was edited, or if `folder` has another of the same name."""
+
+    def is_stale(name: str, file: Path, content: str) -> bool:
+        top = name.partition(".")[0]
+        has_namesake = (folder / f"{top}.py").is_file() or (folder / top).is_dir()
+        return (has_namesake and not file.is_relative_to(folder)) or file_digest(file) != content
+
+    if any(is_stale(name, *source) for name, source in _imported.items()):
+        for name in _imported:
+            sys.modules.pop(name, None)
+        _imported.clear()

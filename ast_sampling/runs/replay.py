@@ -114,7 +114,9 @@ def replay(
         inherited["timeout"] = None
     pool = PoolSettings.read(inherited | options, "option")
     found = locate(
-        problem or stored_reference(stored), pool.startup_timeout, stored.settings["reward"]
+        problem or stored_reference(stored),
+        pool.startup_timeout if pool.workers else None,
+        stored.settings["reward"],
     )
     episodes: dict[int, Failure | EpisodeError] = (
         dict(stored.saved_errors)

@@ -66,14 +66,18 @@ def file_of(definition: Any) -> Path | None:
     """The file that a class or function is in. A script's only if its search is under a guard."""
     if definition.__module__ == "__main__":
         return script[0] if (script := guarded_script()) else None
-    if str(definition.__module__).partition(".")[0] in _OUR_PACKAGES:
-        return None  # a run records our version instead
-    file = getattr(sys.modules.get(definition.__module__), "__file__", None)
-    return Path(file) if file else None
+    return module_file(str(definition.__module__))
+
+
+def module_file(name: str) -> Path | None:
+    """The file of an imported module. Ours have none: a run records our version instead."""
+    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    is_ours = name.partition(".")[0] in _OUR_PACKAGES
+    return Path(file) if isinstance(file, str) and file.endswith(".py") and not is_ours else None
 
 
 def source_digests(roots: Iterable[Path]) -> dict[str, str]:
-    """Of each file, and of the user's files that it imports from beside itself, by name.
+    """Of each file, and of the user's files that it imports, by name.
 
     The block under `if __name__ == "__main__"` is left out, since that is where a script turns
     from calling `search` to calling `resume`.
@@ -89,7 +93,7 @@ def source_digests(roots: Iterable[Path]) -> dict[str, str]:
             module.body.remove(guard)
         digests[file] = digest(b"\n".join(lines))
         if is_users(file):
-            pending += filter(is_users, _neighbours(file, module))
+            pending += [each.resolve() for each in _neighbours(file, module) if is_users(each)]
     by_name: dict[str, list[str]] = {}
     for file, value in digests.items():
         by_name.setdefault(file.name, []).append(value)
@@ -115,6 +119,8 @@ def _neighbours(file: Path, module: ast.Module) -> Iterator[Path]:
             ]
         else:
             continue
+        if isinstance(node, ast.Import) or not node.level:  # it may be elsewhere on sys.path
+            yield from filter(None, map(module_file, names))
         for path in (folder.joinpath(*name.split(".")) for folder in folders for name in names):
             candidates = (path.with_name(f"{path.name}.py"), path / "__init__.py")
             yield from (each for each in candidates if each.is_file())

@@ -65,7 +65,7 @@ class Store:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], *, to_write: bool = False) -> Self:
-        folder = Path(folder).expanduser().absolute()
+        folder = full_path("the run folder", folder)
         if not (folder / DATABASE).is_file():
             raise InputError(f"{folder} is not a run folder: it has no {DATABASE}")
         with contextlib.ExitStack() as undo:
@@ -115,6 +115,12 @@ class Store:
         self._database.close()
         if self._lock is not None:
             self._lock.close()
+
+
+def full_path(field: str, path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InputError(f"{field} must be a path, not {path!r:.80}")
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111, as Path's raises for ~nobody
 
 
 def fresh_folder(parent: Path, name: str) -> Path:

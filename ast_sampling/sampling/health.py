@@ -6,11 +6,11 @@ from .jobs import Piece
 
 _FEWEST_EPISODES = 20
 _ERROR_SHARE = 0.9
-_ERRORS_IN_A_ROW = 100
+_ERRORS_IN_A_ROW = 250  # enough for a solver to notice that it has gone too far, and come back
 
 
 class Health:
-    """Counts the errors since the workers started, so that a mended simulator starts afresh."""
+    """Counts only the errors since the workers started, so that a mended simulator can go on."""
 
     def __init__(self) -> None:
         self.episodes = self.errors = 0

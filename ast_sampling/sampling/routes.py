@@ -106,7 +106,9 @@ def or_fault(call: Callable[[], Any]) -> Any:
     """What user code returns, or the `Fault` that it raises."""
     try:
         return call()
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit and cancelled tasks too
         return Fault.of(error)
 
 

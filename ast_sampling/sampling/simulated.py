@@ -96,6 +96,10 @@ class Simulated:
             if signal.dtype.kind == "f" and (is_nan := np.isnan(signal)).any():
                 steps = is_nan.reshape(*mask.shape, -1).any(axis=2)
                 self.reject(np.any(steps & mask, axis=1), f"the trace holds NaN in {name!r}")
+        for name, series in leaves(self.infos):
+            if series.ndim > 1 and series.dtype.kind == "f":  # a trace on a clock of its own
+                rows = np.isnan(series).reshape(len(self), -1).any(axis=1)
+                self.reject(rows, f"the trace holds NaN in {name!r}")
         if "distance" in self.infos:
             self.distances = _per_episode("distance", self.infos["distance"], len(self)).astype(
                 float
@@ -128,8 +132,10 @@ def _split(arrays: Any, count: int, horizon: int) -> tuple[Tree, Tree]:
             raise InvalidResult(
                 f"simulate_batch's {name!r} must be an array with one row an episode"
             )
+        elif array.shape[1:2] in ((horizon,), (horizon + 1,)):  # with the first or the last state
+            traces[name] = array[:, :horizon]
         else:
-            (traces if array.shape[1:2] == (horizon,) else infos)[name] = array
+            infos[name] = array
     return traces, infos
 
 

@@ -1,5 +1,6 @@
 """What a worker holds, and how it turns a job into a finished piece."""
 
+import atexit
 import contextlib
 import copy
 import time
@@ -83,6 +84,8 @@ class Worker:
                 raise InputError(
                     "the simulator cannot be copied; give Problem a function that builds it"
                 ) from None
+            atexit.unregister(given.close)
+            atexit.register(given.close)  # and no sooner, since its owner may use it again
             return given
 
     def run(self, job: Job, first: int, terms: Terms, batch: int) -> tuple[Piece, float]:

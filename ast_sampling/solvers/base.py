@@ -66,6 +66,12 @@ class Solver(ABC):
 def gives_no_lead(episodes: Episodes) -> bool:
     """Whether none failed, and no distance tells the survivors apart. Solvers then widen."""
     distances = episodes.distances[episodes.survived]
-    if episodes.failed.any() or not len(distances):
+    if episodes.failed.any():
         return False
     return bool(np.isnan(distances).all() or (distances == distances[0]).all())
+
+
+def room_to_widen(episodes: Episodes) -> int:
+    """How many times to widen: once, not at all, or backwards where the simulator breaks."""
+    errors = episodes.errored.mean()
+    return 1 if errors < 0.25 else 0 if errors < 0.5 else -2

@@ -4,10 +4,10 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.episodes import Episodes
-from ..core.options import Count, Fraction
+from ..core.options import Fraction, Population
 from ..core.problem import Problem
 from ..sampling.evaluator import Evaluator
-from .base import Solver, SolverOptions, gives_no_lead
+from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.4, 30.0
 _CONVERGED = 1e-3
@@ -18,7 +18,7 @@ class CrossEntropy(Solver):
     """Refits a diagonal Gaussian over whole episodes to the best of each batch."""
 
     class Options(SolverOptions):
-        population: Count = 100
+        population: Population = 100
         elite_fraction: Fraction = 0.15
         smoothing: Fraction = 0.3  # the weight of a batch's variances against the old ones
 
@@ -38,19 +38,20 @@ class CrossEntropy(Solver):
         options = self.options
         points = self.mean + self.std * rng.standard_normal((options.population, self.space.size))
         episodes = evaluate(points)
+        widening = _WIDENING ** room_to_widen(episodes)
         if gives_no_lead(episodes):
-            self.std = np.minimum(self.std * _WIDENING, _WIDEST)
+            self.std = np.minimum(self.std * widening, _WIDEST)
         else:
             count = max(1, round(options.elite_fraction * options.population))
             if np.isnan(episodes.distances).all() and episodes.failed.any():
                 count = min(count, int(episodes.failed.sum()))  # survivors say nothing
-            elites = points[episodes.ranking()[:count]]
+            elites = points[episodes.ranking()[: min(count, (~episodes.errored).sum())]]
             # Measured from the old mean, the spread stays wide for as long as the mean moves.
             variances = ((elites - self.mean) ** 2).mean(axis=0)
             self.std = np.sqrt(self.std**2 + options.smoothing * (variances - self.std**2))
             self.mean = elites.mean(axis=0)
             if not evaluate.tally.failures:  # the distance may lead to a dead end
-                self.std = np.minimum(self.std * np.sqrt(_WIDENING), _WIDEST)
+                self.std = np.minimum(self.std * np.sqrt(widening), _WIDEST)
         if self.std.max() < _CONVERGED:
             self._restart()
         return {"mean_std": float(self.std.mean())}

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.episodes import Episodes
-from ..core.options import Count, Positive
+from ..core.options import Count, Population, Positive
 from ..core.problem import Problem
 from ..sampling.evaluator import Evaluator
-from .base import Solver, SolverOptions, gives_no_lead
+from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.5, 30.0
 _LARGEST_FULL_COVARIANCE = 200
@@ -28,7 +28,7 @@ class CMAES(Solver):
     class Options(SolverOptions):
         knots: Count = 10  # at most the horizon, which leaves every step free
         sigma: Positive = 1.0
-        population: Count | None = None
+        population: Population | None = None
         generations: Count = 1000  # before a restart, if it has not converged
 
     saved = ("restarts", "sigma", "centre")
@@ -50,7 +50,7 @@ class CMAES(Solver):
             proposals = strategy.ask()
             episodes = evaluate(self.centre + self._episodes(np.array(proposals)))
             if gives_no_lead(episodes) and not evaluate.tally.failures:
-                self.sigma = min(self.sigma * _WIDENING, _WIDEST)
+                self.sigma = min(self.sigma * _WIDENING ** room_to_widen(episodes), _WIDEST)
                 return {"sigma": self.sigma}
             # It needs only the order, which spares us a penalty to tune.
             strategy.tell(proposals, np.argsort(episodes.ranking()).tolist())

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from ..core.arrays import Array, Floats
 from ..core.episodes import Episodes
-from ..core.options import Count, Fraction, Positive
+from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
 from ..policies.base import observe
 from ..policies.mlp import GaussianMLPPolicy
 from ..sampling.evaluator import Evaluator
-from .base import Solver, SolverOptions, gives_no_lead
+from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.5, 30.0
 _SAFETY_ROUNDS = 2
@@ -30,7 +30,7 @@ class GA(Solver):
     """
 
     class Options(SolverOptions):
-        population: Annotated[Count, Field(ge=2)] = 50
+        population: Annotated[Population, Field(ge=2)] = 50
         parent_fraction: Fraction = 0.15
         mutation: Positive = 0.15  # in weights, or with safe mutation in deviations of the actions
         safe_mutation: bool = False
@@ -58,7 +58,7 @@ class GA(Solver):
         genomes = [self.parents[0], *self._mutate([self.parents[i] for i in choices], rng)]
         episodes = evaluate(self.centre + self._play(genomes))
         if gives_no_lead(episodes):
-            self.boldness = min(self.boldness * _WIDENING, _WIDEST)
+            self.boldness = min(self.boldness * _WIDENING ** room_to_widen(episodes), _WIDEST)
         else:
             count = max(1, round(options.parent_fraction * options.population))
             self.parents = [genomes[i] for i in episodes.ranking()[:count]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Tree, leaves
 from ..core.episodes import Episodes
-from ..core.options import Count, Positive
+from ..core.options import Population, Positive
 from ..core.problem import Problem
 from ..sampling.evaluator import Evaluator
 from .base import Solver, SolverOptions
@@ -40,7 +40,7 @@ class GoExplore(Solver):
 
     class Options(SolverOptions):
         cell_size: Positive = 1.0  # in standard deviations of each signal in the first batch
-        batch: Count = 16
+        batch: Population = 16
 
     accepts_seeds = True
 

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ..core.arrays import Floats, Tree
 from ..core.episodes import Episodes
-from ..core.options import Count, Fraction, Positive
+from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
 from ..sampling.evaluator import Evaluator
 from .base import Solver, SolverOptions
@@ -43,7 +43,7 @@ class MCTS(Solver):
         widening_exponent: Fraction = 0.5
         blind_value: bool = False
         episodes_per_step: Annotated[Count, Field(le=100_000)] = 48
-        batch: Count = 16  # leaves at a time, which is how many workers it can keep busy
+        batch: Population = 16  # leaves at a time, which is how many workers it can keep busy
 
     accepts_seeds = True
 

@@ -20,7 +20,7 @@ from ..policies.mlp import GaussianMLPPolicy
 from ..sampling.evaluator import Evaluator
 from ..sampling.jobs import Loop
 from ..sampling.processor import SampleProcessor, Samples
-from .base import Solver, SolverOptions, gives_no_lead
+from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 if TYPE_CHECKING:
     from .learner.learner import Learner
@@ -84,8 +84,9 @@ class PolicyGradient(Solver):
             evaluate, self.options.batch_size or _EPISODES_PER_BATCH * self.space.horizon
         )
         samples = self._processor.process_samples(paths)
+        widening = _WIDENING * room_to_widen(paths.episodes)
         if gives_no_lead(paths.episodes):
-            self._widen(_WIDENING)
+            self._widen(widening)
             return samples.statistics
         self._follow_observations(samples)
         self.network.parameters, self._optimiser_state, figures = self._learner.update(
@@ -93,7 +94,7 @@ class PolicyGradient(Solver):
         )
         self._batches += 1
         if not evaluate.tally.failures:  # the distance may lead to a dead end
-            self._widen(_WIDENING / 2)
+            self._widen(widening / 2)
         return samples.statistics | figures
 
     def _sample(self, evaluate: Evaluator, steps: int) -> Paths:

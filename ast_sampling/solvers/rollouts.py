@@ -5,6 +5,7 @@ import numpy as np
 from ..core.arrays import Floats, Tree
 from ..core.episodes import Episodes
 from ..core.space import Space
+from .base import room_to_widen
 
 _WIDENING, _WIDEST = 1.3, 30.0
 _TARGET_FAILURE_RATE = 0.2
@@ -39,8 +40,7 @@ class Rollouts:
 
     def learn(self, episodes: Episodes) -> None:
         change = 1 - min(episodes.failed.mean() / _TARGET_FAILURE_RATE, 2.0)
-        if episodes.errored.mean() > 0.5:
-            change = -2.0
+        change = min(change, room_to_widen(episodes))
         self._strength = float(np.clip(self._strength * _WIDENING**change, 1e-3, _WIDEST))
 
     def get_state(self) -> Tree:

@@ -90,7 +90,9 @@ def attempt(beacon: Beacon, function: Callable[..., Any], *arguments: Any) -> An
     """The value of the call, or the `Fault` that it ended in."""
     try:
         return function(*arguments)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         if (note := beacon.read_note()) is None and isinstance(error, InputError):
             return Fault("refused", str(error))
         return Fault.of(error, note)

@@ -19,7 +19,7 @@ STOP = signal.SIGHUP
 DUMP_STACK = signal.SIGUSR1
 
 
-class _Stopped(BaseException):
+class _Stopped(KeyboardInterrupt):
     """Unwinds a call in progress, so that the simulator still gets closed."""
 
 

@@ -39,11 +39,11 @@ def cross(lab: Lab, hit: Trial, miss: Trial, tolerance: float) -> tuple[Trial, T
         if (
             earlier_miss is not None
             and trusts_distance
-            and earlier_miss.distance > miss.distance > 0
+            and lab.gap(earlier_miss) > lab.gap(miss) > 0
         ):
             # Where the distance would reach 0, going on as it has.
             slope = (earlier_miss.distance - miss.distance) / size(earlier_miss.point - miss.point)
-            if (guess := miss.distance / slope / width) < 1:
+            if (guess := lab.gap(miss) / slope / width) < 1:
                 spread = max(0.45 * precision / width, 0.02 * guess)
                 fractions = [max(guess - spread, guess / 2), min(guess + spread, (1 + guess) / 2)]
         for trial in lab.run(miss.point + np.outer(fractions, hit.point - miss.point)):
@@ -70,7 +70,7 @@ def plane_by_distance(lab: Lab, miss: Trial, steps: int, orders: int, waste: flo
     if not (steepness := size(gradient)):
         return None
     normal = gradient / steepness
-    return Plane(normal, float(normal @ miss.point) + miss.distance / steepness)
+    return Plane(normal, float(normal @ miss.point) + lab.gap(miss) / steepness)
 
 
 def plane_by_verdicts(lab: Lab, hit: Trial, miss: Trial, orders: int, waste: float) -> Plane | None:
@@ -120,7 +120,7 @@ def _assemble(
             gradient[:] += slopes(stacked := np.array(chunk)) @ stacked
 
     is_free = lab.coordinates.high > lab.coordinates.low
-    measure(np.eye(1, space.size, i)[0] for i in np.flatnonzero(is_free[: space.initial_size]))
+    measure(np.eye(1, space.size, int(i))[0] for i in np.flatnonzero(is_free[: space.initial_size]))
     channels = np.flatnonzero(lab.steps(is_free)[0]).tolist()
     if steps <= 2:
         measure(along(signal, channel) for channel in channels for signal in np.eye(steps))

@@ -74,7 +74,7 @@ def _plane(lab: Lab, hit: Trial, miss: Trial, effort: Effort) -> Plane | None:
     if not (width := size(hit.point - miss.point)):
         return None
     # A distance that has hardly fallen on the brink of failing is about some other mechanism.
-    is_blind = not miss.distance < lab.origin.distance - 0.3 * abs(lab.origin.distance)
+    is_blind = not lab.gap(miss) < 0.7 * lab.gap(lab.origin)
     if is_blind and lab.origin.distance != math.inf:
         return plane_by_verdicts(lab, hit, miss, effort.orders, effort.waste)
     plane = plane_by_distance(lab, miss, hit.length, effort.orders, effort.waste)

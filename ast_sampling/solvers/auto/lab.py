@@ -45,6 +45,7 @@ class Lab:
 
     Attributes:
         best: The cheapest failure that it has run.
+        failing_distance: The greatest distance at which any episode has failed.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Lab:
         distance = float(evaluate.undisturbed.distances[0])
         self.origin = Trial(np.zeros(self.space.size), math.inf, distance, self.space.horizon)
         self.best = self.origin
+        self.failing_distance = -math.inf
 
     @property
     def episodes_left(self) -> int:
@@ -65,7 +67,18 @@ class Lab:
         clipped = self.coordinates.clip(np.asarray(points))
         trials = trials_of(clipped, self._evaluate(self.coordinates.to_normals(clipped)))
         self.best = cheapest(self.best, *trials)
+        failing = [
+            trial.distance for trial in trials if trial.failed and math.isfinite(trial.distance)
+        ]
+        self.failing_distance = max([self.failing_distance, *failing])
         return trials
+
+    def gap(self, trial: Trial) -> float:
+        """The distance left until failing, which begins at 0 unless episodes show otherwise."""
+        closest = self._evaluate.tally.closest_distance
+        if closest is None or self.failing_distance > closest:
+            return trial.distance
+        return trial.distance - min(max(0.0, self.failing_distance), closest)
 
     def steps(self, point: Array) -> Array:
         """A view of a point's steps, (horizon, channels)."""

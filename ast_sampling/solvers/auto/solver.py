@@ -52,7 +52,7 @@ class Auto(Solver):
         # The leads that wait for each stage.
         self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
         self._spent = dict.fromkeys(_STAGES, 0)
-        self._boldness = 1.0
+        self._boldness, self._failing_distance = 1.0, -np.inf
         self._best: Trial | None = None
         self._near_miss: Trial | None = None  # a hint that does not fail here
 
@@ -66,12 +66,14 @@ class Auto(Solver):
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
         lab, before = Lab(evaluate, self._coordinates, rng), evaluate.tally.episodes
+        lab.failing_distance = self._failing_distance
         while evaluate.tally.episodes == before:  # a stage may find that it has nothing to try
             stage = self._next_stage(lab)
             try:
                 self._take_turn(lab, stage)
             finally:
                 self._spent[stage] += max(evaluate.tally.episodes - before, 1)
+                self._failing_distance = lab.failing_distance
                 if lab.best.failed:
                     self._best = cheapest(self._best or lab.best, lab.best)
 
@@ -154,6 +156,7 @@ class Auto(Solver):
                 stage: [lead.record() for lead in leads] for stage, leads in self._leads.items()
             },
             "spent": self._spent,
+            "failing_distance": self._failing_distance,
             "boldness": self._boldness,
             "best": self._best and asdict(self._best),
             "near_miss": self._near_miss and asdict(self._near_miss),
@@ -162,5 +165,6 @@ class Auto(Solver):
     def set_state(self, state: Tree) -> None:
         self._leads = {stage: list(map(Lead.of, leads)) for stage, leads in state["leads"].items()}
         self._spent, self._boldness = state["spent"], state["boldness"]
+        self._failing_distance = state["failing_distance"]
         self._best = state["best"] and Trial(**state["best"])
         self._near_miss = state["near_miss"] and Trial(**state["near_miss"])
