@@ -1,10 +1,11 @@
 """The exceptions that the framework raises on purpose."""
 
+import itertools
 import traceback
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = f"{Path(__file__).parents[1]}/"
 
 
 class ASTError(Exception):
@@ -48,3 +49,9 @@ def user_traceback(error: BaseException) -> str:
     if frames is None and not isinstance(error, ASTError | SyntaxError | ImportError):
         frames = error.__traceback__
     return "".join(traceback.format_exception(type(error), error, frames))
+
+
+def user_stack(dump: str) -> str:
+    """A `faulthandler` dump, which lists the latest call first, down to the framework's frames."""
+    lines = itertools.takewhile(lambda line: f'"{_PACKAGE}' not in line, dump.splitlines())
+    return "\n".join(line for line in lines if "<frozen" not in line)

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 import cloudpickle
 
+from ..core.errors import user_stack
 from .beacon import Beacon
 from .keeper import CLOSE_SECONDS, Limits
 from .pool import Build, Fault, Pool
@@ -151,7 +152,7 @@ class _Worker:
 
     def _post_mortem(self) -> Fault:
         exit_code, timed_out = self._beacon.read_end()
-        stack = os.pread(self._stack_file.fileno(), 65536, 0).decode(errors="replace")
+        stack = user_stack(os.pread(self._stack_file.fileno(), 65536, 0).decode(errors="replace"))
         if timed_out and self.status == "starting":
             message = (
                 f"it took longer than the start-up time-out of {self._limits.startup_timeout:g} s"
