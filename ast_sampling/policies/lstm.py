@@ -29,6 +29,7 @@ class GaussianLSTMPolicy(GaussianPolicy):
     ) -> None:
         self.hidden_size = whole_number("hidden_size", hidden_size, 1)
         self._static_inputs = vector("static_inputs", static_inputs)
+        self._exponents = np.repeat(np.array([-1, -1, -2, -1], np.float32), self.hidden_size)
         super().__init__(problem, seed)
 
     def _new_network(self, inputs: int, rng: np.random.Generator) -> dict[str, Floats]:
@@ -53,12 +54,14 @@ class GaussianLSTMPolicy(GaussianPolicy):
         gates = observations @ kernel[:per_step]
         gates += hidden @ weights["lstm.recurrent_kernel"]
         gates += weights["lstm.bias"] + weights["static_inputs"] @ kernel[per_step:]
-        candidate = np.tanh(gates[:, 2 * size : 3 * size])
-        # sigmoid(x) = (1 + tanh(x / 2)) / 2, which cannot overflow and is faster in NumPy.
-        gates *= 0.5
-        np.tanh(gates, out=gates)
+        # tanh(x) = 2 sigmoid(2x) - 1, so one exponential serves all four gates. NumPy computes
+        # it in half the time of a tanh.
+        gates *= self._exponents
+        with np.errstate(over="ignore"):
+            np.exp(gates, out=gates)
         gates += 1
-        gates *= 0.5
-        cell = gates[:, size : 2 * size] * cell + gates[:, :size] * candidate
-        hidden = gates[:, 3 * size :] * np.tanh(cell)
+        np.reciprocal(gates, out=gates)
+        admit, forget, candidate, output = gates.reshape(-1, 4, size).transpose(1, 0, 2).copy()
+        cell = forget * cell + admit * (2 * candidate - 1)
+        hidden = output * np.tanh(cell)
         return apply_dense(weights, "output", hidden), (hidden, cell)

@@ -120,7 +120,7 @@ class Gaussian(Disturbance):
 
 def _tiled(values: Floats, like: Floats) -> Floats:
     # NumPy broadcasts several times faster over a whole episode than over a few channels.
-    return np.repeat(values[None], like.shape[-2], axis=0)
+    return values if like.shape[-2] == 1 else np.repeat(values[None], like.shape[-2], axis=0)
 
 
 def _mix(matrix: Floats | None, vectors: Floats) -> Floats:
