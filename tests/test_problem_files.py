@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import findings, write, write_problem
 
-from ast_sampling import InputError, SimulatorError, load_problem, search
+from ast_sampling import InputError, SimulatorError, load_problem, replay, search
 
 WALK = """\
 name = "Straße"
@@ -136,3 +136,10 @@ def test_two_versions_of_a_problem_each_get_their_own_neighbours(tmp_path):
         assert load_problem(write_problem(tmp_path / f"v{limit}", source)).simulator.limit == limit
     write(tmp_path / "v40/controller.py", "LIMIT = 500")
     assert load_problem("v40/case.py:problem").simulator.limit == 500
+
+
+def test_a_replay_names_only_what_the_file_changes(tmp_path):
+    search("crosswalk-easy", "random", episodes=3, workers=0, out="run")
+    text = 'base = "crosswalk-easy"\nsimulator = { use = "crosswalk", braking = 9.5 }'
+    changes = replay("run", problem=write(tmp_path / "mended.toml", text)).changes
+    assert changes == ["simulator.braking was 9.0 and is now 9.5"]

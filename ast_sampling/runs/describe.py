@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import inspect
 import os
 from collections.abc import Iterator, Mapping
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -90,7 +91,8 @@ class _Describer:
 
     def _parts(self, value: Any) -> Mapping[str, Any]:
         if isinstance(value, functools.partial):
-            return {**self._parts(value.func), "arguments": value.args, **value.keywords}
+            positional = {"arguments": value.args} if value.args else {}
+            return {**self._parts(value.func), **positional, **value.keywords}
         if isinstance(value, MethodType):
             return {**self._parts(value.__func__), "self": value.__self__}
         if isinstance(value, FunctionType):
@@ -101,7 +103,7 @@ class _Describer:
         kind = value if isinstance(value, type) else type(value)
         self.definitions |= dict.fromkeys(kind.__mro__)
         if isinstance(value, type):
-            return {"class": kind.__name__}
+            return {"class": kind.__name__, **_defaults(kind)}
         if isinstance(value, ASTSimulator):
             return {"class": kind.__name__, **value.get_parameters()}
         # A library's object may lead anywhere, even to the environment, and runs get shared.
@@ -112,6 +114,14 @@ class _Describer:
         return {"class": kind.__name__} | {
             name: each for name, each in attributes if name[:1] != "_"
         }
+
+
+def _defaults(kind: type[Any]) -> dict[str, Any]:
+    """A simulator class's default arguments, so that it reads the same as an instance of it."""
+    if not issubclass(kind, ASTSimulator):
+        return {}
+    parameters = inspect.signature(kind.__init__).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 def _is_filled(cell: CellType) -> bool:
