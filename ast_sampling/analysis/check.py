@@ -16,7 +16,7 @@ from ..core.simulator import ROUTES, defines, routes_of
 from ..core.space import Space
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
-from ..sampling.dispatcher import STARTUP_TIMEOUT, Dispatcher, check_pool_options
+from ..sampling.dispatcher import STARTUP_TIMEOUT, Dispatcher
 from ..sampling.evaluator import Evaluator
 from ..sampling.tally import Budget
 from ..sampling.worker import Setup, Worker
@@ -102,7 +102,6 @@ def _duration(seconds: float) -> str:
 
 def check_problem(problem: Problem, options: CheckOptions) -> CheckReport:
     pool = options.model_dump(include={"workers", "timeout", "startup_timeout"})
-    check_pool_options(**pool, recycle_after=None)
     pool["timeout"] = options.timeout or (_DEFAULT_TIMEOUT if options.workers else None)
     inputs = _trial_inputs(problem.space, options.episodes, np.random.default_rng(options.seed))
     setup = Setup(problem, NominalPolicy(problem))

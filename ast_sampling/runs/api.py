@@ -70,7 +70,7 @@ def search(
         one_of("reward", settings.reward, plugin_names("reward"))
     if out is not None and out_under is not None:
         raise InputError("give either out or out_under, but not both")
-    found = locate(problem, settings.startup_timeout if settings.workers else None, settings.reward)
+    found = locate(problem, settings.import_timeout, settings.reward)
     space = found.problem.space
     if space.has_seeds and not kind.accepts_seeds:
         raise InputError(
@@ -129,7 +129,7 @@ def resume(
         settings = Settings.read(stored.settings | changes, "option")
         found = locate(
             problem or stored_reference(stored),
-            settings.startup_timeout if settings.workers else None,
+            settings.import_timeout,
             settings.reward,
         )
         description = describe(found)
@@ -155,9 +155,8 @@ def check(problem: ProblemLike, **options: Any) -> CheckReport:
             `timeout` and `startup_timeout`.
     """
     settings = CheckOptions.read(options, "option")
-    return check_problem(
-        locate(problem, settings.startup_timeout if settings.workers else None).problem, settings
-    )
+    pool = PoolSettings.read(settings.model_dump(include={*PoolSettings.model_fields}), "option")
+    return check_problem(locate(problem, pool.import_timeout).problem, settings)
 
 
 def stored_reference(stored: Result) -> str:

@@ -115,7 +115,7 @@ def replay(
     pool = PoolSettings.read(inherited | options, "option")
     found = locate(
         problem or stored_reference(stored),
-        pool.startup_timeout if pool.workers else None,
+        pool.import_timeout,
         stored.settings["reward"],
     )
     episodes: dict[int, Failure | EpisodeError] = (

@@ -29,6 +29,11 @@ class PoolSettings(Options):
         check_pool_options(**self.pool_options())
         return self
 
+    @property
+    def import_timeout(self) -> float | None:
+        """The time for a trial import of the problem. There is none without worker processes."""
+        return self.startup_timeout if self.workers else None
+
     def pool_options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in PoolSettings.model_fields}
 

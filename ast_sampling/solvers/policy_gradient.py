@@ -90,7 +90,7 @@ class PolicyGradient(Solver):
             return samples.statistics
         self._follow_observations(samples)
         self.network.parameters, self._optimiser_state, figures = self._learner.update(
-            self.network.parameters, self._optimiser_state, samples, rng
+            self.network.parameters, self._optimiser_state, samples
         )
         self._batches += 1
         if not evaluate.tally.failures:  # the distance may lead to a dead end

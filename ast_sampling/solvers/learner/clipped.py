@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from ...policies.gaussian import GaussianPolicy
@@ -30,7 +29,7 @@ class ClippedLearner(Learner):
             self._optimiser_variables += optimiser.variables
         self._run_epochs = tf.function(self._epochs_on, input_signature=[self._padded_spec])
 
-    def _improve(self, batch: Padded, rng: np.random.Generator) -> dict[str, float]:
+    def _improve(self, batch: Padded) -> dict[str, float]:
         return {"kl": float(self._run_epochs(batch))}
 
     def _epochs_on(self, batch: Padded) -> Any:

@@ -48,7 +48,7 @@ class Learner(ABC):
         )
 
     @abstractmethod
-    def _improve(self, batch: Padded, rng: np.random.Generator) -> dict[str, float]:
+    def _improve(self, batch: Padded) -> dict[str, float]:
         """Change the twin's weights, and return figures for the run's progress."""
 
     def update(
@@ -56,13 +56,12 @@ class Learner(ABC):
         parameters: Mapping[str, Array],
         optimiser_state: list[Floats],
         samples: Samples,
-        rng: np.random.Generator,
     ) -> tuple[dict[str, Array], list[Floats], dict[str, float]]:
         """The new parameters, the new state of the optimiser, and figures about the update."""
         self.twin.load(parameters)
         for variable, value in zip(self._optimiser_variables, optimiser_state, strict=False):
             variable.assign(value)
-        figures = self._improve(pad(samples), rng)
+        figures = self._improve(pad(samples))
         state = [np.asarray(variable.numpy()) for variable in self._optimiser_variables]
         return self.twin.parameters(), state, figures
 

@@ -30,7 +30,7 @@ class TrustRegionLearner(Learner):
             self._measure_at, input_signature=[flat, self._padded_spec, laws, tf.TensorSpec((2,))]
         )
 
-    def _improve(self, batch: Padded, rng: np.random.Generator) -> dict[str, float]:
+    def _improve(self, batch: Padded) -> dict[str, float]:
         start = np.concatenate([variable.numpy().ravel() for variable in self._variables])
         old = self._laws_at(start, batch)
 
