@@ -63,7 +63,8 @@ def main(commit: str) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         source, site = Path(scratch, "source"), Path(scratch, "site")
         archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(source, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(source, filter="data")
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
         subprocess.run([*pip, site, source], check=True)
         examples = source / "examples"

@@ -7,8 +7,8 @@ from helpers import findings, interrupt_after
 from toys import FaultyWalk, Walk, misbehave, walk
 
 from ast_sampling import Gaussian, Interrupted, check, resume, search
+from ast_sampling.engine.driver.evaluator import Evaluator
 from ast_sampling.runs import recorder
-from ast_sampling.sampling.evaluator import Evaluator
 
 
 @pytest.mark.parametrize("name", EXACT)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ast_sampling import ASTSimulator, Gaussian, InputError, Problem, Uniform
-from ast_sampling.runs.campaigns.plan import read_plan
+from ast_sampling.campaigns.plan import read_plan
 
 
 class Car(ASTSimulator):

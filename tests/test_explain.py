@@ -21,8 +21,8 @@ from ast_sampling import (
     resume,
     search,
 )
-from ast_sampling.runs.explanation import open_explanation
-from ast_sampling.runs.store import Store
+from ast_sampling.results.explanation import open_explanation
+from ast_sampling.results.store import Store
 
 slow = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from toys import Walk, walk
 
 from ast_sampling import Categorical, Gaussian, Problem, search
 from ast_sampling.analysis.modes import group, signature
-from ast_sampling.runs.explanation import group_failures
-from ast_sampling.sampling.selection import choose
+from ast_sampling.engine.selection import choose
+from ast_sampling.results.explanation import group_failures
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=1), st.integers(1, 12))

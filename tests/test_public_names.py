@@ -36,7 +36,7 @@ def test_plug_ins_import_only_public_names_and_never_each_other():
     ("module", "heavy"),
     [
         ("ast_sampling.cli.main", "numpy pydantic"),
-        ("ast_sampling.sampling.worker", "pydantic scipy numba tensorflow ray matplotlib"),
+        ("ast_sampling.engine.worker.state", "pydantic scipy numba tensorflow ray matplotlib"),
         ("ast_simulators, ast_rewards", "numba scipy cma pydantic gymnasium libsumo fmpy"),
     ],
 )

@@ -14,12 +14,12 @@ from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.simulator import ROUTES, defines, routes_of
 from ..core.space import Space
+from ..engine.driver.dispatcher import STARTUP_TIMEOUT, Dispatcher
+from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.tally import Budget
+from ..engine.worker.state import Setup, Worker
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
-from ..sampling.dispatcher import STARTUP_TIMEOUT, Dispatcher
-from ..sampling.evaluator import Evaluator
-from ..sampling.tally import Budget
-from ..sampling.worker import Setup, Worker
 from ..workers.pool import Fault
 from . import probes
 

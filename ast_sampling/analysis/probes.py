@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, as_tree, leaves
-from ..core.record import read_info
+from ..core.reader import read_info
 from ..core.simulator import ASTSimulator
 from ..core.stepwise import StepwiseEpisode
-from ..sampling.closed_loop import flat_observation
-from ..sampling.worker import Worker
+from ..engine.worker.closed_loop import flat_observation
+from ..engine.worker.state import Worker
 
 
 def mutation(worker: Worker, initial_state: Floats, actions: Floats, route: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats
-from .trials import Bench, Trial
+from .grids import Bench, Trial
 
 # How much larger a failure may grow in return for losing a part, and for losing any number.
 _GROWTH, _ALL_GROWTH = 1.05, 1.15

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats
-from .kinship import are_alike, are_connected
+from .grids import Bench, Trial
 from .modes import SAME_MODE
-from .shapes import mirror_images, other_times, random_pulses, single_channels
+from .probe_shapes import mirror_images, other_times, random_pulses, single_channels
+from .same_mode import are_alike, are_connected
 from .simplify import Simplifier
-from .trials import Bench, Trial
 
 _NEAR_COPY = 0.9  # a likeness at which simplifying would lead to the same place
 _REACHES = (1.2, 2.0, 3.0)  # of a probe, in lengths of the likeliest failure

@@ -78,7 +78,7 @@ def _perform(command: str, targets: list[str], options: dict[str, Any]) -> Any:
 
 
 def _listing(only: str | None = None) -> tuple[str, dict[str, Any]]:
-    from ..runs.catalogue import KINDS, available
+    from ..commands.catalogue import KINDS, available
 
     listing = {kind: available(kind) for kind in ([only] if only else KINDS)}
     sections = [

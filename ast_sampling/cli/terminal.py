@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from ..sampling.tally import Progress
+    from ..engine.driver.tally import Progress
 
 
 @contextlib.contextmanager

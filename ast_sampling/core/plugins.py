@@ -1,9 +1,11 @@
-"""Finds problems, simulators, rewards and solvers by name, ours and anyone else's alike."""
+"""Finds problems, simulators, rewards and solvers by name, and the extras that they need."""
 
+import importlib.util
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .choices import one_of
+from .errors import InputError
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -24,3 +26,12 @@ def _entry_points(kind: Kind) -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points  # slow, and most workers never need it
 
     return {entry.name: entry for entry in entry_points(group=f"ast_sampling.{kind}s")}
+
+
+def require_extra(extra: str, user: str, *modules: str) -> None:
+    """Refuse unless all `modules` are installed. `user` names what needs them."""
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise InputError(
+            f"{user} needs {missing[0]}, which is not installed. In your clone of ast-sampling, "
+            f'run: pip install ".[{extra}]"'
+        )

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Floats
 from .errors import InvalidResult
-from .record import Record, read_distance, read_info, read_rows
+from .reader import Record, read_distance, read_info, read_rows
 
 if TYPE_CHECKING:
     from .simulator import ASTSimulator

@@ -7,11 +7,11 @@ import numpy as np
 from ..core.arrays import Array, Floats, Tree
 from ..core.choices import one_of
 from ..core.errors import InputError
-from ..core.extras import require_extra
-from ..runs.loading import ProblemLike
-from ..runs.result import Result
-from ..sampling.jobs import Loop
-from .arena import LARGEST_OBSERVATION, REACH, Arena
+from ..core.plugins import require_extra
+from ..engine.jobs import Loop
+from ..problems.loading import ProblemLike
+from ..results.result import Result
+from .environment import LARGEST_OBSERVATION, REACH, Arena
 
 require_extra("gymnasium", __name__, "gymnasium")
 

@@ -8,23 +8,22 @@ import numpy as np
 from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.paths import Paths
+from ..engine.driver.dispatcher import Dispatcher
+from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.pool_settings import PoolSettings
+from ..engine.driver.tally import Budget, Tally
+from ..engine.jobs import Piece, Terms
+from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
-from ..runs.describe import describe
-from ..runs.loading import ProblemLike, locate
-from ..runs.loop import Leg, checkpoint
-from ..runs.opening import create_run, run_folder
+from ..problems.describe import describe
+from ..problems.loading import ProblemLike, locate
+from ..results.result import Result, read_result
+from ..results.store import LOGS
+from ..runs.interrupts import Interruptions
+from ..runs.loop import Leg, checkpoint, create_run, run_folder
 from ..runs.recorder import Recorder
-from ..runs.result import Result, read_result
 from ..runs.settings import Settings
-from ..runs.signals import Interruptions
-from ..runs.store import LOGS
-from ..sampling.dispatcher import Dispatcher
-from ..sampling.evaluator import Evaluator
-from ..sampling.jobs import Piece, Terms
-from ..sampling.pool_settings import PoolSettings
-from ..sampling.tally import Budget, Tally
-from ..sampling.worker import Setup
 
 _OPTIONS = ("out", "out_under", "keep", "repeats", *PoolSettings.model_fields)
 _KEPT = 20

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..runs.campaigns.result import CampaignResult, Job
-from ..runs.explanation import open_explanation
-from ..runs.findings import Headline
-from ..runs.result import Result, open_run
-from ..runs.summary import counted
+from ..campaigns.result import CampaignResult, Job
+from ..results.explanation import open_explanation
+from ..results.result import Result, open_run
+from ..results.summary import Headline, counted
 from .charts import Chart
 from .modes import ModeView, modes_of
 from .progress import STEPS, best_measure, curve

@@ -4,10 +4,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from ..core.extras import require_extra
-from ..runs.encoding import record_of
-from ..runs.result import Result
-from ..sampling.tally import Tally
+from ..core.plugins import require_extra
+from ..engine.driver.tally import Tally
+from ..results.result import Result
+from ..results.store import record_of
 from .files import whole_file
 
 _NAME = "events.out.tfevents.{}.ast-sampling"

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from ..campaigns.result import JOBS, is_campaign
 from ..core.errors import InputError
-from ..runs.campaigns.result import JOBS, is_campaign
-from ..runs.result import Result, open_run
-from ..runs.store import full_path
+from ..results.result import Result, open_run
+from ..results.store import full_path
 from ..runs.suite import write_suite
 from .curves import write_events
 from .files import Location, Written, output_file, output_folder, whole_file

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..campaigns.result import JUNIT, MANIFEST, TABLE
 from ..core.errors import InputError, StorageError
-from ..runs.campaigns.result import JUNIT, MANIFEST, TABLE
-from ..runs.store import DATABASE, LOCK, LOGS, full_path
+from ..results.store import DATABASE, LOCK, LOGS, full_path
 
 Location = str | os.PathLike[str]
 # By the file that tells a run's folder, or a campaign's.

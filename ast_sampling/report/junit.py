@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from ..runs.campaigns.result import CampaignResult, Job
+from ..campaigns.result import CampaignResult, Job
 from .text import spreadsheet_text, xml_text
 
 # An unfinished job is no skip, which CI servers count as a pass.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, Tree
-from ..runs.explanation import Explanation, Mode, group_failures
-from ..runs.result import Failure, Result
+from ..results.explanation import Explanation, Mode, group_failures
+from ..results.result import Failure, Result
 from .charts import Chart, Line
 from .scene import Scene, scene_of
 from .traces import signals_of, trace_length

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.extras import require_extra
+from ..core.plugins import require_extra
 from ..core.signals import Actor
-from ..runs.result import Failure, Result
+from ..results.result import Failure, Result
 from .text import xml_text
 from .traces import poses_of, signals_of
 

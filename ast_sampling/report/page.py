@@ -9,13 +9,13 @@ from typing import Any
 import jinja2
 
 from .. import __version__
-from ..runs import findings
-from ..runs.campaigns.result import is_campaign, open_campaign
-from ..runs.explanation import open_explanation
-from ..runs.result import open_run
-from ..runs.store import full_path
-from ..runs.summary import counted
-from . import record, scene
+from ..campaigns.result import is_campaign, open_campaign
+from ..results import summary
+from ..results.explanation import open_explanation
+from ..results.result import open_run
+from ..results.store import full_path
+from ..results.summary import counted
+from . import provenance, scene
 from .campaign import CampaignView
 from .files import Location, Written, output_file, whole_file
 from .modes import modes_of
@@ -69,8 +69,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {
-        "findings": findings,
-        "record": record,
+        "summary": summary,
+        "provenance": provenance,
         "counted": counted,
         "scene_width": scene.WIDTH,
         "version": __version__,

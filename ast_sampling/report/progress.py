@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runs.result import Result
+from ..results.result import Result
 from .charts import Chart, Line
 
 STEPS = "simulator steps"

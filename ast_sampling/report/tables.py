@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core.arrays import Array, leaves, stack_trees
 from ..core.signals import flat_signals
-from ..runs.encoding import strict
-from ..runs.result import Failure, Result
+from ..results.result import Failure, Result
+from ..results.store import strict
 from .text import spreadsheet_text, xml_text
 
 _MEASURES = {

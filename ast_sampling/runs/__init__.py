@@ -1,1 +1,1 @@
-"""Searches from start to end: settings, problem files, the loop and the run store."""
+"""A budgeted, stored, resumable piece of work."""

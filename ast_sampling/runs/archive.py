@@ -12,10 +12,9 @@ import numpy as np
 from ..core.context import folder_episodes
 from ..core.episodes import EpisodeError
 from ..core.paths import Paths
-from ..sampling.selection import Kinds, choose, identity
-from .encoding import record_of
-from .result import Failure, Result, failure_of
-from .store import Changes
+from ..engine.selection import Kinds, choose, identity
+from ..results.result import Failure, Result, failure_of
+from ..results.store import Changes, record_of
 
 SAVED_ERRORS = 100
 _KEPT = -1  # in place of a row of new paths

@@ -1,9 +1,14 @@
 """The search loop: the undisturbed episode, the solver's iterations, and verification."""
 
 import contextlib
+import importlib.metadata
+import os
+import platform
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -15,22 +20,21 @@ from ..core.plugins import load_plugin
 from ..core.problem import Problem
 from ..core.reward import guide_of
 from ..core.space import Space
+from ..engine.driver.dispatcher import Dispatcher
+from ..engine.driver.evaluator import BudgetSpent, Evaluator
+from ..engine.driver.guidance import Guidance
+from ..engine.driver.tally import Budget, Progress, Tally
+from ..engine.jobs import Terms
+from ..engine.noise import solver_rng
+from ..engine.worker.state import Setup
 from ..policies.base import Inputs
-from ..sampling.dispatcher import Dispatcher
-from ..sampling.evaluator import BudgetSpent, Evaluator
-from ..sampling.guidance import Guidance
-from ..sampling.jobs import Terms
-from ..sampling.noise import solver_rng
-from ..sampling.tally import Budget, Progress, Tally
-from ..sampling.worker import Setup
+from ..results.result import Interrupted, Result, read_result
+from ..results.store import LOGS, Store, fresh_folder, full_path, reading, record_of
 from ..solvers.base import Solver, SolverOptions
-from .encoding import record_of
 from .hints import follow_hints
-from .recorder import Recorder
-from .result import Interrupted, Result, read_result
+from .interrupts import Interruptions
+from .recorder import Recorder, totals
 from .settings import Settings
-from .signals import Interruptions
-from .store import LOGS, Store, reading
 
 
 @dataclass
@@ -247,3 +251,48 @@ class Search:
             leg.ending == "time limit" or not self._has_another_leg()
         )
         self._recorder.commit(state, leg.ending if is_last else "unfinished")
+
+
+# Those whose version can change a result.
+_LIBRARIES = (
+    "numpy", "scipy", "numba", "cma", "keras", "tensorflow", "tensorflow-cpu", "gymnasium",
+    "highway-env", "libsumo", "fmpy", "rtamt",
+)  # fmt: skip
+
+
+def run_folder(
+    out: str | os.PathLike[str] | None, out_under: str | os.PathLike[str] | None, name: str
+) -> Path | None:
+    if out is not None and out_under is not None:
+        raise InputError("give either out or out_under, but not both")
+    if out_under is not None:
+        return fresh_folder(full_path("out_under", out_under), name)
+    return None if out is None else full_path("out", out)
+
+
+def create_run(
+    folder: Path | None, problem: Tree, settings: Settings, leg: Leg, hints: Tree | None = None
+) -> Store:
+    """A store that holds no episode yet. `problem` is its description."""
+    run: dict[int | str, Tree | None] = {
+        "hints": hints,
+        "settings": settings.model_dump(),
+        "problem": problem,
+        "versions": versions(),
+        "totals": totals(Tally(), "unfinished"),
+        "checkpoint": checkpoint(leg, Tally()),
+    }
+    return Store.create(folder, {"run": run})
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {
+        "ast-sampling": __version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+    }
+    for package in _LIBRARIES:
+        for installed in importlib.metadata.distributions(name=package):
+            found.setdefault(package, installed.version)
+    return found

@@ -15,10 +15,10 @@ from ..core.disturbances.channels import Channels
 from ..core.disturbances.constant import Constant
 from ..core.errors import InputError
 from ..core.problem import Problem
-from .loading import Located, ProblemLike, locate
-from .problem_file import ProblemReader
-from .result import Result
-from .store import reading
+from ..problems.loading import Located, ProblemLike, locate
+from ..problems.problem_file import ProblemReader
+from ..results.result import Result
+from ..results.store import reading
 
 _RECORD, _LOADER = "variant.json", "varied_problem.py"
 # Stored runs hold this text, so the names in it must keep working.
@@ -26,7 +26,6 @@ _LOADER_SOURCE = f'''"""This run's problem: the one that {_RECORD} names, with i
 
 from pathlib import Path
 
-from ast_sampling.runs.scenario import Scenario
 
 
 def problem():

@@ -7,8 +7,8 @@ from pydantic import Field, field_validator, model_validator
 from ..core.errors import InputError
 from ..core.options import Count, Positive, Whole
 from ..core.reward import ASTReward
-from ..sampling.pool_settings import PoolSettings
-from ..sampling.tally import Budget
+from ..engine.driver.pool_settings import PoolSettings
+from ..engine.driver.tally import Budget
 
 DEFAULT_BUDGET = 100_000
 _FEWEST_DEFAULT_EPISODES = 200

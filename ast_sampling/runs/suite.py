@@ -15,8 +15,8 @@ from ..core.errors import InputError
 from ..core.options import Options
 from ..core.problem import Problem
 from ..core.signals import Signals
-from .problem_file import MAX_FILE_BYTES, read_text
-from .result import Result
+from ..problems.problem_file import MAX_FILE_BYTES, read_text
+from ..results.result import Result
 from .scenario import Scenario
 
 FORMAT_VERSION = 1

@@ -1,1 +1,1 @@
-"""The one route from a policy or proposed actions to scored paths."""
+"""The samplers, and the processor that turns their paths into samples."""

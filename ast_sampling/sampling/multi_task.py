@@ -11,9 +11,9 @@ from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.space import Space
 from ..core.validate import per_channel, vector, whole_number
+from ..engine.jobs import Task, TaskDraws
+from ..engine.noise import task_rng
 from ..policies.base import Policy
-from .jobs import Task, TaskDraws
-from .noise import task_rng
 from .sampler import Sampler
 
 Parameters: TypeAlias = Mapping[str, Array]

@@ -12,14 +12,13 @@ from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.simulator import ROUTES
 from ..core.validate import positive, whole_number
+from ..engine.driver.batch import Batch
+from ..engine.driver.dispatcher import Dispatcher
+from ..engine.driver.pool_settings import PoolSettings
+from ..engine.jobs import LOOPS, Draw, Effort, Job, Loop, Terms
+from ..engine.worker.state import Setup
 from ..policies.base import Policy, shape_of
 from ..policies.nominal import NominalPolicy
-from .batch import Batch
-from .dispatcher import Dispatcher
-from .effort import Effort
-from .jobs import LOOPS, Draw, Job, Loop, Terms
-from .pool_settings import PoolSettings
-from .worker import Setup
 
 logger = logging.getLogger(__name__)
 

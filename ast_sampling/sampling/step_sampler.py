@@ -8,12 +8,11 @@ from ..core.arrays import Array, Floats, Tree, map_tree
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
+from ..engine.driver.stepper import Step, Stepper
+from ..engine.jobs import Effort, Loop
+from ..engine.noise import block_noise, block_size
 from ..policies.base import Policy, Unrolling
-from .effort import Effort
-from .jobs import Loop
-from .noise import block_noise, block_size
 from .sampler import Sampler
-from .stepper import Step, Stepper
 from .transitions import Transitions
 
 # Each has a simulator and noise of its own, so that none disturbs another's paused episode.

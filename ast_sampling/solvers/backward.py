@@ -12,9 +12,9 @@ from ..core.arrays import Array, Floats, Tree
 from ..core.episodes import Episodes
 from ..core.options import Count, Positive
 from ..core.problem import Problem
+from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Policy
 from ..policies.guided import GuidedPolicy
-from ..sampling.evaluator import Evaluator
 from .ppo import PPO
 from .rollouts import Rollouts
 

@@ -10,9 +10,9 @@ from ..core.arrays import Floats, Tree
 from ..core.episodes import Episodes
 from ..core.options import Options
 from ..core.problem import Problem
+from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Policy
 from ..policies.nominal import NominalPolicy
-from ..sampling.evaluator import Evaluator
 
 # Near 1, since a rule may exclude most episodes at any width, and failures still lie further out.
 _MOST_RULED_OUT = 0.95

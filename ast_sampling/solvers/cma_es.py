@@ -9,7 +9,7 @@ from ..core.arrays import Floats
 from ..core.episodes import Episodes
 from ..core.options import Count, Population, Positive
 from ..core.problem import Problem
-from ..sampling.evaluator import Evaluator
+from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.5, 30.0

@@ -11,10 +11,10 @@ from ..core.arrays import Array, Tree
 from ..core.episodes import Episodes
 from ..core.errors import InputError
 from ..core.paths import Paths
+from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Policy
 from ..policies.hierarchical import HierarchicalPolicy
 from ..sampling.batch_sampler import cut
-from ..sampling.evaluator import Evaluator
 from ..sampling.hierarchical import high_paths
 from ..sampling.multi_task import initial_state_tasks
 

@@ -12,9 +12,9 @@ from ..core.arrays import Array, Floats
 from ..core.episodes import Episodes
 from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
+from ..engine.driver.evaluator import Evaluator
 from ..policies.base import observe
 from ..policies.mlp import GaussianMLPPolicy
-from ..sampling.evaluator import Evaluator
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.5, 30.0

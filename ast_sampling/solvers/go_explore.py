@@ -12,7 +12,7 @@ from ..core.arrays import Floats, Tree, leaves
 from ..core.episodes import Episodes
 from ..core.options import Population, Positive
 from ..core.problem import Problem
-from ..sampling.evaluator import Evaluator
+from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions
 from .rollouts import Rollouts
 

@@ -16,7 +16,7 @@ from ..core.arrays import Floats, Tree
 from ..core.episodes import Episodes
 from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
-from ..sampling.evaluator import Evaluator
+from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions
 from .rollouts import Rollouts
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..sampling.evaluator import Evaluator
+from ..engine.driver.evaluator import Evaluator
 from .base import Solver
 
 _FEWEST_EPISODES = 64

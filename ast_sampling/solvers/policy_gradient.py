@@ -9,16 +9,16 @@ from pydantic import Field
 
 from ..core.arrays import Array, Floats, Tree
 from ..core.episodes import Episodes
-from ..core.extras import require_extra
 from ..core.options import Count
 from ..core.paths import Paths
+from ..core.plugins import require_extra
 from ..core.problem import Problem
+from ..engine.driver.evaluator import Evaluator
+from ..engine.jobs import Loop
 from ..policies.base import Policy
 from ..policies.gaussian import GaussianPolicy
 from ..policies.lstm import GaussianLSTMPolicy
 from ..policies.mlp import GaussianMLPPolicy
-from ..sampling.evaluator import Evaluator
-from ..sampling.jobs import Loop
 from ..sampling.processor import SampleProcessor
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 from .collectors import COLLECTORS

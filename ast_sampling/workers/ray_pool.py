@@ -20,9 +20,9 @@ import cloudpickle
 
 from .. import __version__
 from ..core.errors import InputError, SimulatorError, headline
-from ..core.extras import require_extra
+from ..core.plugins import require_extra
+from .file_bundle import Luggage
 from .keeper import CLOSE_SECONDS, Limits
-from .luggage import Luggage
 from .pool import Build, Fault, Pool
 from .processes import ProcessPool
 

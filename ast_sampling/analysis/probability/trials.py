@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.episodes import Episodes
-from ...sampling.evaluator import Evaluator
+from ...engine.driver.evaluator import Evaluator
 from .answer import Counts
 
 _BATCH_VALUES = 2**20

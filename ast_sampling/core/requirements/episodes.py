@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array, Floats, Ints, Tree, map_tree, step_mask
 from ..errors import InvalidResult
-from ..record import read_distance, read_info, read_record, read_signals
+from ..reader import read_distance, read_info, read_record, read_signals
 from .monitor import Monitor, signal_named, verdicts
 from .rules import Rules
 

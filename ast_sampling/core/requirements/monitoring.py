@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import as_tree
 from ..errors import InputError
-from ..record import read_signals
+from ..reader import read_signals
 from ..reward import ASTReward
 from ..signals import Signals, flat_signals
 from ..simulator import ROUTES, ASTSimulator, defines, routes_of

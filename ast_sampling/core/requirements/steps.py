@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats, Tree, map_tree
 from ..errors import InvalidResult
-from ..record import read_distance, read_info, read_rows
+from ..reader import read_distance, read_info, read_rows
 from ..simulator import ASTSimulator, defines
 from .monitor import Monitor, signal_named, verdicts
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..choices import one_of, suggest
 from ..errors import InputError
-from ..extras import require_extra
+from ..plugins import require_extra
 from .operators import Comparison, Term
 
 UNBOUNDED = 1e300

@@ -10,10 +10,10 @@ from ...core.arrays import Array, Floats, Tree
 from ...core.choices import one_of
 from ...core.problem import Problem
 from ...core.validate import whole_number
-from ...runs.loading import ProblemLike
-from ...runs.result import Result
-from ...sampling.jobs import Loop
-from ..arena import LARGEST_OBSERVATION, REACH, Arena
+from ...engine.jobs import Loop
+from ...problems.loading import ProblemLike
+from ...results.result import Result
+from ..environment import LARGEST_OBSERVATION, REACH, Arena
 
 
 class ASTEnvironment(garage.Environment):  # type: ignore[misc]

@@ -14,7 +14,7 @@ from ...core.errors import InputError
 from ...core.paths import Paths
 from ...core.validate import whole_number
 from ...policies.base import Policy, observe
-from ..arena import Arena
+from ..environment import Arena
 from .environment import ASTEnvironment
 
 _ACTION = "learner_action"  # as the policy drew it, which is what garage must learn from

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Tree, as_tree, leaves
 from ...core.errors import InvalidResult
-from ...core.record import read_info, read_record, read_rows
+from ...core.reader import read_info, read_record, read_rows
 from ...core.reward import ASTReward
 from ...core.signals import Signals
 from ...core.simulator import ASTSimulator

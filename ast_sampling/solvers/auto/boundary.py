@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Floats
-from .lab import Lab, Trial, size
 from .shapes import cosines
+from .turns import Lab, Trial, size
 
 _DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from the origin
 _VERDICT_STEP = 5e-3

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from .boundary import Plane, cross, plane_by_distance, plane_by_verdicts
-from .lab import Lab, Trial, cheapest, size
+from .turns import Lab, Trial, cheapest, size
 
 _PLANES = 8
 # A plane that misses the failure by more than this many brackets is no guide to it.

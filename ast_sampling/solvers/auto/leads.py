@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 
 from ...core.arrays import Tree
-from .lab import Lab, Trial, size
+from .turns import Lab, Trial, size
 
 _MOST_LEADS = 40
 _WORTH_ANOTHER_LOOK = 0.1

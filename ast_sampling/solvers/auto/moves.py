@@ -4,8 +4,8 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints
 from .boundary import cross
-from .lab import Lab, Trial, cheapest, size
 from .shapes import retimed
+from .turns import Lab, Trial, cheapest, size
 
 _GROUPS = 6
 

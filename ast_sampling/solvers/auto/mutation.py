@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...core.arrays import Floats
-from .lab import Lab, Trial, cheapest, size
 from .moves import shrink
 from .shapes import random_direction, retimed
+from .turns import Lab, Trial, cheapest, size
 
 _BATCH = 8
 

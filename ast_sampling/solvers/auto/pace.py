@@ -6,7 +6,7 @@ Such turns cannot build on each other's gains, so a lane opens only as gains get
 import math
 from dataclasses import dataclass
 
-from .lab import Trial, cheapest
+from .turns import Trial, cheapest
 
 _GAIN = 0.001
 _STALL_PER_LANE = 100  # episodes

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.arrays import Floats, Tree
 from ...core.episodes import Episodes
 from ...core.problem import Problem
-from ...sampling.evaluator import Evaluator
+from ...engine.driver.evaluator import Evaluator
 from ..base import Solver, SolverOptions
 
 _BATCH, _PARENTS = 16, 4

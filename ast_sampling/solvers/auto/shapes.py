@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.arrays import Floats
-from .lab import Lab
+from .turns import Lab
 
 
 def cosines(steps: int, orders: range) -> Floats:

@@ -10,15 +10,14 @@ from ...core.arrays import Floats, Tree
 from ...core.episodes import Episodes
 from ...core.options import Count
 from ...core.problem import Problem
-from ...sampling.evaluator import Evaluator
+from ...engine.driver.evaluator import Evaluator
 from ..base import Solver, SolverOptions
 from .coordinates import Coordinates
-from .lab import Lab, Rig, Trial, cheapest, trials_of
-from .lanes import Lanes
 from .leads import Lead, add_lead, waiting
 from .pace import Pace, gains_on
 from .seeded import SeedClimber
 from .stages import IMPROVEMENTS, develop, explore, revive, sift
+from .turns import Lab, Lanes, Rig, Trial, cheapest, trials_of
 
 # stage: (its share of the episodes, and about how many one turn takes)
 _STAGES = {

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 import numpy as np
 
 from .descent import Effort, approach, descend
-from .lab import Lab, Trial, cheapest, size
 from .moves import deepen, prune, retime, shrink, trim
 from .mutation import climb, enlist
 from .shapes import random_direction, random_signals, retimed
+from .turns import Lab, Trial, cheapest, size
 
 
 async def explore(lab: Lab, best: Trial | None, explored: int, boldness: float) -> list[Trial]:

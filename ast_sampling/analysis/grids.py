@@ -1,0 +1,130 @@
+"""Runs edited failures, and says whether they still fail."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats, Tree
+from ..engine.driver.evaluator import Evaluator
+from ..policies.base import Inputs
+from .modes import signature
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An episode that failed.
+
+    Attributes:
+        grid: Its inputs as `Bench` lays them out, undisturbed after the failure.
+        label: The requirements that it broke.
+    """
+
+    grid: Floats
+    size: float
+    signature: Floats
+    label: tuple[str, ...]
+    path: Tree
+    episode: int
+    norm: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Sorts the best first."""
+        return -self.path["return"], self.norm
+
+    @property
+    def length(self) -> int:
+        return int(self.path["failure_index"]) + 1
+
+
+class Bench:
+    """Lays out an episode's inputs as a grid, and tries grids on the simulator.
+
+    A grid is (horizon, columns), in the simulator's units, so that a failure on the very boundary
+    is not lost to rounding. The first columns hold the initial state, in their first row.
+
+    Attributes:
+        rest: The undisturbed grid.
+        first_channel: The first column that belongs to the disturbance.
+        tries: How many times in a row an episode must fail to count.
+    """
+
+    def __init__(
+        self, evaluate: Evaluator, violated_in: Callable[[Tree], list[str]], tries: int
+    ) -> None:
+        self._evaluate, self._violated_in, self.tries = evaluate, violated_in, tries
+        self.space = space = evaluate.space
+        self.first_channel = space.initial.size
+        self.scales = np.hstack([space.initial.scale, space.disturbance.scale])
+        self.rest = np.tile(
+            np.hstack([space.initial.mode, space.disturbance.mode]), (space.horizon, 1)
+        )
+        self._passed: set[bytes] = set()
+
+    def grid(self, initial_state: Floats, actions: Floats) -> Floats:
+        grid = self.rest.copy()
+        grid[0, : self.first_channel] = initial_state
+        grid[: len(actions), self.first_channel :] = actions
+        return grid
+
+    def pushes(self, grid: Floats) -> Floats:
+        """How many usual spreads each value lies from the undisturbed one."""
+        return (grid - self.rest) / self.scales
+
+    def size(self, grid: Floats) -> float:
+        """The sum of the squared pushes, which for independent Gaussians is twice the surprise."""
+        return float((self.pushes(grid) ** 2).sum())
+
+    def surprise(self, grid: Floats) -> float:
+        inputs = self._inputs(grid[None])
+        return float(self.space.measure(inputs.initial_states, inputs.actions)[0].sum())
+
+    def pushed(self, pushes: Floats) -> Floats:
+        """The grid nearest to these pushes that the laws allow, with their bounds and values."""
+        wanted = self.rest + pushes * self.scales
+        inputs = self._inputs(wanted[None])
+        initial_states, actions = self.space.from_normal(
+            self.space.to_normal(inputs.initial_states, inputs.actions)
+        )
+        allowed = self.grid(initial_states[0], actions[0])
+        is_as_wanted = (pushes == 0) | (np.abs(allowed - wanted) < 1e-9 * self.scales)
+        return np.where(is_as_wanted, wanted, allowed)
+
+    def delayed(self, pushes: Floats, steps: int) -> Floats:
+        first = self.first_channel
+        return np.hstack([pushes[:, :first], np.roll(pushes[:, first:], steps, axis=0)])
+
+    def attempt(self, grid: Floats) -> Trial | None:
+        """The failure at `grid`, if it fails every try. An error is no failure."""
+        if (key := grid.tobytes()) in self._passed:
+            return None
+        for _ in range(self.tries):
+            if (trial := self.run(grid[None])[0]) is None:
+                self._passed.add(key)
+                return None
+        return trial
+
+    def run(self, grids: Floats) -> list[Trial | None]:
+        """Run each of (n, horizon, columns) once."""
+        paths = self._evaluate.replay(self._inputs(grids))
+        trials: list[Trial | None] = [None] * len(grids)
+        # An input that the laws rule out, such as the end of an open range, explains nothing.
+        for row in np.flatnonzero(paths.episodes.failed & np.isfinite(paths.episodes.surprises)):
+            path = paths[int(row)]
+            grid = self.grid(path["initial_state"], path["actions"])
+            pushes, first = self.pushes(grid), self.first_channel
+            trials[row] = Trial(
+                grid,
+                self.size(grid),
+                signature(pushes[0, :first], pushes[: len(path["actions"]), first:]),
+                tuple(self._violated_in(path["env_infos"])),
+                path,
+                int(paths.episodes.indices[row]),
+                float(paths.episodes.norms[row]),
+            )
+        return trials
+
+    def _inputs(self, grids: Floats) -> Inputs:
+        first = self.first_channel
+        return Inputs(grids[:, 0, :first].copy(), grids[:, :, first:].copy())

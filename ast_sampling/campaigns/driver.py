@@ -1,0 +1,105 @@
+"""Takes a campaign's folder from wherever it stopped to its end."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ..core.arrays import Tree
+from ..core.errors import InputError
+from ..engine.driver.tally import Progress, Tally
+from ..results.result import Result, open_run
+from ..results.store import DATABASE, full_path, lock_folder, writing
+from ..runs.interrupts import Interruptions
+from .jobs import fault_in_words, list_jobs, safe_name
+from .plan import Plan
+from .result import FORMAT_VERSION, JOBS, JUNIT, MANIFEST, TABLE, is_campaign, read_manifest
+from .runner import Task, never_worked
+from .schedule import Schedule, start_runners
+
+
+def campaign_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
+    """With no `out` it is the same each time, so that running again continues."""
+    folder = full_path("out", Path("runs", safe_name(plan.name)) if out is None else out)
+    if (folder.exists() and not folder.is_dir()) or (folder / DATABASE).exists():
+        raise InputError(f"out: {folder} is a file or a run. Choose another folder")
+    if is_campaign(folder):
+        read_manifest(folder)
+    elif taken := [name for name in (TABLE, JUNIT) if (folder / name).exists()]:
+        raise InputError(f"out: {folder} is no campaign's, and its {taken[0]} would be overwritten")
+    return folder
+
+
+def run_campaign(
+    plan: Plan,
+    folder: Path,
+    on_progress: Callable[[Progress], None] | None,
+    on_end: Callable[[], None],
+) -> None:
+    """`on_end` is called once the jobs have ended or been stopped, with the folder still locked."""
+    with Interruptions().listening(), start_runners(plan.settings, plan.size) as runners:
+        jobs = list_jobs(plan, runners, folder / JOBS)
+        entries = {task.folder: entry for entry, task in jobs if task}
+        with _claimed(folder, plan, [entry for entry, _ in jobs], on_end), runners:
+            tally = Tally()
+            tasks = [task for _, task in jobs if task and not _is_done(task, tally)]
+            done = len(jobs) - len(tasks)
+            for ended in Schedule(runners, tasks, plan.settings.workers).run():
+                for task, fault in ended:
+                    entries[task.folder]["fault"] = fault and fault_in_words(fault)
+                    _is_done(task, tally)
+                done += len(ended)
+                if on_progress is not None:
+                    on_progress(Progress(tally, done / len(jobs)))
+
+
+@contextlib.contextmanager
+def _claimed(
+    folder: Path, plan: Plan, entries: list[Tree], on_end: Callable[[], None]
+) -> Iterator[None]:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = lock_folder(folder)
+    with lock:
+        for name in (TABLE, JUNIT):  # or a campaign that is killed would show the last one's
+            (folder / name).unlink(missing_ok=True)
+        _write_manifest(folder, plan, entries)
+        try:
+            yield
+        finally:
+            _write_manifest(folder, plan, entries)
+            on_end()
+
+
+def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
+    manifest = {
+        "campaign_format": FORMAT_VERSION,
+        "name": plan.name,
+        "surprise_below": plan.surprise_below,
+        "max_errors": plan.settings.max_errors,
+        "jobs": entries,
+    }
+    with writing(folder):
+        draft = folder / f"{MANIFEST}.new"
+        draft.write_text(json.dumps(manifest, indent=1))
+        draft.replace(folder / MANIFEST)
+
+
+def _is_done(task: Task, tally: Tally) -> bool:
+    """If it is, its run is added to `tally`."""
+    try:
+        run = open_run(task.folder)
+    except InputError:
+        return False
+    if run.status == "unfinished" or never_worked(run):
+        return False
+    _add(tally, run)
+    return True
+
+
+def _add(tally: Tally, run: Result) -> None:
+    for name in ("steps", "episodes", "failures", "errors"):
+        setattr(tally, name, getattr(tally, name) + getattr(run, name))
+    if run.best and (tally.best_return is None or run.best.return_ > tally.best_return):
+        tally.best_return = run.best.return_

@@ -1,0 +1,126 @@
+"""Lists a campaign's jobs. Each folder is named for all that decides the job's result."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..core.arrays import Tree
+from ..core.errors import InputError, SimulatorError
+from ..core.problem import Problem
+from ..problems.loading import locate
+from ..problems.sources import digest
+from ..runs.scenario import Scenario
+from ..runs.settings import Settings
+from ..workers.pool import Fault, Pool
+from ..workers.shipping import pack
+from .plan import Plan
+from .runner import Prepared, Runner, Task, prepare
+from .variants import Variant
+
+_NO_BEARING = {"workers", "startup_timeout", "max_errors"}
+_AS_IT_IS = Variant("", None, {})
+
+
+def list_jobs(plan: Plan, runners: Pool, folder: Path) -> list[tuple[Tree, Task | None]]:
+    """Each job's entry in the manifest, and its task unless its problem is broken."""
+    prepared = {name: _prepare_all(plan, name, runners) for name in plan.problems}
+    firsts = [outcomes[0] for outcomes in prepared.values()]
+    if all(isinstance(each, Fault) and each.kind == "refused" for each in firsts):
+        raise InputError(fault_in_words(firsts[0]))  # type: ignore[arg-type]
+    jobs: list[tuple[Tree, Task | None]] = []
+    origins: dict[str, str] = {}
+    for problem, outcomes in prepared.items():
+        for number, (variant, outcome) in enumerate(zip(plan.variants, outcomes, strict=True)):
+            # A broken problem's variants read as the others' do.
+            known = [outcome, *(each[number] for each in prepared.values())]
+            values = (each.values for each in known if isinstance(each, Prepared))
+            entry = _entry(problem, variant, next(values, variant.as_written()))
+            if (name := entry["scenario"]) in origins:
+                raise InputError(f"{variant.origin}: {name} is already in {origins[name]}")
+            origins[name] = variant.origin
+            jobs += _searches(plan, entry, outcome, folder)
+    return jobs
+
+
+def fault_in_words(fault: Fault) -> str:
+    message = (
+        "loading took longer than startup_timeout" if fault.kind == "timeout" else fault.message
+    )
+    return f"{message}\n{fault.traceback}".rstrip()
+
+
+def _prepare_all(plan: Plan, name: str, runners: Pool) -> list[Prepared | Fault]:
+    problem = plan.problems[name]
+
+    def attempt(variant: Variant) -> Prepared | Fault:
+        if isinstance(problem, Problem):
+            return _prepare_live(problem, plan, variant)
+        return runners.call(Runner.prepare, Scenario(problem, plan.folder), variant)
+
+    outcomes: list[Prepared | Fault] = []
+    if isinstance(loaded := attempt(_AS_IT_IS), Fault):
+        outcomes = [loaded] * len(plan.variants)
+    else:
+        for variant in plan.variants:
+            if isinstance(outcome := attempt(variant), Fault) and outcome.kind == "refused":
+                raise InputError(f"{variant.origin}, for {name}: {outcome.message}")
+            outcomes.append(outcome)
+    runners.replace(0)
+    return outcomes
+
+
+def _prepare_live(problem: Problem, plan: Plan, variant: Variant) -> Prepared | Fault:
+    """In this process, since only here are its constructor's arguments and its script known."""
+    try:
+        prepared = prepare(locate(problem), plan.folder, variant)
+        return replace(prepared, live=pack(prepared.live)) if plan.settings.workers else prepared
+    except (InputError, SimulatorError) as error:
+        return Fault("refused" if isinstance(error, InputError) else "exception", str(error))
+
+
+def _entry(problem: str, variant: Variant, values: dict[str, Any]) -> Tree:
+    words = [f"{key}={value}" for key, value in values.items()]
+    if variant.name is not None:
+        words, values = [variant.name, *words], {"name": variant.name} | values
+    scenario = f"{problem} [{', '.join(words)}]" if words else problem
+    return {"problem": problem, "scenario": scenario, "variant": values}
+
+
+def _searches(
+    plan: Plan, shared: Tree, outcome: Prepared | Fault, folder: Path
+) -> Iterator[tuple[Tree, Task | None]]:
+    for solver, common in plan.solvers.items():
+        for seed in plan.seeds:
+            entry = shared | {"solver": solver, "seed": seed, "folder": None, "fault": None}
+            if isinstance(outcome, Fault):
+                yield entry | {"fault": fault_in_words(outcome)}, None
+                continue
+            settings = common.model_copy(update={"seed": seed, "workers": min(common.workers, 1)})
+            name = _folder_name(entry, outcome, settings)
+            yield entry | {"folder": name}, Task(outcome, settings, folder / name)
+
+
+def _folder_name(entry: Tree, prepared: Prepared, settings: Settings) -> str:
+    identity = [
+        __version__,
+        entry,
+        prepared.description | {"reference": None},
+        settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True),
+    ]
+    words = [
+        entry["problem"],
+        entry["variant"].get("name"),
+        entry["solver"],
+        f"seed{entry['seed']}",
+    ]
+    stem = "-".join(safe_name(word) for word in words if word)
+    return f"{stem}-{digest(json.dumps(identity, sort_keys=True))[:12]}"
+
+
+def safe_name(text: str) -> str:
+    """What is left of `text` for a short name of a folder."""
+    return re.sub(r"\W+", "-", text).strip("-").encode()[:50].decode(errors="ignore") or "_"

@@ -1,0 +1,220 @@
+"""Reads what a campaign is to do, from a TOML file or a mapping. See docs/campaigns.md."""
+
+import itertools
+import json
+import math
+import os
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..core.choices import one_of
+from ..core.errors import InputError
+from ..core.problem import Problem
+from ..core.validate import whole_number
+from ..problems.loading import locate
+from ..problems.problem_file import read_text
+from ..problems.references import existing_file
+from ..results.store import full_path
+from ..results.verdict import Rule
+from ..runs.loop import read_solver
+from ..runs.settings import Settings
+from .table import Cell, read_table
+from .variants import Variant, tidy
+
+MAX_JOBS = 100_000
+_REMARKS = ("notes", "note", "comments", "comment", "remarks", "remark", "description")
+_AXES = ("problems", "variants", "grid", "solvers", "seeds")
+_SHARED = (
+    "budget",
+    "episodes",
+    "workers",
+    "timeout",
+    "startup_timeout",
+    "recycle_after",
+    "time_limit",
+    "stop_at_first_failure",
+    "keep",
+    "repeats",
+    "max_errors",
+)
+
+CampaignLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class _About(Rule):
+    name: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`folder` is what its paths are relative to, and `settings` are those that all jobs share."""
+
+    name: str
+    folder: Path
+    surprise_below: float | None
+    settings: Settings
+    problems: dict[str, Problem | str]
+    variants: list[Variant]
+    solvers: dict[str, Settings]
+    seeds: list[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.problems) * len(self.variants) * len(self.solvers) * len(self.seeds)
+
+
+def read_plan(campaign: CampaignLike, overrides: Mapping[str, Any]) -> Plan:
+    Settings.read(overrides, "option")  # so that the file is not blamed for them
+    if isinstance(campaign, Mapping):
+        return _plan({"name": "campaign", **campaign, **overrides}, Path.cwd())
+    file = existing_file(full_path("the campaign", campaign))
+    try:
+        return _plan(
+            {"name": file.stem, **tomllib.loads(read_text(file)), **overrides}, file.parent
+        )
+    except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{file.name}: {error}") from None
+
+
+def _plan(table: dict[str, Any], folder: Path) -> Plan:
+    for key in table:
+        one_of("key", key, [*_About.model_fields, *_AXES, *_SHARED])
+    about = _About.read({key: table[key] for key in table.keys() & _About.model_fields}, "key")
+    settings = Settings.read({key: table[key] for key in table.keys() & _SHARED}, "key")
+    about.check(settings.stop_at_first_failure)
+    if "problems" not in table:
+        raise InputError('problems is missing; write problems = ["crosswalk-easy"], for example')
+    listed = (
+        _variants(table["variants"], folder) if "variants" in table else [Variant("", None, {})]
+    )
+    plan = Plan(
+        about.name,
+        folder,
+        about.surprise_below,
+        settings,
+        _problems(table["problems"]),
+        _crossed(listed, table.get("grid", {})),
+        _named("solver", (_solver(each, settings) for each in _list(table, "solvers", "auto"))),
+        _seeds(table.get("seeds", 1)),
+    )
+    whole_number("the number of jobs", plan.size, 1, MAX_JOBS)
+    return plan
+
+
+def _list(table: Mapping[str, Any], key: str, default: Any = None) -> list[Any]:
+    """A list that is not empty. One value stands for a list of it."""
+    value = table.get(key, default)
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    if not (values := list(itertools.islice(value, MAX_JOBS + 1)) if is_many else [value]):
+        raise InputError(f"{key} is empty")
+    return values
+
+
+def _named(kind: str, pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    listed = list(pairs)
+    for name, count in Counter(name for name, _ in listed).items():
+        if count > 1:
+            raise InputError(f"the {kind} {name!r} comes twice. Remove one, or name them apart")
+    return dict(listed)
+
+
+def _problems(given: Any) -> dict[str, Problem | str]:
+    def checked(problem: Any) -> Problem | str:
+        if isinstance(problem, Problem):
+            return problem
+        if not isinstance(problem, str | os.PathLike) or not os.fspath(problem):
+            raise InputError(f"each of problems must be a problem's name, not {problem!r:.80}")
+        return str(problem)
+
+    if isinstance(given, Mapping):
+        return {str(name): checked(problem) for name, problem in given.items()}
+    problems = [checked(each) for each in _list({"problems": given}, "problems")]
+    names = [Path(each).name if isinstance(each, str) else locate(each).name for each in problems]
+    return _named("problem", zip(names, problems, strict=True))
+
+
+def _solver(given: Any, shared: Settings) -> tuple[str, Settings]:
+    options = dict(given) if isinstance(given, Mapping) else {"use": given}
+    if "use" not in options:
+        raise InputError('a solver needs a key like use = "cem" beside its options')
+    solver, name = options.pop("use"), options.pop("name", None)
+    chosen = {"solver": solver, "solver_options": options}
+    settings = Settings.read(shared.model_dump() | chosen, "key")
+    full = read_solver(settings)[1].model_dump(mode="json")
+    label = " ".join([solver, *(f"{key}={full[key]}" for key in sorted(options))])
+    return str(name or label), settings.model_copy(update={"solver_options": full})
+
+
+def _seeds(given: Any) -> list[int]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        return list(range(whole_number("seeds, a count or a list,", given, 1, MAX_JOBS)))
+    seeds = (whole_number("each seed", each, 0) for each in _list({"seeds": given}, "seeds"))
+    return list(_named("seed", ((seed, None) for seed in seeds)))
+
+
+def _variants(given: Any, folder: Path) -> list[Variant]:
+    if not isinstance(given, str | os.PathLike):
+        listed = enumerate(_list({"variants": given}, "variants"), 1)
+        return [_variant(f"variant {number}", _flat("a variant", each)) for number, each in listed]
+    file = existing_file(folder / Path(str(given).replace("\\", "/")).expanduser())
+    try:
+        rows = read_table(file)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
+    return [_variant(f"{file.name}, row {number}", row) for number, row in rows.items()]
+
+
+def _variant(origin: str, values: Mapping[str, Any]) -> Variant:
+    names = [value for key, value in values.items() if tidy(key) == "name"]
+    name = " ".join(each.text if isinstance(each, Cell) else str(each) for each in names)
+    changes = {
+        key: value if isinstance(value, Cell) else _plain(key, value)
+        for key, value in values.items()
+        if tidy(key) not in ("name", *_REMARKS)
+    }
+    return Variant(origin, " ".join(name.split()) or None, changes)
+
+
+def _crossed(variants: list[Variant], grid: Any) -> list[Variant]:
+    """Each variant at each point of the grid."""
+    flat = _flat("grid", grid)
+    axes = {key: [_plain(key, each) for each in _list(flat, key)] for key in flat}
+    size = len(variants) * math.prod(map(len, axes.values()))
+    whole_number("the number of variants", size, 1, MAX_JOBS)
+    for variant in variants:
+        if both := variant.values.keys() & axes:
+            raise InputError(f"{variant.origin}: {min(both)} is in the grid too")
+    points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
+    return [
+        Variant(each.origin or "the grid", each.name, each.values | point)
+        for each in variants
+        for point in points
+    ]
+
+
+def _flat(what: str, table: Any) -> dict[str, Any]:
+    """TOML reads `simulator.dt` as a table in a table."""
+    if not isinstance(table, Mapping):
+        raise InputError(f"{what} must be a table, not {table!r:.80}")
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if key in ("simulator", "initial_state") and isinstance(value, Mapping):
+            flat |= {f"{key}.{name}": each for name, each in value.items()}
+        else:
+            flat[str(key)] = value
+    return flat
+
+
+def _plain(key: str, value: Any) -> Any:
+    def as_list(part: Any) -> Any:
+        if not isinstance(part, np.ndarray | np.generic):
+            raise InputError(f"{key} must be numbers, text or lists of them, not {part!r:.80}")
+        return part.tolist()
+
+    return json.loads(json.dumps(value, default=as_list))

@@ -1,0 +1,199 @@
+"""What a campaign found, as read from its folder. docs/campaigns.md gives the layout."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ..core.arrays import Tree
+from ..core.errors import InputError
+from ..results.result import open_run
+from ..results.store import DATABASE, full_path, reading, strict
+from ..results.summary import counted
+from ..results.verdict import (
+    Rule,
+    Verdict,
+    exit_status_of,
+    judge,
+    likeliest_failure,
+    reason_to_doubt,
+)
+
+FORMAT_VERSION = 1
+MANIFEST, JOBS, TABLE, JUNIT = "campaign.json", "jobs", "results.csv", "junit.xml"
+_COUNTS = ("failures", "errors", "steps", "first_failure_step")
+_WIDEST_CELL = 40
+_NOT_STARTED = "It has not started."
+
+Row: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One search of a campaign.
+
+    Attributes:
+        scenario: The problem's name with the variant's. Jobs that differ only in solver and seed
+            share it.
+        variant: What the variant changes, by key, and its `name` if it has one.
+        folder: Its run, or None if it has none.
+        message: The reason for the verdict. After the first line there may be a traceback.
+        doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
+        surprise: The least among its failures.
+        failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
+    """
+
+    problem: str
+    scenario: str
+    variant: dict[str, Any]
+    solver: str
+    seed: int
+    folder: Path | None = None
+    verdict: Verdict = "unfinished"
+    message: str = _NOT_STARTED
+    doubt: str | None = _NOT_STARTED
+    surprise: float | None = None
+    failures: int | None = None
+    errors: int | None = None
+    steps: int | None = None
+    first_failure_step: int | None = None
+    seconds: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return f"{self.scenario}, {self.solver}, seed {self.seed}"
+
+
+@dataclass(frozen=True, repr=False)
+class CampaignResult:
+    """Every job's verdict. `str(result)` is the comparison table.
+
+    Attributes:
+        surprise_below: A job fails if it found a failure with less surprise than this. With None,
+            any failure counts.
+    """
+
+    name: str
+    folder: Path
+    surprise_below: float | None
+    jobs: list[Job]
+
+    @property
+    def exit_status(self) -> int:
+        return exit_status_of(job.verdict for job in self.jobs)
+
+    @property
+    def rows(self) -> list[Row]:
+        """The comparison table: a row for each job, all with the same keys."""
+        keys = dict.fromkeys(key for job in self.jobs for key in job.variant)
+        return [
+            {"problem": job.problem}
+            | {key: job.variant.get(key) for key in keys}
+            | {name: getattr(job, name) for name in ("solver", "seed", "verdict", "surprise")}
+            | {name: getattr(job, name) for name in _COUNTS}
+            | {"message": job.message.partition("\n")[0]}
+            for job in self.jobs
+        ]
+
+    @property
+    def summary(self) -> str:
+        """The verdict on the whole campaign, in one line."""
+        counts = Counter(job.verdict for job in self.jobs)
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
+        rule = Rule(surprise_below=self.surprise_below)
+        return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {rule}."
+
+    def __bool__(self) -> bool:
+        return self.exit_status == 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        jobs = [
+            row | {"folder": job.folder and str(job.folder)}
+            for row, job in zip(self.rows, self.jobs, strict=True)
+        ]
+        about = {"name": self.name, "folder": str(self.folder)}
+        return strict(about | {"surprise_below": self.surprise_below, "jobs": jobs})
+
+    def __str__(self) -> str:
+        broken: dict[str, list[Job]] = {}
+        for job in self.jobs:
+            if job.verdict == "error":
+                broken.setdefault(job.message, []).append(job)
+        causes = [
+            f"ERROR in {first.name}{f' and {len(others):,} more' if others else ''}: {message}"
+            for message, (first, *others) in broken.items()
+        ]
+        return "\n\n".join(
+            [_aligned(self.rows), *causes, f"{self.summary}\nSaved in {self.folder}"]
+        )
+
+    def __repr__(self) -> str:
+        return f"<CampaignResult: {self.summary}>"
+
+
+def _aligned(rows: list[Row]) -> str:
+    keys = [key for key in rows[0] if key != "message"]
+    lines = [keys, *([_shown(key, row[key]) for key in keys] for row in rows)]
+    widths = [min(max(map(len, column)), _WIDEST_CELL) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _shown(key: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4g}" if key == "surprise" else " ".join(str(value).split())
+
+
+def is_campaign(folder: str | os.PathLike[str]) -> bool:
+    return (full_path("the folder", folder) / MANIFEST).is_file()
+
+
+def open_campaign(folder: str | os.PathLike[str]) -> CampaignResult:
+    """The campaign in `folder`, finished or not. This runs no code from it."""
+    folder = full_path("the campaign's folder", folder)
+    manifest = read_manifest(folder)
+    with reading(folder):
+        threshold = manifest["surprise_below"]
+        jobs = [_read_job(folder, entry, manifest) for entry in manifest["jobs"]]
+        return CampaignResult(manifest["name"], folder, threshold, jobs)
+
+
+def read_manifest(folder: Path) -> Tree:
+    if not is_campaign(folder):
+        raise InputError(f"{folder} is not a campaign's folder: it has no {MANIFEST}")
+    with reading(folder / MANIFEST):
+        manifest: Tree = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["campaign_format"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a newer ast-sampling; upgrade this one")
+    return manifest
+
+
+def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
+    job = Job(*(entry[name] for name in ("problem", "scenario", "variant", "solver", "seed")))
+    fault, run = entry["fault"], None
+    if entry["folder"] and (campaign / JOBS / entry["folder"] / DATABASE).exists():
+        try:
+            run = open_run(campaign / JOBS / entry["folder"])
+        except InputError as error:
+            fault = str(error)
+    if run is None:
+        return replace(job, verdict="error", message=fault, doubt=fault) if fault else job
+    verdict, message = judge(run, manifest["surprise_below"], manifest["max_errors"], fault)
+    doubt = reason_to_doubt(run, manifest["max_errors"], fault)
+    # How far a broken run got depends on timing, and the table does not.
+    has_ended = run.status != "unfinished"
+    counts = {name: getattr(run, name) for name in _COUNTS if has_ended}
+    likeliest = likeliest_failure(run.best_failures)
+    return replace(
+        job,
+        folder=run.folder,
+        verdict=verdict,
+        message=message,
+        doubt=doubt[1] if doubt else None,
+        surprise=likeliest.surprise if likeliest else None,
+        seconds=run.seconds,
+        **counts,
+    )

@@ -1,0 +1,177 @@
+"""The process that loads a campaign's problems and runs its jobs. The driver does neither."""
+
+import contextlib
+import os
+import shutil
+import signal
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..core.arrays import Tree
+from ..core.context import WORKER_INDICES
+from ..core.errors import InputError, SimulatorError
+from ..core.problem import Problem
+from ..problems.describe import describe
+from ..problems.loading import Located
+from ..problems.sources import file_digest, source_digests
+from ..results.result import Result, open_run
+from ..results.store import DATABASE, Store, lock_folder
+from ..runs.loop import Leg, Search, create_run, read_solver, refuse_seeds
+from ..runs.scenario import Scenario
+from ..runs.settings import Settings
+from ..workers.beacon import Beacon
+from ..workers.pool import Fault
+from ..workers.serve import STOP
+from ..workers.shipping import unpack
+from .variants import Variant, changes_of
+
+_HANDOVER_SECONDS = 15  # for the runners of a campaign that was just killed to save and leave
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A variant of a problem, known to load.
+
+    Attributes:
+        files: Digests of the files that it was loaded from.
+        live: The problem itself, or packed, if it was given as an object.
+    """
+
+    scenario: Scenario
+    values: dict[str, Any]
+    description: Tree
+    files: list[Any]
+    live: Problem | bytes | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job to run."""
+
+    prepared: Prepared
+    settings: Settings
+    folder: Path
+
+
+def prepare(found: Located, folder: Path, variant: Variant) -> Prepared:
+    values = variant.resolve(found.problem)
+    scenario = Scenario(found.reference, folder, changes_of(values))
+    varied = scenario.applied_to(found)
+    description = describe(varied)
+    return Prepared(scenario, values, description, _files_of(description), varied.problem)
+
+
+def _files_of(description: Tree) -> list[Any]:
+    file = Path(description["reference"] or "")
+    problem_file = file_digest(file) if file.suffix.lower() == ".toml" else None
+    return [description["source"], description["files"], problem_file]
+
+
+def never_worked(run: Result) -> bool:
+    """Whether the run holds next to nothing but errors, which would outlast their cause."""
+    return not run.failures and run.errors >= max(1, 0.9 * run.episodes)
+
+
+class Runner:
+    """A pool worker's state. Its methods give a `Fault` for a simulator that is broken."""
+
+    def __init__(self, driver: int, index: int, beacon: Beacon) -> None:
+        self._is_own_process, self._beacon = os.getpid() != driver, beacon
+        self._loaded: dict[str | None, Located] = {}
+
+    def prepare(self, base: Scenario, variant: Variant) -> Prepared | Fault:
+        try:
+            with self._watched():
+                if base.reference not in self._loaded:
+                    self._loaded[base.reference] = base.locate()
+                return replace(
+                    prepare(self._loaded[base.reference], base.folder, variant), live=None
+                )
+        except SimulatorError as error:
+            return Fault("exception", str(error))
+
+    def run(self, task: Task, slots: list[int], is_isolated: bool) -> Fault | None:
+        """Run the job to its end: on a worker for each slot, or else in this process."""
+        if self._is_own_process:
+            os.environ[WORKER_INDICES] = ",".join(map(str, slots))
+        settings = task.settings.model_copy(update={"workers": len(slots) if is_isolated else 0})
+        try:
+            with self._watched():
+                problem = _problem_of(task.prepared)
+            with self._stopping_gently(), _open(task, problem) as store:
+                if is_isolated:
+                    Search(problem, settings, store, None).run()
+                else:
+                    with self._watched():
+                        Search(problem, settings, store, lambda _: self._beacon.light()).run()
+        except SimulatorError as error:
+            return Fault("exception", str(error))
+        return None
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        self._beacon.light()
+        try:
+            yield
+        finally:
+            self._beacon.dim()
+
+    @contextlib.contextmanager
+    def _stopping_gently(self) -> Iterator[None]:
+        """Makes the pool's signal to stop an interruption, which waits until a save is whole."""
+        if not self._is_own_process:
+            yield
+            return
+        previous = signal.signal(STOP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        with contextlib.suppress(KeyboardInterrupt):
+            try:
+                yield
+            finally:
+                signal.signal(STOP, previous)
+
+
+def _problem_of(prepared: Prepared) -> Problem:
+    if prepared.live is not None:
+        return unpack(prepared.live) if isinstance(prepared.live, bytes) else prepared.live
+    found = prepared.scenario.locate()
+    if _files_of(describe(found)) != prepared.files:
+        raise InputError("the problem's files changed while the campaign ran. Run it again")
+    return found.problem
+
+
+def _open(task: Task, problem: Problem) -> Store:
+    """The job's run, which is made if there is none to go on with."""
+    folder, settings = task.folder, task.settings
+    refuse_seeds(read_solver(settings)[0], settings, problem.space)
+    leg = Leg.of(settings, problem.horizon)
+    folder.mkdir(parents=True, exist_ok=True)
+    _wait_until_free(folder)
+    if (folder / DATABASE).exists():
+        if not never_worked(open_run(folder)):
+            return Store.open(folder, to_write=True)
+        shutil.rmtree(folder)
+        folder.mkdir()
+    return create_run(folder, _findable(task.prepared, folder), settings, leg)
+
+
+def _wait_until_free(folder: Path) -> None:
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(InputError), lock_folder(folder):
+            return
+        time.sleep(0.05)
+
+
+def _findable(prepared: Prepared, folder: Path) -> Tree:
+    """The description, with a reference by which `resume` or `explain` gets the variant too."""
+    scenario, description = prepared.scenario, prepared.description
+    if not scenario.changes:
+        return description
+    loader = scenario.save(folder)
+    if scenario.reference is None:
+        return description
+    source = description["source"] | source_digests([loader])
+    return description | {"reference": f"{loader}:problem", "source": source}

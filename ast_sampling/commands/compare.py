@@ -1,0 +1,260 @@
+"""Is it worse than last week? Compares two runs or two campaigns, and never simulates."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from ..analysis.modes import SAME_MODE
+from ..campaigns.result import CampaignResult, is_campaign, open_campaign
+from ..core.arrays import Floats
+from ..core.errors import InputError
+from ..core.options import Options
+from ..problems.describe import differences
+from ..results.explanation import group_failures, open_explanation, signature_of
+from ..results.result import Failure, Result, open_run
+from ..results.store import record_of, strict
+from ..results.summary import counted
+from ..results.verdict import failure_in_words, likeliest_failure, reason_to_doubt, surprise_of
+
+_SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
+_STRAY = 3  # a failure this many times as surprising as the likeliest is mostly noise, of no kind
+_EFFORT = ("solver", "solver_options", "budget", "episodes")
+
+Findings: TypeAlias = Result | CampaignResult | str | os.PathLike[str]
+Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dropped"]
+
+
+class _Options(Options):
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.2
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What became of one scenario. The surprises are those of its likeliest failures."""
+
+    scenario: str
+    change: Change
+    old_surprise: float | None
+    new_surprise: float | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`str(comparison)` says it in plain words."""
+
+    scenarios: list[Difference]
+
+    @property
+    def exit_status(self) -> int:
+        changes = {each.change for each in self.scenarios}
+        return 1 if changes & {"new", "likelier"} else 3 if "unknown" in changes else 0
+
+    def __bool__(self) -> bool:
+        return self.exit_status == 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        scenarios = [record_of(each) for each in self.scenarios]
+        return strict({"worse": self.exit_status == 1, "scenarios": scenarios})
+
+    def __str__(self) -> str:
+        lines = []
+        for each in self.scenarios:
+            lines.append(f"{each.scenario}: {each.change}")
+            lines += [f"  {note}" for note in each.notes]
+        verdict = {
+            0: "No worse: no failure is new or likelier.",
+            1: "WORSE: a failure is new or likelier.",
+            3: "UNKNOWN: errors or unfinished runs may hide a failure.",
+        }[self.exit_status]
+        return "\n".join([*lines, "", verdict])
+
+
+@dataclass
+class _Side:
+    """All searches of one scenario, before or after, and the reasons not to rely on them."""
+
+    runs: list[Result] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def add(self, name: str, run: Result | None, doubt: str | None) -> None:
+        self.runs += [run] if run else []
+        self.doubts += [f"{name}: {doubt.splitlines()[0]}"] if doubt else []
+
+    @property
+    def likeliest(self) -> Failure | None:
+        return likeliest_failure(each for run in self.runs for each in run.best_failures)
+
+    def searches(self, *settings: str) -> set[str]:
+        return {repr([run.settings[name] for name in settings]) for run in self.runs}
+
+
+def compare(old: Findings, new: Findings, **options: Any) -> Comparison:
+    """Whether `new` has failures that `old` has not, or likelier ones. See docs/regressions.md.
+
+    Args:
+        old, new: Two runs or two campaigns, or their folders.
+        options: `tolerance`, the share by which surprise may fall before a failure is likelier.
+    """
+    tolerance = _Options.read(options, "option").tolerance
+    old, new = _opened(old), _opened(new)
+    if isinstance(old, Result) and isinstance(new, Result):
+        name = new.problem["name"]
+        before, after = {name: _side_of(old)}, {name: _side_of(new)}
+    elif isinstance(old, CampaignResult) and isinstance(new, CampaignResult):
+        before, after = _sides_of(old), _sides_of(new)
+    else:
+        raise InputError("give two runs or two campaigns. A campaign's runs are in its folder jobs")
+    if not before.keys() & after.keys():
+        raise InputError("the campaigns have no scenario in common; they are matched by name")
+    return Comparison(
+        [
+            _difference(name, before.get(name, _Side()), after.get(name), tolerance)
+            for name in after | before
+        ]
+    )
+
+
+def _opened(findings: Findings) -> Result | CampaignResult:
+    if isinstance(findings, Result | CampaignResult):
+        return findings
+    return open_campaign(findings) if is_campaign(findings) else open_run(findings)
+
+
+def _side_of(run: Result) -> _Side:
+    side, doubt = _Side(), reason_to_doubt(run, run.settings["max_errors"])
+    side.add(run.folder.name if run.folder else "the run", run, doubt[1] if doubt else None)
+    return side
+
+
+def _sides_of(campaign: CampaignResult) -> dict[str, _Side]:
+    sides: dict[str, _Side] = {}
+    for job in campaign.jobs:
+        run = None if job.folder is None else open_run(job.folder)
+        sides.setdefault(job.scenario, _Side()).add(
+            f"{job.solver}, seed {job.seed}", run, job.doubt
+        )
+    return sides
+
+
+def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> Difference:
+    before = old.likeliest
+    if new is None:
+        note = "It is not in the new campaign, so nothing is known of it."
+        return Difference(name, "dropped", before.surprise if before else None, None, [note])
+    after, changes = new.likeliest, []
+    if old.runs and new.runs:
+        _refuse_other_measures(name, old.runs[0], new.runs[0])
+        changes = differences(old.runs[0].problem, new.runs[0].problem)
+    notes = [
+        f"{when} {failure_in_words(failure) if failure else 'no failure found'}."
+        for when, failure in (("Before:", before), ("Now:   ", after))
+    ]
+    change: Change = "new" if after else "better" if before else "same"
+    if before and after:
+        change, kinds = _trend(
+            old, new, surprise_of(before), surprise_of(after), tolerance, changes
+        )
+        notes += kinds
+    if (old.doubts or new.doubts) and change not in ("new", "likelier"):
+        change = "unknown"
+    notes += [f"In the old, {doubt}" for doubt in old.doubts]
+    notes += [f"In the new, {doubt}" for doubt in new.doubts]
+    notes += [f"Changed: {line}" for line in changes]
+    old_steps, new_steps = (sum(run.steps for run in side.runs) for side in (old, new))
+    if new_steps < old_steps / 2:
+        notes.append(f"The new search had only {counted(new_steps, 'step')} to {old_steps:,}.")
+    surprises = (failure.surprise if failure else None for failure in (before, after))
+    return Difference(name, change, next(surprises), next(surprises), notes)
+
+
+def _trend(
+    old: _Side, new: _Side, before: float, after: float, tolerance: float, changes: list[str]
+) -> tuple[Change, list[str]]:
+    """For a scenario that fails on both sides. With it comes a note on each new kind."""
+    is_same_search = new.searches(*_EFFORT, "seed") <= old.searches(*_EFFORT, "seed")
+    is_same_effort = new.searches(*_EFFORT) == old.searches(*_EFFORT)
+    is_only_reseeded = is_same_effort and not is_same_search and not changes
+    margin = tolerance * (2 if is_only_reseeded else 1) * abs(before) + _SLACK
+    has_new_kind, notes = False, []
+    for failure in _new_kinds(old, new, after):
+        # A search dwells on the likeliest kinds, and another seed may favour others.
+        is_beyond_old = surprise_of(failure) > before + margin and not failure.violated
+        may_be_chance = not is_same_search and (is_beyond_old or not changes)
+        has_new_kind |= not may_be_chance
+        excuse = ", which the old search may just have missed" if may_be_chance else ""
+        notes.append(f"A new kind: {failure_in_words(failure)}{excuse}.")
+    if after < before - margin:
+        return "likelier", notes
+    return "new" if has_new_kind else "better" if after > before + margin else "same", notes
+
+
+def _refuse_other_measures(name: str, old: Result, new: Result) -> None:
+    before, after = _measure(old), _measure(new)
+    for what in before:
+        if before[what] != after[what]:
+            raise InputError(
+                f"{name} cannot be compared, since surprise compares only under one disturbance "
+                f"model and time step. The {what} was {before[what]!r:.200} and is now "
+                f"{after[what]!r:.200}. To try the old failures on it, use replay --problem"
+            )
+
+
+def _measure(run: Result) -> dict[str, Any]:
+    """All that surprise is measured by."""
+    initial, parameters = run.problem["initial_state"], run.problem["simulator"]
+    return {
+        "disturbance": run.problem["disturbance"]["law"],
+        "law of the initial state": _without_constants(initial["law"]),
+        "time step": run.signals.time_step or parameters.get("dt") or parameters.get("time_step"),
+    }
+
+
+def _without_constants(law: Any) -> Any:
+    if not isinstance(law, dict):
+        return law
+    if law.get("type") == "constant":
+        return "fixed"
+    return {name: _without_constants(part) for name, part in law.items()}
+
+
+def _new_kinds(old: _Side, new: _Side, least_surprise: float) -> list[Failure]:
+    """The likeliest of each kind of failure that is like none of the old ones."""
+    problem = new.runs[0].problem
+    explained = [each for run in old.runs for each in _explained(run.folder)]
+    before = explained + [each for run in old.runs for each in run.best_failures]
+    known = [(each, _signature(each, old.runs[0])) for each in before]
+    broken = {name for each in before for name in each.violated}
+    limit = _STRAY * abs(least_surprise) + _SLACK
+    found = [
+        each
+        for run in new.runs
+        for each in run.best_failures
+        if surprise_of(each) <= limit or not broken.issuperset(each.violated)
+    ]
+    if explained:  # Explaining meets modes that a search does not keep, so both sides need it.
+        found += [each for run in new.runs for each in _explained(run.folder)]
+    kinds = []
+    for leader, *_ in group_failures(sorted(found, key=surprise_of), problem):
+        signature = _signature(leader, new.runs[0])
+        if not any(
+            signature @ other >= SAME_MODE and set(leader.violated) <= set(like.violated)
+            for like, other in known
+        ):
+            kinds.append(leader)
+    return kinds
+
+
+def _signature(failure: Failure, run: Result) -> Floats:
+    """Without a fixed initial state, whose length may differ between runs."""
+    initial = run.problem["initial_state"]
+    return signature_of(failure, run.problem)[0 if initial["searched"] else len(initial["mode"]) :]
+
+
+def _explained(folder: Path | None) -> list[Failure]:
+    explanation = None if folder is None else open_explanation(folder)
+    return [mode.failure for mode in explanation.modes] if explanation else []

@@ -1,0 +1,164 @@
+"""Runs the failures of a run or a suite again, against the same problem or a mended one."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.arrays import Tree
+from ..core.errors import InputError
+from ..core.problem import Problem
+from ..core.signals import Signals
+from ..engine.driver.dispatcher import Dispatcher
+from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.pool_settings import PoolSettings
+from ..engine.driver.tally import Budget
+from ..engine.worker.state import Setup
+from ..policies.nominal import NominalPolicy
+from ..problems.describe import describe, differences
+from ..problems.loading import ProblemLike
+from ..results.result import open_run, violated_in
+from ..results.store import full_path, strict
+from ..results.summary import counted
+from ..runs.hints import carry_over
+from ..runs.scenario import Scenario
+from ..runs.suite import read_suite
+from .search import stored_reference
+
+_WORDS = {
+    "failure": {"failed": "still fails", "survived": "no longer fails", "error": "error"},
+    "error": {"failed": "fails", "survived": "survives", "error": "error"},
+}
+
+
+@dataclass(frozen=True, repr=False)
+class ReplayReport:
+    """What became of each stored episode. `str(report)` says it in plain words.
+
+    Attributes:
+        paths: The new path of each, by its episode index in the run, the best first.
+        kind: Whether they were stored as "failure" or as "error".
+        is_new_problem: Whether the question is "is it mended?", as with a suite or a given problem.
+        changes: How the problem differs from the run's.
+    """
+
+    paths: dict[int, Tree]
+    kind: str
+    is_new_problem: bool
+    changes: list[str]
+
+    @property
+    def outcomes(self) -> list[str]:
+        """Each one's "failed", "survived" or "error"."""
+        return [path["outcome"] for path in self.paths.values()]
+
+    @property
+    def exit_status(self) -> int:
+        outcomes = set(self.outcomes)
+        if self.is_new_problem:
+            return 1 if "failed" in outcomes else 3 if "error" in outcomes else 0
+        return 0 if outcomes <= {"error" if self.kind == "error" else "failed"} else 1
+
+    def __bool__(self) -> bool:
+        return self.exit_status == 0
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        replays = [
+            {"episode": episode, "verdict": _WORDS[self.kind][path["outcome"]]}
+            | {name: path[name] for name in ("outcome", "failure_index", "surprise", "distance")}
+            | {"violated": violated_in(path["env_infos"]) if path["outcome"] == "failed" else []}
+            | {"error": path["error"] and path["error"].message}
+            for episode, path in self.paths.items()
+        ]
+        return strict({"replays": replays, "changes": self.changes})
+
+    def __str__(self) -> str:
+        if not self.paths:
+            return f"There is no {self.kind} to replay."
+        lines = [f"Changed since the run: {change}" for change in self.changes]
+        shown: set[str] = set()
+        for episode, path in self.paths.items():
+            lines.append(f"Episode {episode}: {_WORDS[self.kind][path['outcome']]}{_detail(path)}")
+            if path["error"] and (traceback := path["error"].traceback) and not shown:
+                shown.add(traceback)
+                lines.append(traceback.rstrip())
+        counts = [
+            f"{word}: {self.outcomes.count(outcome)}"
+            for outcome, word in _WORDS[self.kind].items()
+            if outcome in self.outcomes
+        ]
+        return "\n".join(
+            [*lines, f"Replayed {counted(len(self.paths), self.kind)}; {', '.join(counts)}."]
+        )
+
+
+def _detail(path: Tree) -> str:
+    if path["error"]:
+        return f": {path['error'].message}"
+    if path["outcome"] == "failed":
+        surprise, broken = strict(path["surprise"]), violated_in(path["env_infos"])
+        return (
+            f" at step {path['failure_index'] + 1}"
+            + (f", breaking {' and '.join(broken)}" if broken else "")
+            + ("" if surprise is None else f", surprise {surprise:.4g}")
+        )
+    return "" if path["distance"] is None else f", distance {path['distance']:.4g}"
+
+
+def replay(
+    folder: str | os.PathLike[str],
+    *,
+    problem: ProblemLike | None = None,
+    errors: bool = False,
+    **options: Any,
+) -> ReplayReport:
+    """Simulate the failures in a run's `folder`, or in a suite's file, again. Neither is changed.
+
+    Args:
+        problem: Replay against this problem, such as one with a mended controller. The variant of
+            a campaign's job is applied to it.
+        errors: Replay the stored errors instead.
+        options: `workers`, `timeout`, `startup_timeout`, `recycle_after` and `cluster`, if not
+            the run's.
+    """
+    if (file := full_path("the run folder", folder)).is_file():
+        if errors:
+            raise InputError(f"{file.name} is no run's folder, and a suite holds no errors")
+        return _replay_suite(file, problem, options)
+    stored = open_run(folder)
+    pool = PoolSettings.changed(stored.settings, options)
+    scenario = Scenario.of_run(stored)
+    named = problem or (None if scenario.reference else stored_reference(stored))
+    found = scenario.locate(named, pool.import_timeout, stored.settings["reward"])
+    episodes = (
+        stored.saved_errors if errors else {each.episode: each for each in stored.best_failures}
+    )
+    paths = _simulate(episodes, stored.problem, found.problem, pool)[0]
+    changes = differences(stored.problem, describe(found))
+    return ReplayReport(paths, "error" if errors else "failure", problem is not None, changes)
+
+
+def _replay_suite(file: Path, problem: ProblemLike | None, options: dict[str, Any]) -> ReplayReport:
+    suite = read_suite(file)
+    pool = PoolSettings.changed(suite.limits, options)
+    found = suite.scenario(file).locate(problem, pool.import_timeout).problem
+    paths, signals = _simulate(suite.episodes(), suite.layout(), found, pool)
+    return ReplayReport(paths, "failure", True, suite.changes(found, signals) if paths else [])
+
+
+def _simulate(
+    episodes: Mapping[int, Any], stored: Tree, problem: Problem, pool: PoolSettings
+) -> tuple[dict[int, Tree], Signals]:
+    """The new path of each episode, from its `initial_state` and `actions`."""
+    if not episodes:
+        return {}, Signals()
+    inputs = carry_over(list(episodes.values()), stored, problem.space)
+    setup = Setup(problem, NominalPolicy(problem))
+    with Dispatcher(setup, **pool.pool_options(), stop_when_broken=False) as dispatcher:
+        signals = dispatcher.signals()
+        paths = Evaluator(dispatcher, Budget()).replay(inputs)
+        return dict(zip(episodes, paths, strict=True)), signals

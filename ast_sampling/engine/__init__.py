@@ -1,0 +1,1 @@
+"""The one route of an episode. These modules are what `driver` and `worker` share."""

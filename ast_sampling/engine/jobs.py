@@ -1,0 +1,153 @@
+"""What travels between the driver and a worker: jobs one way, finished pieces the other."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from ..core.arrays import Array, Ints
+from ..core.episodes import EpisodeError, Episodes
+from ..core.paths import Paths
+from ..policies.base import Inputs
+
+Loop: TypeAlias = Literal["open", "closed", "closed-hidden"]
+LOOPS: tuple[Loop, ...] = get_args(Loop)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Episodes whose inputs are given.
+
+    Attributes:
+        branch_steps: For each, how many of its first actions later episodes are likely to share.
+    """
+
+    inputs: Inputs
+    branch_steps: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def part(self, start: int, stop: int) -> Self:
+        branch_steps = None if self.branch_steps is None else self.branch_steps[start:stop]
+        return type(self)(self.inputs[start:stop], branch_steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A variant of a scenario.
+
+    Attributes:
+        initial_state: Where its episodes start. With None, the policy chooses as usual.
+        parameters: What the simulator gets through `set_parameters`.
+    """
+
+    initial_state: Any = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Episodes that the workers' policy draws, under `parameters`.
+
+    An episode's noise depends only on `seed`, `stream`, `lane` and its row.
+    """
+
+    rows: range
+    parameters: Mapping[str, Array]
+    seed: int
+    stream: int
+    loop: Loop = "open"
+    observed_size: int = 0
+    task: Task = field(default_factory=Task)
+    lane: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, rows=self.rows[start:stop])
+
+
+@dataclass(frozen=True)
+class TaskDraws:
+    """As many episodes for each of several tasks, one task after another."""
+
+    draws: Sequence[Draw]
+
+    @classmethod
+    def of(
+        cls, draw: Draw, tasks: Sequence[Task], parameters: Sequence[Mapping[str, Array]]
+    ) -> Self:
+        """`draw` once for each task, under that task's policy parameters."""
+        pairs = enumerate(zip(tasks, parameters, strict=True), 1)
+        return cls([replace(draw, task=task, parameters=own, lane=i) for i, (task, own) in pairs])
+
+    def __len__(self) -> int:
+        return sum(map(len, self.draws))
+
+    def part(self, start: int, stop: int) -> Draw:
+        """The episodes from `start` on, but none beyond the end of its task."""
+        task, row = divmod(start, len(self.draws[0]))
+        return self.draws[task].part(row, row + stop - start)
+
+
+Job: TypeAlias = Replay | Draw | TaskDraws
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every episode of a batch.
+
+    Attributes:
+        keep: Send back the steps of only this many of the best failures. None sends all paths.
+        distance_scale: The unit of the reward's `scaled_distance`.
+        log_root: Where `episode_folder` makes its folders.
+        route: How to replay, if not by the worker's own choice.
+    """
+
+    keep: int | None = None
+    distance_scale: float = 1.0
+    simulator_parameters: Mapping[str, Any] = field(default_factory=dict)
+    log_root: Path | None = None
+    route: str | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive finished episodes, with the paths that were asked for and every error's."""
+
+    episodes: Episodes
+    paths: Paths
+
+    @property
+    def span(self) -> range:
+        first = int(self.episodes.indices[0])
+        return range(first, first + len(self.episodes))
+
+    @classmethod
+    def of_error(cls, index: int, error: EpisodeError) -> Self:
+        return cls(Episodes.errors(np.array([index])), Paths.of_error(index, error))
+
+
+@dataclass
+class Effort:
+    """Seconds spent on episodes: in all, and on the policy and the simulator among them."""
+
+    total: float = 0.0
+    policy: float = 0.0
+    simulator: float = 0.0
+
+    @contextlib.contextmanager
+    def timing(self, part: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        vars(self)[part] += time.perf_counter() - started
+
+    def add(self, other: "Effort") -> None:
+        for part, seconds in vars(other).items():
+            vars(self)[part] += seconds

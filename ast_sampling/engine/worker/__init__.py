@@ -1,0 +1,1 @@
+"""The half that runs in a worker: draw the actions, simulate, slice and score."""

@@ -1,0 +1,120 @@
+"""Episodes in which the policy and the simulators take turns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Floats, as_tree, leaves
+from ...core.errors import InvalidResult
+from ...core.reader import Record
+from ...core.simulator import ASTSimulator
+from ...core.stepwise import StepwiseEpisode
+from ...policies.base import Inputs, Policy, Unrolling
+from ...workers.pool import Fault
+from ..blame import Watch
+from ..jobs import Draw, Effort
+from ..noise import block_noise, block_size, blocks
+from .routes import or_fault, until_report
+from .simulated import Simulated
+
+
+def run_closed_loop(
+    simulators: Sequence[ASTSimulator], policy: Policy, job: Draw, watch: Watch, effort: Effort
+) -> tuple[Inputs, Simulated]:
+    """Run the job's episodes, as many at a time as there are simulators."""
+    space, width = policy.space, len(simulators)
+    noise = np.concatenate(
+        [
+            block_noise(policy, job, block)[part]
+            for block, part in blocks(job.rows, block_size(space))
+        ]
+    )
+    inputs: list[Inputs] = []
+
+    def groups() -> Iterator[list[Record | Fault]]:
+        row = 0
+        for _, slots in blocks(job.rows, width):
+            count = slots.stop - slots.start
+            # The policy always sees `width` rows, and an episode always in the same one.
+            padded = np.zeros((width, policy.noise_size))
+            padded[slots] = noise[row : row + count]
+            unrolling = Unrolling(policy, padded, job.task.initial_state)
+            lockstep = _Lockstep(unrolling, slots, watch, row, job.observed_size)
+            outcomes = lockstep.run(simulators, space.horizon, effort)
+            inputs.append(unrolling.inputs()[slots])
+            yield outcomes
+            row += count
+
+    outcomes = until_report(groups())
+    return Inputs.concatenate(inputs), Simulated.of_records(outcomes, space.horizon)
+
+
+class _Lockstep:
+    """A group of episodes, one in each of `slots`, that take each step together."""
+
+    def __init__(
+        self, unrolling: Unrolling, slots: slice, watch: Watch, first_row: int, observed_size: int
+    ) -> None:
+        self._unrolling, self._watch = unrolling, watch
+        self._slots = range(slots.start, slots.stop)
+        self._first_row = first_row
+        self._observed = np.zeros((len(unrolling.actions), observed_size))
+        self._running: dict[int, StepwiseEpisode] = {}
+        self._outcomes: dict[int, Record | Fault] = {}
+        watch.all(unrolling.inputs()[slots], first_row)
+
+    def run(
+        self, simulators: Sequence[ASTSimulator], horizon: int, effort: Effort
+    ) -> list[Record | Fault]:
+        with effort.timing("simulator"):
+            for slot in self._slots:
+                self._attempt(slot, partial(self._reset, slot, simulators[slot], horizon))
+        # Even a group that errs at once needs one step of the policy, to have agent infos.
+        while self._running or not self._unrolling.steps:
+            with effort.timing("policy"):
+                actions = self._unrolling.step(self._observed if self._observed.size else None)
+            self._watch.actions[self._unrolling.steps - 1] = actions[self._slots[0]]
+            with effort.timing("simulator"):
+                for slot in list(self._running):
+                    self._attempt(slot, partial(self._step, slot, actions[slot]))
+        return [self._outcomes[slot] for slot in self._slots]
+
+    def _attempt(self, slot: int, move: Any) -> None:
+        self._watch.turn_to(self._first_row + slot - self._slots[0])
+        if (outcome := or_fault(move)) is not None:
+            self._outcomes[slot] = outcome
+            self._running.pop(slot, None)
+
+    def _reset(self, slot: int, simulator: ASTSimulator, horizon: int) -> None:
+        initial_state = self._unrolling.initial_states[slot]
+        self._running[slot] = StepwiseEpisode(simulator, initial_state, horizon)
+        self._observe(slot)
+
+    def _step(self, slot: int, action: Floats) -> Record | None:
+        episode = self._running[slot]
+        episode.step(action)
+        if episode.done:
+            return episode.record()
+        self._observe(slot)
+        return None
+
+    def _observe(self, slot: int) -> None:
+        if size := self._observed.shape[1]:
+            self._observed[slot] = checked_observation(self._running[slot].observation, size)
+
+
+def checked_observation(observation: Any, size: int) -> Floats:
+    observed = flat_observation(observation)
+    if len(observed) != size or not np.isfinite(observed).all():
+        raise InvalidResult(f"the observation must be {size} finite numbers, not {observed}")
+    return observed
+
+
+def flat_observation(observation: Any) -> Floats:
+    """A simulator's observation, which may be an array or a mapping of them, as one vector."""
+    if isinstance(observation, Mapping):
+        parts = [leaf.ravel() for _, leaf in leaves(as_tree(observation)) if leaf.dtype.kind != "U"]
+        return np.concatenate([*parts, np.empty(0)])
+    return np.asarray([] if observation is None else observation, np.float64).ravel()

@@ -1,0 +1,242 @@
+"""Slices simulated episodes at their failure index and rewrites their rewards."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array, Bools, Floats, Ints, Tree, map_tree, step_mask
+from ...core.episodes import Episodes
+from ...core.errors import InvalidResult
+from ...core.paths import Paths
+from ...core.reader import read_distance
+from ...core.reward import ASTReward, WeightedSum, guide_of, parts_of
+from ...core.signals import flat_signals
+from ...core.simulator import override_depth
+from ...core.space import Space
+from ...policies.base import Inputs, observe
+from ...workers.pool import Fault
+from ..blame import episode_error
+from ..jobs import Piece, Terms
+from ..selection import rows_to_send
+from .routes import or_fault
+from .simulated import Simulated
+
+_NOT_FINITE = "a reward is NaN or infinite"
+
+
+def score(
+    space: Space, reward: ASTReward, inputs: Inputs, simulated: Simulated, first: int, terms: Terms
+) -> Piece:
+    """The finished piece for episodes numbered from `first`."""
+    ruled_out = simulated.rule_out()
+    surprises, norms = space.measure(inputs.initial_states, inputs.actions)
+    info = _framework_info(space, simulated, surprises, terms.distance_scale)
+    if space.has_seeds:
+        info["log_likelihood"] = _reported_log_likelihoods(space, inputs, simulated)
+    rewards = _rewards(reward, inputs.actions, simulated, info)
+
+    mask = step_mask(simulated.lengths, space.horizon)
+    with np.errstate(invalid="ignore"):
+        surprise, log_likelihood, total, norm = (
+            np.where(mask, values, 0.0).sum(axis=1)
+            for values in (surprises, info["log_likelihood"], rewards, norms)
+        )
+    simulated.reject(~(total < np.inf), _NOT_FINITE)
+    errored = np.zeros(len(simulated), bool)
+    errored[list(simulated.faults)] = True
+    measures = {
+        "distances": simulated.distances,
+        "surprises": surprise,
+        "log_likelihoods": log_likelihood,
+        "returns": total,
+        "norms": norm,
+    }
+    episodes = Episodes(
+        first + np.arange(len(simulated)),
+        np.where(errored, 0, simulated.lengths),
+        np.where(errored, -1, simulated.failure_indices),
+        **{name: np.where(errored, np.nan, measure) for name, measure in measures.items()},
+        ruled_out=ruled_out & ~errored,
+        features=_features(reward, inputs.actions, simulated, info),
+    )
+    rows = rows_to_send(space, episodes, inputs, terms.keep)
+    errors = {
+        first + row: episode_error(fault, inputs.initial_states[row], inputs.actions[row])
+        for row, fault in sorted(simulated.faults.items())
+    }
+    traces = map_tree(lambda signal: signal[rows], simulated.traces)
+    steps = _kept_steps(space, inputs[rows], rewards[rows], traces, episodes.lengths[rows])
+    return Piece(episodes, Paths(episodes[rows], inputs.initial_states[rows], steps, errors))
+
+
+def score_step(
+    space: Space,
+    reward: ASTReward,
+    initial_state: Floats,
+    actions: Floats,
+    step_info: Mapping[str, Any],
+    terms: Terms,
+) -> float:
+    """The reward for the last of `actions`, in an episode that goes on.
+
+    The parts that need the whole trace must wait for its end, and count as 0 here.
+    """
+    step = len(actions) - 1
+    surprise = float(space.measure(initial_state[None], actions[None])[0][0, -1])
+    log_likelihood = float(space.log_peaks[step]) - surprise
+    if space.has_seeds:
+        log_likelihood = step_info.get("log_probability", 0.0)
+    distance = float(np.nan_to_num(read_distance(step_info.get("distance")), posinf=np.inf))
+    info = dict(step_info) | {
+        "is_goal": False,
+        "is_terminal": False,
+        "step": step,
+        "horizon": space.horizon,
+        "surprise": surprise,
+        "log_likelihood": log_likelihood,
+        "distance": distance,
+        "scaled_distance": distance / terms.distance_scale,
+    }
+    total = sum(
+        weight * _as_number(part.give_reward(actions[-1].copy(), info=dict(info)))
+        for weight, part in parts_of(reward)
+        if not part.needs_signals
+    )
+    if not total < np.inf:
+        raise InvalidResult(_NOT_FINITE)
+    return total
+
+
+def _framework_info(space: Space, simulated: Simulated, surprises: Floats, scale: float) -> Tree:
+    """The entries that the framework sets, each (n, horizon)."""
+    steps = np.arange(space.horizon)
+    distances = np.where(np.isnan(simulated.distances), 0.0, simulated.distances)[:, None]
+    info = {
+        "is_goal": steps == simulated.failure_indices[:, None],
+        "is_terminal": steps == simulated.lengths[:, None] - 1,
+        "step": steps,
+        "horizon": np.array(space.horizon),
+        "surprise": surprises,
+        "log_likelihood": space.log_peaks - surprises,
+        "distance": distances,
+        "scaled_distance": distances / scale,
+    }
+    return map_tree(lambda values: np.broadcast_to(values, surprises.shape), info)
+
+
+def _reported_log_likelihoods(space: Space, inputs: Inputs, simulated: Simulated) -> Floats:
+    """(n, horizon), from a simulator that draws its own disturbances."""
+    shape = inputs.actions.shape[:2]
+    reported = simulated.traces.get("log_probability", ())
+    if np.shape(reported) != shape:
+        message = "with Seeds, the trace must hold 'log_probability', one number a step"
+        simulated.reject(np.ones(len(simulated), bool), message)
+        return np.zeros(shape)
+    log_likelihoods = np.array(reported, float)
+    log_likelihoods[:, :1] += space.initial.log_likelihood(inputs.initial_states[:, None])
+    return log_likelihoods
+
+
+def _rewards(reward: ASTReward, actions: Floats, simulated: Simulated, info: Tree) -> Floats:
+    if isinstance(reward, WeightedSum):
+        parts = [weight * _rewards(part, actions, simulated, info) for weight, part in reward.parts]
+        return np.sum(parts, axis=0)
+    if override_depth(reward, "give_rewards") <= override_depth(reward, "give_reward"):
+        return _rewards_at_once(reward, actions, simulated, info)
+    return _rewards_step_by_step(reward, actions, simulated, info)
+
+
+def _features(reward: ASTReward, actions: Floats, simulated: Simulated, info: Tree) -> Floats:
+    if (weighted := guide_of(reward)) is None or simulated.has_only_faults:
+        return np.empty((len(actions), 0))
+    guide = weighted[1]
+    features = guide.features(_read_only(actions), _info_at_once(guide, simulated, info))
+    if np.ndim(features) != 2 or len(features) != len(actions):
+        raise InvalidResult(f"features must return one row an episode, not {np.shape(features)}")
+    return np.asarray(features, np.float64)
+
+
+def _info_at_once(reward: ASTReward, simulated: Simulated, info: Tree) -> Tree:
+    def at_every_step(values: Array) -> Array:
+        return np.broadcast_to(values[:, None], info["step"].shape + values.shape[1:])
+
+    known = map_tree(at_every_step, simulated.final_info())
+    stepwise = simulated.traces if reward.needs_step_info else {}
+    own = {name: values for name, values in info.items() if name != "distance"}
+    if reward.needs_signals:
+        own["signals"] = flat_signals(simulated.traces, leading_axes=2)
+    return known | info | stepwise | own
+
+
+def _rewards_at_once(
+    reward: ASTReward, actions: Floats, simulated: Simulated, info: Tree
+) -> Floats:
+    shape = actions.shape[:2]
+    if simulated.has_only_faults:  # the simulator's info is missing
+        return np.zeros(shape)
+    rewards = reward.give_rewards(_read_only(actions), _info_at_once(reward, simulated, info))
+    if np.shape(rewards) != shape:
+        raise InvalidResult(f"give_rewards must return shape {shape}, not {np.shape(rewards)}")
+    return np.asarray(rewards, np.float64)
+
+
+def _rewards_step_by_step(
+    reward: ASTReward, actions: Floats, simulated: Simulated, info: Tree
+) -> Floats:
+    rewards = np.zeros(actions.shape[:2])
+    final = simulated.final_info()
+
+    def give(row: int) -> None:
+        record = simulated.records[row] if simulated.records else None
+        known = map_tree(lambda values: values[row], final) | dict(record.info if record else {})
+        columns = [values[row, : simulated.lengths[row]].tolist() for values in info.values()]
+        for step, (action, *values) in enumerate(zip(actions[row].copy(), *columns, strict=False)):
+            own = dict(zip(info, values, strict=True))
+            if reward.needs_step_info and record and record.step_infos:
+                known = dict(record.step_infos[step])
+                own["distance"] = known.get("distance", own["distance"])
+            rewards[row, step] = _as_number(reward.give_reward(action, info=known | own))
+
+    for row in range(len(simulated)):
+        if row not in simulated.faults and isinstance(fault := or_fault(partial(give, row)), Fault):
+            simulated.faults[row] = fault
+    return rewards
+
+
+def _as_number(value: Any) -> float:
+    if isinstance(value, float):
+        return value
+    array = np.asarray(value)
+    if array.size != 1 or array.dtype.kind not in "biuf":
+        raise InvalidResult(f"give_reward must return one number, not {value!r:.80}")
+    return float(array.item())
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _kept_steps(
+    space: Space, inputs: Inputs, rewards: Floats, traces: Mapping[str, Any], lengths: Ints
+) -> Tree:
+    mask: Bools = step_mask(lengths, space.horizon)
+    rows, steps = np.nonzero(mask)
+    places = rows * space.horizon + steps  # several times faster to take than a mask
+    kept = map_tree(
+        lambda padded: padded.reshape(mask.size, *padded.shape[2:]).take(places, axis=0),
+        {
+            "actions": inputs.actions,
+            "rewards": rewards,
+            "env_infos": traces,
+            "agent_infos": inputs.agent_infos,
+        },
+    )
+    previous = np.roll(kept["actions"], 1, axis=0)
+    previous[steps == 0] = space.disturbance.mode
+    observed = None if inputs.observed is None else inputs.observed[mask]
+    observations = observe(space, steps, inputs.initial_states.take(rows, 0), previous, observed)
+    return {"observations": observations} | kept

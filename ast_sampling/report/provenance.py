@@ -1,0 +1,170 @@
+"""What a safety case needs to know of a run: what was tested, how, and how to do it again."""
+
+import itertools
+import math
+import shlex
+from collections import deque
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..core.arrays import Tree, leaves
+from ..core.episodes import EpisodeError
+from ..engine.driver.pool_settings import PoolSettings
+from ..results.result import Result
+from ..runs.settings import Settings
+
+_MOST_LISTED = 12  # beyond this, neighbouring channels with one law share a row
+_DEFAULTS = {"low": -math.inf, "high": math.inf, "autocorrelation": 0, "arguments": []}
+
+
+def law_facts(described: Tree) -> dict[str, str]:
+    """The law of each channel, from the description of a disturbance or an initial state."""
+    laws = _laws(described["law"], deque(described["names"]), "")
+    columns = (described[part] for part in ("names", "units", "mode", "scale"))
+    facts = {}
+    for law, name, unit, mode, scale in zip(laws, *columns, strict=True):
+        spread = "" if f"std {scale:.6g}" in law else f"usual spread {scale:.6g}, "
+        summary = f"{law}; {spread}undisturbed at {mode:.6g} {unit}".strip()
+        facts[name] = law if law.startswith(("seeds", "constant")) else summary
+    if len(facts) <= _MOST_LISTED:
+        return facts
+    runs = (list(alike) for _, alike in itertools.groupby(facts, facts.get))
+    return {
+        f"{first} to {rest[-1]} ({len(rest) + 1:,} channels)" if rest else first: facts[first]
+        for first, *rest in runs
+    }
+
+
+def _laws(law: Any, names: deque[str], path: str) -> Iterator[str]:
+    """Takes the names of `law`'s channels from `names`, and yields the law of each in words."""
+    if isinstance(law, dict) and law and all(isinstance(each, dict) for each in law.values()):
+        for name, part in law.items():
+            yield from _laws(part, names, f"{path}{name}.")
+        return
+    size = 0
+    while names and f"{names[0]}.".startswith(path):
+        size += 1
+        if f"{names.popleft()}." == path:
+            break
+    parameters = dict(law) if isinstance(law, dict) else {"type": law}
+    kind = parameters.pop("type", "custom")
+    # Of a long list of values, a run keeps only a digest.
+    parameters = {name: each for name, each in parameters.items() if not _is_digest(each)}
+    for channel in range(size):
+        own = {name: _of_channel(value, channel, size) for name, value in parameters.items()}
+        told = {name: each for name, each in own.items() if each != _DEFAULTS.get(name)}
+        yield f"{kind}: {_in_words(told)}" if told else str(kind)
+
+
+def _is_digest(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(("array ", "list "))
+
+
+def _of_channel(value: Any, channel: int, size: int) -> Any:
+    return value[channel] if isinstance(value, list) and len(value) == size else value
+
+
+def _in_words(value: Any) -> str:
+    """Plain data as a person would write it."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_in_words(each)}" for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_in_words, value))}]"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "none" if value is None else str(value)
+
+
+def problem_facts(result: Result) -> dict[str, str]:
+    problem, time_step = result.problem, result.signals.time_step
+    duration = "" if time_step is None else f" ({problem['horizon'] * time_step:g} s)"
+    facts = {
+        "Problem": problem["reference"] or f"{problem['name']}, made in Python",
+        "Version under test": problem["version"] or "not declared",
+        "Time step": "not given by the simulator" if time_step is None else f"{time_step:g} s",
+        "Horizon": f"{problem['horizon']:,} steps{duration}",
+        "Simulator": _as_call(problem["simulator"]),
+        "Reward": _as_call(problem["reward"]),
+    }
+    if not problem["initial_state"]["searched"]:
+        facts["Initial state"] = f"fixed at {_in_words(problem['initial_state']['mode'])}"
+    return facts
+
+
+def requirement_facts(result: Result) -> dict[str, str]:
+    """Runs that were stored before problems had requirements have no entry for them."""
+    formulas, validity = result.problem.get("requirements", {}), result.problem.get("validity")
+    facts = {"An episode fails": "when the simulator says so"}
+    if formulas:
+        facts["An episode fails"] += ", or when it breaks one of these"
+    for number, (name, formula) in enumerate(formulas.items(), 1):
+        facts[f"Requirement {number if name.split() == formula.split() else name}"] = formula
+    return facts if validity is None else facts | {"It counts only if": _as_call(validity)}
+
+
+def _as_call(described: Any) -> str:
+    if not isinstance(described, dict):
+        return _in_words(described)
+    settings = {name: value for name, value in described.items() if value is not None}
+    name = settings.pop("class", None) or settings.pop("function", "")
+    return f"{name}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+
+
+def search_facts(result: Result) -> dict[str, str]:
+    settings = result.settings
+    limit = Settings.model_construct(**settings).limit(result.problem["horizon"])
+    options = _in_words(settings["solver_options"])
+    return {
+        "Solver": settings["solver"] + (options and f": {options}"),
+        "Budget": f"{limit.episodes:,} episodes"
+        if settings["episodes"]
+        else f"{limit.steps:,} steps",
+        "Seed": str(settings["seed"]),
+        "Status": f"{result.status}, after {result.seconds:,.1f} s",
+    }
+
+
+def digests(result: Result) -> dict[str, Any]:
+    """Fingerprints of the user's source and declared files."""
+    return dict(leaves({part: result.problem[part] for part in ("source", "code", "files")}))
+
+
+def error_groups(result: Result) -> list[list[tuple[int, EpisodeError]]]:
+    """The saved errors with their episodes, by cause, the commonest first."""
+    groups: dict[tuple[str, str], list[tuple[int, EpisodeError]]] = {}
+    for episode, error in result.saved_errors.items():
+        # Messages often quote a value, so where an error was raised says more than its words.
+        cause = error.traceback.replace(error.message, "") or error.message
+        groups.setdefault((error.kind, cause), []).append((episode, error))
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def command(result: Result, name: str, *switches: str) -> str:
+    """A command on the run's folder, in Python if the problem exists only there."""
+    folder = str(result.folder)
+    if result.problem["reference"] is None:
+        options = "".join(f", {switch}=True" for switch in switches)
+        return f"ast_sampling.{name}({folder!r}, problem=problem{options})"
+    return shlex.join(["ast-sampling", name, folder, *(f"--{switch}" for switch in switches)])
+
+
+def search_command(result: Result) -> str:
+    """The search again, with each setting that bears on what it finds."""
+    defaults = Settings().model_dump()
+    settings = {
+        name: value
+        for name, value in result.settings.items()
+        if (name in ("solver", "seed") or value != defaults.get(name))
+        and (name == "timeout" or name not in PoolSettings.model_fields)
+    }
+    if result.problem["reference"] is None:
+        options = "".join(f", {name}={value!r}" for name, value in settings.items())
+        return f"ast_sampling.search(problem{options})"
+    words = ["ast-sampling", "run", result.problem["reference"]]
+    for name, value in settings.items():
+        if name == "solver_options":
+            given = [f"{key}={each}" for key, each in value.items() if each is not None]
+            words += [word for option in given for word in ("--option", option)]
+        else:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return shlex.join(words)

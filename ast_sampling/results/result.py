@@ -1,0 +1,172 @@
+"""What a search found, as read from its store."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.arrays import Floats, Tree
+from ..core.episodes import EpisodeError
+from ..core.errors import InputError
+from ..core.signals import Signals
+from .store import Store, reading, strict
+from .summary import result_html, summarise
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """A failing episode. `actions` and `trace` have one row a step, up to `failure_index`."""
+
+    episode: int
+    surprise: float | None
+    log_likelihood: float
+    return_: float
+    failure_index: int
+    initial_state: Floats
+    actions: Floats = field(repr=False)
+    trace: Tree = field(repr=False)
+    norm: float = field(repr=False)
+    replays: int = 0
+    recurrences: int = 0
+
+    @property
+    def verified(self) -> bool:
+        """Whether it failed again when its stored inputs were replayed."""
+        return self.recurrences > 0
+
+    @property
+    def violated(self) -> list[str]:
+        """The names of the requirements that it broke."""
+        return violated_in(self.trace)
+
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        """Sorts the best first."""
+        return -self.return_, self.norm, self.episode
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
+        names += ["verified", "violated", "episode", "replays", "recurrences"]
+        return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A run's findings. `str(result)` says them in plain words.
+
+    `failures` counts what a search met while looking for failures. It is no probability.
+    """
+
+    status: Literal["finished", "time limit", "first failure", "unfinished"]
+    steps: int
+    episodes: int
+    failures: int
+    errors: int
+    ruled_out: int
+    nominal_fails: bool
+    first_failure_step: int | None
+    closest_distance: float | None
+    repeated_episodes: int
+    seconds: float
+    best_failures: list[Failure]
+    saved_errors: dict[int, EpisodeError]
+    progress: list[dict[str, Any]]
+    settings: dict[str, Any]
+    problem: dict[str, Any]
+    versions: dict[str, str]
+    signals: Signals
+    undisturbed_trace: Tree
+    folder: Path | None
+
+    @property
+    def best(self) -> Failure | None:
+        """The verified failure with the highest return, or else the best unverified one."""
+        return self.best_failures[0] if self.best_failures else None
+
+    @property
+    def exit_status(self) -> int:
+        """0, unless `fail_if_found` was set: then 1 for a failure, and 3 for too many errors."""
+        if not self.settings["fail_if_found"]:
+            return 0
+        return 1 if self.failures else 3 if self.errors > self.settings["max_errors"] else 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        counts = ("steps", "episodes", "failures", "errors", "nominal_fails", "first_failure_step")
+        more = ("ruled_out", "closest_distance", "repeated_episodes", "status")
+        return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
+            "best": self.best.to_dict() if self.best else None,
+            "folder": str(self.folder) if self.folder else None,
+        }
+
+    def __str__(self) -> str:
+        return summarise(self)
+
+    def __fspath__(self) -> str:
+        if self.folder is None:
+            raise InputError("this run was not saved; search with out=")
+        return str(self.folder)
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
+
+    def __repr__(self) -> str:
+        surprise = self.best.surprise if self.best else None
+        best = "" if surprise is None else f", best surprise {surprise:.4g}"
+        counts = f"{self.steps:,} steps, {self.failures:,} failures, {self.errors:,} errors"
+        return f"<Result: {counts}{best}>"
+
+
+class Interrupted(KeyboardInterrupt):
+    """A search or a campaign was stopped by Ctrl-C or SIGTERM, and saved. It has a `result`."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(str(result))
+        self.result = result
+
+
+def open_run(folder: str | os.PathLike[str]) -> Result:
+    """The run in `folder`, finished or not. This runs no code from it, and needs no simulator."""
+    with Store.open(folder) as store:
+        return read_result(store)
+
+
+def read_result(store: Store) -> Result:
+    run, progress, failures, errors = store.read("run", "progress", "failures", "errors")
+    with reading(store.folder):
+        best = [Failure(**record) for record in failures.values()]
+        result = Result(
+            **{"ruled_out": 0} | run["totals"],
+            best_failures=sorted(best, key=lambda failure: (not failure.verified, failure.rank)),
+            saved_errors={index: EpisodeError(**record) for index, record in errors.items()},
+            progress=list(progress.values()),
+            settings=run["settings"],
+            problem=run["problem"],
+            versions=run["versions"],
+            signals=Signals.of_record(run["signals"]) if "signals" in run else Signals(),
+            undisturbed_trace=run.get("undisturbed_trace", {}),
+            folder=store.folder,
+        )
+        summarise(result)  # reads most fields, so that damage shows here and not in later use
+    return result
+
+
+def violated_in(trace: Tree) -> list[str]:
+    """The names of the requirements that are broken at the end of `trace`."""
+    flags = trace.get("violated")
+    return [name for name in flags if flags[name][-1]] if isinstance(flags, dict) else []
+
+
+def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
+    return Failure(
+        episode=episode,
+        surprise=None if math.isnan(path["surprise"]) else path["surprise"],
+        log_likelihood=path["log_likelihood"],
+        return_=path["return"],
+        failure_index=path["failure_index"],
+        initial_state=path["initial_state"],
+        actions=path["actions"],
+        trace=path["env_infos"],
+        norm=norm,
+    )

@@ -1,0 +1,266 @@
+"""A run's findings in plain words."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .result import Failure, Result
+
+_STOPPED = {
+    "time limit": "Stopped at the time limit.",
+    "first failure": "Stopped at the first failure.",
+    "unfinished": "The run is not finished.",
+}
+
+
+def summarise(result: "Result") -> str:
+    paragraphs = [_errors(result), _verdict(result), _cost(result), _next_steps(result)]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def is_resumable(result: "Result") -> bool:
+    """A run whose loop was an outside learner's is not."""
+    return result.settings["solver"] not in ("garage", "gymnasium")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _errors(result: "Result") -> list[str]:
+    if not result.errors:
+        return []
+    causes = Counter(
+        error.message.partition("\n")[0][:200] for error in result.saved_errors.values()
+    )
+    among = f" (of the first {causes.total()})" if causes.total() < result.errors else ""
+    return [
+        f"ERRORS: {result.errors:,} of {counted(result.episodes, 'episode')} ended in an error. "
+        "An error is neither a pass nor a failure, and may hide one.",
+        *(f"  {count}{among}: {message}" for message, count in causes.most_common(3)),
+    ]
+
+
+def _verdict(result: "Result") -> list[str]:
+    name, best = result.problem["name"], result.best
+    if best is None:
+        lines = [f"No failure of {name} was found. That does not prove that it cannot fail."]
+        if result.closest_distance is not None:
+            lines.append(
+                f"The closest episode came within a distance of {result.closest_distance:.4g}."
+            )
+        return lines
+    lines = [
+        f"Found {'a verified' if best.verified else 'an UNVERIFIED'} failure of {name}, "
+        f"at step {best.failure_index + 1} of {result.problem['horizon']}.",
+        f"  {_replays(best)}",
+    ]
+    if best.violated:
+        lines.append(f"  It breaks: {', '.join(best.violated)}.")
+    if result.nominal_fails:
+        lines.append("  WARNING: it fails with no disturbance at all. Check the scenario.")
+    if best.surprise is None:
+        return [*lines, f"  Log-likelihood {best.log_likelihood:.5g}."]
+    lines.append(
+        f"  Surprise {best.surprise:.4g} (lower is likelier, 0 is undisturbed); "
+        f"log-likelihood {best.log_likelihood:.5g}; return {best.return_:.5g}."
+    )
+    lines += _largest("disturbance", result.problem["disturbance"], best.actions)
+    return lines + _largest(
+        "initial state", result.problem["initial_state"], best.initial_state[None]
+    )
+
+
+def _replays(failure: "Failure") -> str:
+    if failure.replays > 1:
+        return f"It failed again in {failure.recurrences} of {failure.replays} replays."
+    if failure.verified:
+        return "It failed again when replayed from its stored actions."
+    if failure.replays:
+        return (
+            "It did not fail again when replayed. Is the simulator noisy? Try --repeats, or check."
+        )
+    return "It has not been replayed yet."
+
+
+def _largest(what: str, law: dict[str, Any], values: np.ndarray) -> list[str]:
+    """The channels that carry most of the departure from the undisturbed episode."""
+    departures = (values - np.array(law["mode"])) / np.array(law["scale"])
+    shares = (departures**2).sum(axis=0)
+    lines = []
+    for channel in np.argsort(-shares)[:3]:
+        if shares[channel] > 0.05 * shares.sum():
+            step = np.abs(departures[:, channel]).argmax()
+            value = f"{float(f'{values[step, channel]:.3g}'):g} {law['units'][channel]}".strip()
+            spread = f"{abs(departures[step, channel]):.2g} times its usual spread"
+            spread += f" from {mode:g}" if (mode := law["mode"][channel]) else ""
+            lines.append(f"  In the {what}, {law['names'][channel]} reaches {value}, {spread}.")
+    return lines
+
+
+def _cost(result: "Result") -> list[str]:
+    lines = [
+        f"The solver {result.settings['solver']} ran {counted(result.steps, 'step')} in "
+        f"{counted(result.episodes, 'episode')} and {result.seconds:.1f} s."
+    ]
+    if result.first_failure_step is not None:
+        lines.append(
+            f"It met {counted(result.failures, 'failure')}, the first after "
+            f"{counted(result.first_failure_step, 'step')}. This count is no probability."
+        )
+    if result.ruled_out:
+        lines.append(f"The validity rule ruled out {counted(result.ruled_out, 'episode')}.")
+    if result.repeated_episodes:
+        lines.append(
+            f"After crashes it also repeated {counted(result.repeated_episodes, 'episode')}."
+        )
+    return [*lines, _STOPPED[result.status]] if result.status in _STOPPED else lines
+
+
+def _next_steps(result: "Result") -> list[str]:
+    if result.folder is None:
+        return ["Nothing is saved. Pass out= to keep a run."]
+    here = Path.cwd()
+    is_inside = here in result.folder.parents and not result.folder.relative_to(here).parts[
+        0
+    ].startswith("-")
+    shown = str(result.folder.relative_to(here) if is_inside else result.folder)
+
+    def command(name: str, option: str = "") -> str:
+        if result.problem["reference"] is None:  # the problem exists only in Python
+            argument = f", {option.lstrip(' -')}=True" if option else ""
+            return f"ast_sampling.{name}({shown!r}, problem=problem{argument})"
+        return f"ast-sampling {name} {shlex.quote(shown)}{option}"
+
+    lines = [f"Saved in {shown}"]
+    if result.best is not None:
+        lines.append(f"Replay it:         {command('replay')}")
+    if result.errors:
+        lines.append(f"Replay the errors: {command('replay', ' --errors')}")
+    if result.status in ("unfinished", "time limit") and is_resumable(result):
+        lines.append(f"Resume it:         {command('resume')}")
+    return lines
+
+
+class Headline(NamedTuple):
+    tone: Literal["bad", "unsure", "clear"]
+    text: str
+
+
+def headline_of(result: "Result") -> Headline:
+    if result.best is not None:
+        kind = "a verified" if result.best.verified else "an unverified"
+        return Headline("bad", f"Found {kind} failure at {moment_of(result.best, result)}")
+    if result.errors:
+        return Headline("unsure", "No verdict: no failure found, but there were errors")
+    if result.status == "unfinished":
+        return Headline("unsure", "No verdict yet: the run is not finished")
+    if result.ruled_out >= result.episodes:
+        return Headline("unsure", "No verdict: no valid episode was run")
+    return Headline("clear", f"No failure found in {counted(result.episodes, 'episode')}")
+
+
+def caveats_of(result: "Result") -> list[str]:
+    """What must not be missed by one who reads only the headline."""
+    best = result.best
+    caveats = {
+        "It fails with no disturbance at all. Check the scenario.": result.nominal_fails,
+        "It did not fail again when replayed, so the simulator may be noisy.": (
+            best and best.replays and not best.verified
+        ),
+        "A search that finds nothing proves nothing: the system may still fail.": best is None,
+        f"{result.errors:,} of {counted(result.episodes, 'episode')} ended in an error, which is "
+        "neither a pass nor a failure, and may hide one.": result.errors,
+        "The run is not finished. This is what it has saved so far.": result.status == "unfinished",
+        f"The search stopped at the {result.status}, before it had spent its budget.": (
+            result.status in ("time limit", "first failure")
+        ),
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def figures_of(result: "Result") -> dict[str, str]:
+    best, figures = result.best, {}
+    if best is not None:
+        figures[f"{measure_name(best)} of the best"] = measure_of(best)
+    elif result.closest_distance is not None:
+        figures["closest distance"] = f"{result.closest_distance:.4g}"
+    counts = {
+        "simulator steps": result.steps,
+        "episodes": result.episodes,
+        "steps to first failure": result.first_failure_step,
+        "failures met (no probability)": result.failures,
+        "ruled out": result.ruled_out or None,
+        "errors": result.errors,
+    }
+    return figures | {name: f"{count:,}" for name, count in counts.items() if count is not None}
+
+
+def failure_row(failure: "Failure", result: "Result") -> dict[str, str]:
+    replays = f"{failure.recurrences} of {failure.replays}" if failure.replays else "not replayed"
+    return {
+        "episode": str(failure.episode),
+        measure_name(failure): measure_of(failure),
+        "return": f"{failure.return_:.5g}",
+        "fails at": moment_of(failure, result),
+        "replays that fail": replays,
+    }
+
+
+def measure_name(failure: "Failure") -> str:
+    return "log-likelihood" if failure.surprise is None else "surprise"
+
+
+def measure_of(failure: "Failure") -> str:
+    return f"{failure.log_likelihood if failure.surprise is None else failure.surprise:.4g}"
+
+
+def moment_of(failure: "Failure", result: "Result") -> str:
+    step, time_step = failure.failure_index + 1, result.signals.time_step
+    return f"step {step:,}" if time_step is None else f"{step * time_step:g} s (step {step:,})"
+
+
+_COLOURS = {"bad": "#c2321f", "unsure": "#d99a00", "clear": "#1d8a9e"}
+_MOST_FAILURES = 5
+
+
+def result_html(result: "Result") -> str:
+    tone, headline = headline_of(result)
+    best = result.best
+    broken = [f"It breaks: {', '.join(best.violated)}."] if best and best.violated else []
+    causes = [error.message[:300] for error in result.saved_errors.values()]
+    remarks = [*broken, *caveats_of(result), *(f"The first error: {each}" for each in causes[:1])]
+    failures = [failure_row(each, result) for each in result.best_failures[:_MOST_FAILURES]]
+    saved = "Nothing is saved. Pass out= to keep a run."
+    if result.folder is not None:
+        saved = f"Saved. For the full report: ast_sampling.write_report({str(result.folder)!r})"
+    return (
+        # The classes keep MathJax from reading a user's dollar signs as mathematics.
+        '<div class="tex2jax_ignore mathjax_ignore" '
+        f'style="border-left: 4px solid {_COLOURS[tone]}; padding-left: 1em">'
+        + _each("h4", [f"{result.problem['name']}: {headline}"])
+        + _each("p", remarks)
+        + _table([figures_of(result)])
+        + _table(failures)
+        + _each("small", [saved])
+        + "</div>"
+    )
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    if not rows:
+        return ""
+    body = "".join(f"<tr>{_each('td', row.values())}</tr>" for row in rows)
+    head = f"<thead><tr>{_each('th', rows[0])}</tr></thead>"
+    return f'<table cellpadding="5" style="text-align: right">{head}<tbody>{body}</tbody></table>'
+
+
+def _each(tag: str, texts: Iterable[str]) -> str:
+    markup = "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+    return markup.encode(errors="replace").decode()  # a file's name may not be Unicode

@@ -1,0 +1,156 @@
+"""Runs points and reports each as a trial."""
+
+import contextlib
+import itertools
+import math
+import types
+from collections.abc import Coroutine, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...core.arrays import Array, Floats
+from ...core.episodes import Episodes
+from ...engine.driver.evaluator import Evaluator
+from .coordinates import Coordinates
+
+_TIE_BREAK = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    point: Floats
+    cost: float  # minus the return; infinite unless it failed
+    distance: float  # NaN if there is none
+    length: int  # 0 for an error
+
+    @property
+    def failed(self) -> bool:
+        return self.cost < math.inf
+
+
+def trials_of(points: Floats, episodes: Episodes) -> list[Trial]:
+    costs = np.where(episodes.failed, _TIE_BREAK * episodes.norms - episodes.returns, np.inf)
+    columns = (costs.tolist(), episodes.distances.tolist(), episodes.lengths.tolist())
+    return [Trial(*row) for row in zip(points, *columns, strict=True)]
+
+
+def cheapest(*trials: Trial) -> Trial:
+    return min(trials, key=lambda trial: trial.cost)
+
+
+def size(vector: Floats) -> float:
+    return math.sqrt(float(vector @ vector))
+
+
+@dataclass
+class Rig:
+    """What the turns of one iteration share.
+
+    Attributes:
+        failing_distance: The greatest distance at which any episode has failed.
+    """
+
+    evaluate: Evaluator
+    coordinates: Coordinates
+    rng: np.random.Generator
+    failing_distance: float
+
+    def run(self, points: Floats) -> list[Trial]:
+        clipped = self.coordinates.clip(points)
+        trials = trials_of(clipped, self.evaluate(self.coordinates.to_normals(clipped)))
+        failing = [
+            trial.distance for trial in trials if trial.failed and math.isfinite(trial.distance)
+        ]
+        self.failing_distance = max([self.failing_distance, *failing])
+        return trials
+
+
+class Lab:
+    """One turn's access to the simulator.
+
+    Attributes:
+        best: The cheapest failure that it has run.
+        spent: The episodes that it has run.
+    """
+
+    def __init__(self, rig: Rig) -> None:
+        self.space, self.coordinates, self.rng = rig.evaluate.space, rig.coordinates, rig.rng
+        self._rig = rig
+        assert rig.evaluate.undisturbed is not None
+        distance = float(rig.evaluate.undisturbed.distances[0])
+        self.origin = Trial(np.zeros(self.space.size), math.inf, distance, self.space.horizon)
+        self.best, self.spent = self.origin, 0
+
+    @property
+    def episodes_left(self) -> int:
+        return self._rig.evaluate.episodes_left
+
+    async def run(self, points: ArrayLike) -> list[Trial]:
+        trials = await ask(np.asarray(points))
+        self.best = cheapest(self.best, *trials)
+        self.spent += len(trials)
+        return trials
+
+    def gap(self, trial: Trial) -> float:
+        """The distance left until failing, which begins at 0 unless episodes show otherwise."""
+        closest, failing = self._rig.evaluate.tally.closest_distance, self._rig.failing_distance
+        if closest is None or failing > closest:
+            return trial.distance
+        return trial.distance - min(max(0.0, failing), closest)
+
+    def steps(self, point: Array) -> Array:
+        """A view of a point's steps, (horizon, channels)."""
+        return point[self.space.initial_size :].reshape(self.space.horizon, self.space.channels)
+
+    def energies(self, point: Floats) -> Floats:
+        """Each channel's squared length."""
+        return (self.steps(point) ** 2).sum(axis=0)
+
+    def kept(self, trial: Trial) -> Floats:
+        """The trial's point without the steps after its end, which had no effect."""
+        point = trial.point.copy()
+        self.steps(point)[trial.length :] = 0
+        return point
+
+
+Turn: TypeAlias = Coroutine[Floats, Any, None]
+
+
+@types.coroutine
+def ask(points: Floats) -> Generator[Floats, Any, list[Any]]:
+    """Wait for the next batch, and get one result for each of `points`."""
+    return (yield points)
+
+
+class Lanes:
+    """The turns under way."""
+
+    def __init__(self) -> None:
+        self._requests: dict[Turn, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self._requests)
+
+    def start(self, turn: Turn) -> None:
+        self._resume(turn, None)
+
+    def batch(self) -> Floats:
+        """The points that all the turns wait for."""
+        return np.concatenate(list(self._requests.values()))
+
+    def answer(self, results: Iterable[Any]) -> None:
+        """Hand out a result for each point of the batch, and let each turn go on."""
+        results = iter(results)
+        for turn in list(self._requests):
+            self._resume(turn, list(itertools.islice(results, len(self._requests.pop(turn)))))
+
+    def _resume(self, turn: Turn, results: list[Any] | None) -> None:
+        with contextlib.suppress(StopIteration):
+            self._requests[turn] = turn.send(results)
+
+    def close(self) -> None:
+        for turn in self._requests:
+            turn.close()

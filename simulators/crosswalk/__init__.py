@@ -1,0 +1,5 @@
+"""The crosswalk of the AST literature."""
+
+from .simulator import Crosswalk
+
+__all__ = ["Crosswalk"]

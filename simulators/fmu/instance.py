@@ -1,0 +1,215 @@
+"""One loaded FMU, with the same calls for FMI 2 and 3."""
+
+import atexit
+import contextlib
+import ctypes
+import fcntl
+import functools
+import itertools
+import os
+import shutil
+import tempfile
+import weakref
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ast_sampling import InputError, SimulatorError
+
+from .description import Description, Group
+
+_PREFIX = "ast-sampling-fmu-"
+_OK, _DISCARD, _FATAL = 0, 2, 4  # statuses of a call
+_TERMINATED = 3  # a kind of status to ask FMI 2 for
+# For the whole process, since FMPy passes every FMI 2 message to the callback that it got last.
+_log: deque[str] = deque(maxlen=20)
+
+
+class Unpacked:
+    """A private copy of an FMU's files, and so of its library and that library's globals."""
+
+    def __init__(self, file: Path) -> None:
+        import fmpy
+
+        _remove_abandoned()
+        self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        lock = os.open(self.folder, os.O_RDONLY)
+        self.remove = weakref.finalize(self, _remove, self.folder, lock, os.getpid())
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fmpy.extract(file, self.folder)
+        except Exception as error:  # FMPy raises bare ones
+            self.remove()
+            raise InputError(f"{file.name} cannot be unpacked: {error}") from None
+
+
+def _remove(folder: Path, lock: int, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork that is exiting
+        shutil.rmtree(folder, ignore_errors=True)
+    os.close(lock)
+
+
+@atexit.register
+def _remove_abandoned() -> None:
+    """A worker that crashed has left its folder unlocked, for its replacement or the driver."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # An empty one may be about to be locked.
+            if os.fstat(lock).st_uid == os.getuid() and any(folder.iterdir()):
+                shutil.rmtree(folder)
+
+
+class Instance:
+    """Turns each failed call into a `SimulatorError` that holds the FMU's log.
+
+    Attributes:
+        is_lost: It has had a fatal error, after which the standard allows no call at all.
+    """
+
+    def __init__(self, description: Description, folder: Path) -> None:
+        from fmpy import fmi2, fmi3
+
+        self._description = description
+        self.is_lost = self._is_running = False
+        self._states: weakref.WeakSet[State] = weakref.WeakSet()
+        build = fmi2.FMU2Slave if description.is_fmi2 else fmi3.FMU3Slave
+        try:
+            with contextlib.chdir(folder):  # FMPy changes folder, and stays there after an error
+                self._fmu = build(
+                    guid=description.token,
+                    modelIdentifier=description.identifier,
+                    unzipDirectory=str(folder),
+                )
+        except Exception as error:
+            raise InputError(f"{description.file.name} cannot be loaded: {error}") from None
+        with self._reporting():
+            logger = (
+                {"callbacks": _fmi2_callbacks()} if description.is_fmi2 else {"logMessage": _note}
+            )
+            self._fmu.instantiate(
+                loggingOn=True, **logger
+            )  # or some keep even errors to themselves
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.is_lost, self._is_running = _status(error) == _FATAL, False
+            log = "\n".join(["Its log:", *_log]) if _log else "It logged nothing."
+            _log.clear()
+            raise SimulatorError(f"{self._description.file.name}: {error}\n{log}") from None
+
+    def initialise(self, variables: Group, values: Sequence[Any]) -> None:
+        start = {
+            "tolerance": self._description.tolerance,
+            "startTime": self._description.start_time,
+        }
+        self.set(variables, values)
+        with self._reporting():
+            if self._description.is_fmi2:
+                self._fmu.setupExperiment(**start)
+                self._fmu.enterInitializationMode()
+            else:
+                self._fmu.enterInitializationMode(**start)
+            self._fmu.exitInitializationMode()
+        self._is_running = True
+
+    def try_reset(self) -> bool:
+        """Go back to the state after loading, and say whether the FMU could."""
+        with contextlib.suppress(SimulatorError), self._reporting():
+            if not self.is_lost:
+                self._is_running = False
+                self._fmu.reset()
+                _log.clear()
+                return True
+        return False
+
+    def set(self, variables: Group, values: Sequence[Any]) -> None:
+        remaining = iter(values)
+        with self._reporting():
+            for kind, references, size in variables.calls:
+                getattr(self._fmu, f"set{kind}")(references, [*itertools.islice(remaining, size)])
+
+    def get(self, variables: Group) -> list[Any]:
+        values = []
+        with self._reporting():
+            for kind, references, size in variables.calls:
+                sizes = () if self._description.is_fmi2 else (size,)
+                values += getattr(self._fmu, f"get{kind}")(references, *sizes)
+        return values
+
+    def step(self, time: float, length: float) -> bool:
+        """Advance, and say whether the FMU has ended the simulation."""
+        with self._reporting():
+            try:
+                # The last argument allows a return to an earlier state.
+                result = self._fmu.doStep(time, length, False)
+            except Exception as error:
+                may_have_ended = self._description.is_fmi2 and _status(error) == _DISCARD
+                if may_have_ended and self._fmu.getBooleanStatus(_TERMINATED):
+                    return True
+                raise
+        return not self._description.is_fmi2 and result[1]
+
+    def save(self) -> "State":
+        with self._reporting():
+            state = State(self._fmu, self._fmu.getFMUState())
+        self._states.add(state)
+        return state
+
+    def try_restore(self, state: "State") -> bool:
+        """Go back to `state`, and say whether it is this instance's own."""
+        if state not in self._states:
+            return False
+        with self._reporting():
+            self._fmu.setFMUState(state.handle)
+        return True
+
+    def close(self) -> None:
+        for state in list(self._states):
+            state.free.detach() if self.is_lost else state.free()
+        if self._is_running:
+            with contextlib.suppress(SimulatorError), self._reporting():
+                self._fmu.terminate()
+        if not self.is_lost:
+            self._fmu.freeInstance()
+
+
+class State:
+    """A copy of an instance's state, which the FMU holds until this is dropped."""
+
+    def __init__(self, fmu: Any, handle: Any) -> None:
+        self.handle = handle
+        self.free = weakref.finalize(self, fmu.freeFMUState, handle)
+        self.free.atexit = False
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(error, "status", None)
+
+
+def _note(*arguments: Any) -> None:
+    """Either version's logger. Their arguments end alike."""
+    status, _, message = arguments[-3:]
+    if status != _OK and message:
+        _log.append(message.decode(errors="replace")[:2000])
+
+
+@functools.cache
+def _fmi2_callbacks() -> Any:
+    from fmpy import calloc, fmi2, free
+
+    callbacks = fmi2.fmi2CallbackFunctions()
+    callbacks.logger = fmi2.fmi2CallbackLoggerTYPE(_note)
+    callbacks.allocateMemory = fmi2.fmi2CallbackAllocateMemoryTYPE(calloc)
+    callbacks.freeMemory = fmi2.fmi2CallbackFreeMemoryTYPE(free)
+    with contextlib.suppress(OSError):  # it fills in printf formats, on the platforms that have it
+        from fmpy.logging import addLoggerProxy
+
+        addLoggerProxy(ctypes.byref(callbacks))
+    return callbacks
