@@ -51,10 +51,10 @@ from .problems.loading import load_problem as load_problem
 from .report.export import export as export
 from .report.page import write_report as write_report
 from .results.explanation import open_explanation as open_explanation
-from .results.result import Failure as Failure
 from .results.result import Interrupted as Interrupted
 from .results.result import Result as Result
 from .results.result import open_run as open_run
+from .results.run_data import Failure as Failure
 from .sampling.baselines import Baseline as Baseline
 from .sampling.baselines import LinearFeatureBaseline as LinearFeatureBaseline
 from .sampling.baselines import ZeroBaseline as ZeroBaseline

@@ -14,7 +14,8 @@ from ..core.errors import InputError
 from ..core.options import Options
 from ..problems.describe import differences
 from ..results.explanation import group_failures, open_explanation, signature_of
-from ..results.result import Failure, Result, open_run
+from ..results.result import Result, open_run
+from ..results.run_data import Failure
 from ..results.store import record_of, strict
 from ..results.summary import counted
 from ..results.verdict import failure_in_words, likeliest_failure, reason_to_doubt, surprise_of

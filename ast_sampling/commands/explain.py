@@ -30,7 +30,8 @@ from ..results.explanation import (
     sentence,
     signature_of,
 )
-from ..results.result import Failure, Result, failure_of, read_result, violated_in
+from ..results.result import Result, read_result
+from ..results.run_data import Failure, failure_of, violated_in
 from ..results.store import Store
 from ..results.summary import counted
 from ..runs.settings import Limit

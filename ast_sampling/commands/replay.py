@@ -18,7 +18,8 @@ from ..engine.worker.state import Setup
 from ..policies.nominal import NominalPolicy
 from ..problems.describe import describe, differences
 from ..problems.loading import ProblemLike
-from ..results.result import open_run, violated_in
+from ..results.result import open_run
+from ..results.run_data import violated_in
 from ..results.store import full_path, strict
 from ..results.summary import counted
 from ..runs.hints import carry_over

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,14 +11,21 @@ from .arrays import Floats
 from .errors import InvalidResult
 from .reader import Record, read_distance, read_info, read_rows
 
-if TYPE_CHECKING:
-    from .simulator import ASTSimulator
+
+class Steppable(Protocol):
+    """The stepwise form of an `ASTSimulator`."""
+
+    def reset(self, s_0: Floats) -> Any: ...
+    def closed_loop_step(self, action: Floats) -> Any: ...
+    def is_goal(self) -> bool: ...
+    def is_terminal(self) -> bool: ...
+    def get_reward_info(self) -> Mapping[str, Any]: ...
 
 
 class StepwiseEpisode:
     """One episode, from `reset` until it fails, ends early or reaches the horizon."""
 
-    def __init__(self, simulator: "ASTSimulator", initial_state: Floats, horizon: int) -> None:
+    def __init__(self, simulator: Steppable, initial_state: Floats, horizon: int) -> None:
         self.simulator = simulator
         self.horizon = horizon
         self.observation = simulator.reset(np.array(initial_state))

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..core.arrays import Floats, Tree
 from ..results.explanation import Explanation, Mode, group_failures
-from ..results.result import Failure, Result
+from ..results.result import Result
+from ..results.run_data import Failure
 from .charts import Chart, Line
 from .scene import Scene, scene_of
 from .traces import signals_of, trace_length

@@ -11,7 +11,8 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.plugins import require_extra
 from ..core.signals import Actor
-from ..results.result import Failure, Result
+from ..results.result import Result
+from ..results.run_data import Failure
 from .text import xml_text
 from .traces import poses_of, signals_of
 

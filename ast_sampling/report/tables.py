@@ -9,7 +9,8 @@ import numpy as np
 
 from ..core.arrays import Array, leaves, stack_trees
 from ..core.signals import flat_signals
-from ..results.result import Failure, Result
+from ..results.result import Result
+from ..results.run_data import Failure
 from ..results.store import strict
 from .text import spreadsheet_text, xml_text
 

@@ -11,7 +11,8 @@ import numpy as np
 from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
-from .result import Failure, Result, read_result
+from .result import Result, read_result
+from .run_data import Failure
 from .store import Store, reading, record_of, strict
 from .summary import counted
 

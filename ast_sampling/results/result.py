@@ -1,88 +1,23 @@
 """What a search found, as read from its store."""
 
-import math
 import os
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
-from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
 from ..core.errors import InputError
 from ..core.signals import Signals
+from .run_data import Failure, RunData
 from .store import Store, reading, strict
 from .summary import result_html, summarise
 
 
-@dataclass(frozen=True, eq=False)
-class Failure:
-    """A failing episode. `actions` and `trace` have one row a step, up to `failure_index`."""
-
-    episode: int
-    surprise: float | None
-    log_likelihood: float
-    return_: float
-    failure_index: int
-    initial_state: Floats
-    actions: Floats = field(repr=False)
-    trace: Tree = field(repr=False)
-    norm: float = field(repr=False)
-    replays: int = 0
-    recurrences: int = 0
-
-    @property
-    def verified(self) -> bool:
-        """Whether it failed again when its stored inputs were replayed."""
-        return self.recurrences > 0
-
-    @property
-    def violated(self) -> list[str]:
-        """The names of the requirements that it broke."""
-        return violated_in(self.trace)
-
-    @property
-    def rank(self) -> tuple[float, float, int]:
-        """Sorts the best first."""
-        return -self.return_, self.norm, self.episode
-
-    def to_dict(self) -> dict[str, Any]:
-        names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
-        names += ["verified", "violated", "episode", "replays", "recurrences"]
-        return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(RunData):
     """A run's findings. `str(result)` says them in plain words.
 
     `failures` counts what a search met while looking for failures. It is no probability.
     """
-
-    status: Literal["finished", "time limit", "first failure", "unfinished"]
-    steps: int
-    episodes: int
-    failures: int
-    errors: int
-    ruled_out: int
-    nominal_fails: bool
-    first_failure_step: int | None
-    closest_distance: float | None
-    repeated_episodes: int
-    seconds: float
-    best_failures: list[Failure]
-    saved_errors: dict[int, EpisodeError]
-    progress: list[dict[str, Any]]
-    settings: dict[str, Any]
-    problem: dict[str, Any]
-    versions: dict[str, str]
-    signals: Signals
-    undisturbed_trace: Tree
-    folder: Path | None
-
-    @property
-    def best(self) -> Failure | None:
-        """The verified failure with the highest return, or else the best unverified one."""
-        return self.best_failures[0] if self.best_failures else None
 
     @property
     def exit_status(self) -> int:
@@ -150,23 +85,3 @@ def read_result(store: Store) -> Result:
         )
         summarise(result)  # reads most fields, so that damage shows here and not in later use
     return result
-
-
-def violated_in(trace: Tree) -> list[str]:
-    """The names of the requirements that are broken at the end of `trace`."""
-    flags = trace.get("violated")
-    return [name for name in flags if flags[name][-1]] if isinstance(flags, dict) else []
-
-
-def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
-    return Failure(
-        episode=episode,
-        surprise=None if math.isnan(path["surprise"]) else path["surprise"],
-        log_likelihood=path["log_likelihood"],
-        return_=path["return"],
-        failure_index=path["failure_index"],
-        initial_state=path["initial_state"],
-        actions=path["actions"],
-        trace=path["env_infos"],
-        norm=norm,
-    )

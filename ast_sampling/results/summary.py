@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from .result import Failure, Result
+from .run_data import Failure, RunData
 
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
@@ -19,12 +18,12 @@ _STOPPED = {
 }
 
 
-def summarise(result: "Result") -> str:
+def summarise(result: RunData) -> str:
     paragraphs = [_errors(result), _verdict(result), _cost(result), _next_steps(result)]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def is_resumable(result: "Result") -> bool:
+def is_resumable(result: RunData) -> bool:
     """A run whose loop was an outside learner's is not."""
     return result.settings["solver"] not in ("garage", "gymnasium")
 
@@ -33,7 +32,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _errors(result: "Result") -> list[str]:
+def _errors(result: RunData) -> list[str]:
     if not result.errors:
         return []
     causes = Counter(
@@ -47,7 +46,7 @@ def _errors(result: "Result") -> list[str]:
     ]
 
 
-def _verdict(result: "Result") -> list[str]:
+def _verdict(result: RunData) -> list[str]:
     name, best = result.problem["name"], result.best
     if best is None:
         lines = [f"No failure of {name} was found. That does not prove that it cannot fail."]
@@ -77,7 +76,7 @@ def _verdict(result: "Result") -> list[str]:
     )
 
 
-def _replays(failure: "Failure") -> str:
+def _replays(failure: Failure) -> str:
     if failure.replays > 1:
         return f"It failed again in {failure.recurrences} of {failure.replays} replays."
     if failure.verified:
@@ -104,7 +103,7 @@ def _largest(what: str, law: dict[str, Any], values: np.ndarray) -> list[str]:
     return lines
 
 
-def _cost(result: "Result") -> list[str]:
+def _cost(result: RunData) -> list[str]:
     lines = [
         f"The solver {result.settings['solver']} ran {counted(result.steps, 'step')} in "
         f"{counted(result.episodes, 'episode')} and {result.seconds:.1f} s."
@@ -123,7 +122,7 @@ def _cost(result: "Result") -> list[str]:
     return [*lines, _STOPPED[result.status]] if result.status in _STOPPED else lines
 
 
-def _next_steps(result: "Result") -> list[str]:
+def _next_steps(result: RunData) -> list[str]:
     if result.folder is None:
         return ["Nothing is saved. Pass out= to keep a run."]
     here = Path.cwd()
@@ -153,7 +152,7 @@ class Headline(NamedTuple):
     text: str
 
 
-def headline_of(result: "Result") -> Headline:
+def headline_of(result: RunData) -> Headline:
     if result.best is not None:
         kind = "a verified" if result.best.verified else "an unverified"
         return Headline("bad", f"Found {kind} failure at {moment_of(result.best, result)}")
@@ -166,7 +165,7 @@ def headline_of(result: "Result") -> Headline:
     return Headline("clear", f"No failure found in {counted(result.episodes, 'episode')}")
 
 
-def caveats_of(result: "Result") -> list[str]:
+def caveats_of(result: RunData) -> list[str]:
     """What must not be missed by one who reads only the headline."""
     best = result.best
     caveats = {
@@ -185,7 +184,7 @@ def caveats_of(result: "Result") -> list[str]:
     return [caveat for caveat, applies in caveats.items() if applies]
 
 
-def figures_of(result: "Result") -> dict[str, str]:
+def figures_of(result: RunData) -> dict[str, str]:
     best, figures = result.best, {}
     if best is not None:
         figures[f"{measure_name(best)} of the best"] = measure_of(best)
@@ -202,7 +201,7 @@ def figures_of(result: "Result") -> dict[str, str]:
     return figures | {name: f"{count:,}" for name, count in counts.items() if count is not None}
 
 
-def failure_row(failure: "Failure", result: "Result") -> dict[str, str]:
+def failure_row(failure: Failure, result: RunData) -> dict[str, str]:
     replays = f"{failure.recurrences} of {failure.replays}" if failure.replays else "not replayed"
     return {
         "episode": str(failure.episode),
@@ -213,15 +212,15 @@ def failure_row(failure: "Failure", result: "Result") -> dict[str, str]:
     }
 
 
-def measure_name(failure: "Failure") -> str:
+def measure_name(failure: Failure) -> str:
     return "log-likelihood" if failure.surprise is None else "surprise"
 
 
-def measure_of(failure: "Failure") -> str:
+def measure_of(failure: Failure) -> str:
     return f"{failure.log_likelihood if failure.surprise is None else failure.surprise:.4g}"
 
 
-def moment_of(failure: "Failure", result: "Result") -> str:
+def moment_of(failure: Failure, result: RunData) -> str:
     step, time_step = failure.failure_index + 1, result.signals.time_step
     return f"step {step:,}" if time_step is None else f"{step * time_step:g} s (step {step:,})"
 
@@ -230,7 +229,7 @@ _COLOURS = {"bad": "#c2321f", "unsure": "#d99a00", "clear": "#1d8a9e"}
 _MOST_FAILURES = 5
 
 
-def result_html(result: "Result") -> str:
+def result_html(result: RunData) -> str:
     tone, headline = headline_of(result)
     best = result.best
     broken = [f"It breaks: {', '.join(best.violated)}."] if best and best.violated else []

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from ..core.errors import InputError
 from ..core.options import Options
-from .result import Failure, Result
+from .result import Result
+from .run_data import Failure
 from .summary import counted
 
 Verdict: TypeAlias = Literal["passed", "failed", "error", "unfinished"]

@@ -13,7 +13,8 @@ from ..core.context import folder_episodes
 from ..core.episodes import EpisodeError
 from ..core.paths import Paths
 from ..engine.selection import Kinds, choose, identity
-from ..results.result import Failure, Result, failure_of
+from ..results.result import Result
+from ..results.run_data import Failure, failure_of
 from ..results.store import Changes, record_of
 
 SAVED_ERRORS = 100

@@ -13,7 +13,8 @@ from ..core.errors import InputError
 from ..core.space import Space
 from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Inputs
-from ..results.result import Failure, open_run
+from ..results.result import open_run
+from ..results.run_data import Failure
 from ..solvers.base import Solver
 
 # A fix often only moves the boundary a little, and so does a change of simulator.

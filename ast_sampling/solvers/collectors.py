@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,16 +12,23 @@ from ..core.episodes import Episodes
 from ..core.errors import InputError
 from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator
+from ..engine.jobs import Loop
 from ..policies.base import Policy
 from ..policies.hierarchical import HierarchicalPolicy
 from ..sampling.batch_sampler import cut
 from ..sampling.hierarchical import high_paths
 from ..sampling.multi_task import initial_state_tasks
 
-if TYPE_CHECKING:
-    from .policy_gradient import PolicyGradientOptions
-
 _EPISODES_PER_BATCH = 50
+
+
+class BatchOptions(Protocol):
+    """Those of a learner's options that say how to collect."""
+
+    loop: Loop
+    batch_size: int | None
+    tasks: int
+    period: int
 
 
 class Collected(NamedTuple):
@@ -32,7 +39,7 @@ class Collected(NamedTuple):
 class Collector:
     """Whole paths that hold a batch's steps. `policy` is what the workers run."""
 
-    def __init__(self, policy: Policy, options: "PolicyGradientOptions") -> None:
+    def __init__(self, policy: Policy, options: BatchOptions) -> None:
         self.policy, self._options = policy, options
         self._steps = options.batch_size or _EPISODES_PER_BATCH * policy.space.horizon
         self.state: Tree | None = None
@@ -47,7 +54,7 @@ class Collector:
 class StepCollector(Collector):
     """Exactly a batch's steps. The rest of the episode that is cut opens the next batch."""
 
-    def __init__(self, policy: Policy, options: "PolicyGradientOptions") -> None:
+    def __init__(self, policy: Policy, options: BatchOptions) -> None:
         super().__init__(policy, options)
         if self._steps < policy.space.horizon:
             raise InputError(f"batch_size must be at least the horizon, {policy.space.horizon}")
@@ -76,7 +83,7 @@ class StepCollector(Collector):
 class TaskCollector(Collector):
     """As many paths from each of some initial states, drawn afresh for each batch."""
 
-    def __init__(self, policy: Policy, options: "PolicyGradientOptions") -> None:
+    def __init__(self, policy: Policy, options: BatchOptions) -> None:
         super().__init__(policy, options)
         initial_state_tasks(policy.space, 1, np.random.default_rng(0))  # refuses a fixed one now
 
@@ -93,7 +100,7 @@ class TaskCollector(Collector):
 class ManoeuvreCollector(Collector):
     """Holds each of the network's actions for a period, and learns from one step a manoeuvre."""
 
-    def __init__(self, policy: Policy, options: "PolicyGradientOptions") -> None:
+    def __init__(self, policy: Policy, options: BatchOptions) -> None:
         super().__init__(HierarchicalPolicy(policy, period=options.period), options)
 
     def collect(

@@ -1,0 +1,99 @@
+"""What a run has found, as plain data: all that its verdict and its wording are made from."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.arrays import Floats, Tree
+from ..core.episodes import EpisodeError
+from ..core.signals import Signals
+from .store import strict
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """A failing episode. `actions` and `trace` have one row a step, up to `failure_index`."""
+
+    episode: int
+    surprise: float | None
+    log_likelihood: float
+    return_: float
+    failure_index: int
+    initial_state: Floats
+    actions: Floats = field(repr=False)
+    trace: Tree = field(repr=False)
+    norm: float = field(repr=False)
+    replays: int = 0
+    recurrences: int = 0
+
+    @property
+    def verified(self) -> bool:
+        """Whether it failed again when its stored inputs were replayed."""
+        return self.recurrences > 0
+
+    @property
+    def violated(self) -> list[str]:
+        """The names of the requirements that it broke."""
+        return violated_in(self.trace)
+
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        """Sorts the best first."""
+        return -self.return_, self.norm, self.episode
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
+        names += ["verified", "violated", "episode", "replays", "recurrences"]
+        return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RunData:
+    """The fields of a `Result`. docs/reference.md says what each one means."""
+
+    status: Literal["finished", "time limit", "first failure", "unfinished"]
+    steps: int
+    episodes: int
+    failures: int
+    errors: int
+    ruled_out: int
+    nominal_fails: bool
+    first_failure_step: int | None
+    closest_distance: float | None
+    repeated_episodes: int
+    seconds: float
+    best_failures: list[Failure]
+    saved_errors: dict[int, EpisodeError]
+    progress: list[dict[str, Any]]
+    settings: dict[str, Any]
+    problem: dict[str, Any]
+    versions: dict[str, str]
+    signals: Signals
+    undisturbed_trace: Tree
+    folder: Path | None
+
+    @property
+    def best(self) -> Failure | None:
+        """The verified failure with the highest return, or else the best unverified one."""
+        return self.best_failures[0] if self.best_failures else None
+
+
+def violated_in(trace: Tree) -> list[str]:
+    """The names of the requirements that are broken at the end of `trace`."""
+    flags = trace.get("violated")
+    return [name for name in flags if flags[name][-1]] if isinstance(flags, dict) else []
+
+
+def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
+    return Failure(
+        episode=episode,
+        surprise=None if math.isnan(path["surprise"]) else path["surprise"],
+        log_likelihood=path["log_likelihood"],
+        return_=path["return"],
+        failure_index=path["failure_index"],
+        initial_state=path["initial_state"],
+        actions=path["actions"],
+        trace=path["env_infos"],
+        norm=norm,
+    )
