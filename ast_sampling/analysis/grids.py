@@ -12,11 +12,11 @@ from .modes import signature
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FailingGrid:
     """An episode that failed.
 
     Attributes:
-        grid: Its inputs as `Bench` lays them out, undisturbed after the failure.
+        grid: Its inputs as `GridRunner` lays them out, undisturbed after the failure.
         label: The requirements that it broke.
     """
 
@@ -38,7 +38,7 @@ class Trial:
         return int(self.path["failure_index"]) + 1
 
 
-class Bench:
+class GridRunner:
     """Lays out an episode's inputs as a grid, and tries grids on the simulator.
 
     A grid is (horizon, columns), in the simulator's units, so that a failure on the very boundary
@@ -95,7 +95,7 @@ class Bench:
         first = self.first_channel
         return np.hstack([pushes[:, :first], np.roll(pushes[:, first:], steps, axis=0)])
 
-    def attempt(self, grid: Floats) -> Trial | None:
+    def attempt(self, grid: Floats) -> FailingGrid | None:
         """The failure at `grid`, if it fails every try. An error is no failure."""
         if (key := grid.tobytes()) in self._passed:
             return None
@@ -105,16 +105,16 @@ class Bench:
                 return None
         return trial
 
-    def run(self, grids: Floats) -> list[Trial | None]:
+    def run(self, grids: Floats) -> list[FailingGrid | None]:
         """Run each of (n, horizon, columns) once."""
         paths = self._evaluate.replay(self._inputs(grids))
-        trials: list[Trial | None] = [None] * len(grids)
+        trials: list[FailingGrid | None] = [None] * len(grids)
         # An input that the laws rule out, such as the end of an open range, explains nothing.
         for row in np.flatnonzero(paths.episodes.failed & np.isfinite(paths.episodes.surprises)):
             path = paths[int(row)]
             grid = self.grid(path["initial_state"], path["actions"])
             pushes, first = self.pushes(grid), self.first_channel
-            trials[row] = Trial(
+            trials[row] = FailingGrid(
                 grid,
                 self.size(grid),
                 signature(pushes[0, :first], pushes[: len(path["actions"]), first:]),

@@ -1,11 +1,11 @@
-"""Shapes of disturbance to try in the look for other modes, as pushes on a `Bench`'s grid."""
+"""Shapes of disturbance to try in the look for other modes, as pushes on a `GridRunner`'s grid."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..core.arrays import Floats
-from .grids import Bench
+from .grids import GridRunner
 
 _RANDOM_SHAPES, _MOST_DELAYS = 64, 16
 
@@ -21,37 +21,37 @@ def mirror_images(pushes: Floats) -> Iterator[Floats]:
         yield from (flipped, -flipped) if len(columns) > 2 else (flipped,)
 
 
-def other_times(bench: Bench, pushes: Floats) -> Iterator[Floats]:
+def other_times(runner: GridRunner, pushes: Floats) -> Iterator[Floats]:
     """The same at other moments, which do not overlap its own."""
-    if (rows := np.flatnonzero(pushes[:, bench.first_channel :].any(axis=1))).size:
+    if (rows := np.flatnonzero(pushes[:, runner.first_channel :].any(axis=1))).size:
         span = rows[-1] + 1 - rows[0]
         stride = max(span // 2, -(-len(pushes) // _MOST_DELAYS))
         for delay in range(-rows[0], len(pushes) - rows[-1], stride):
             if abs(delay) >= span:
-                yield bench.delayed(pushes, delay)
+                yield runner.delayed(pushes, delay)
 
 
-def single_channels(bench: Bench) -> Iterator[Floats]:
-    for column in _searched_columns(bench):
-        pushes = _pulse(bench, column, 0, bench.space.horizon)
+def single_channels(runner: GridRunner) -> Iterator[Floats]:
+    for column in _searched_columns(runner):
+        pushes = _pulse(runner, column, 0, runner.space.horizon)
         yield from (pushes, -pushes)
 
 
-def random_pulses(bench: Bench, rng: np.random.Generator) -> Iterator[Floats]:
+def random_pulses(runner: GridRunner, rng: np.random.Generator) -> Iterator[Floats]:
     """A few channels, each held at one value over one window."""
     for _ in range(_RANDOM_SHAPES):
         pulses = [
-            _pulse(bench, column, *sorted(rng.choice(bench.space.horizon + 1, 2, replace=False)))
-            for column in rng.permutation(_searched_columns(bench))[: rng.geometric(0.4)]
+            _pulse(runner, column, *sorted(rng.choice(runner.space.horizon + 1, 2, replace=False)))
+            for column in rng.permutation(_searched_columns(runner))[: rng.geometric(0.4)]
         ]
         yield np.tensordot(rng.standard_normal(len(pulses)), pulses, 1)
 
 
-def _pulse(bench: Bench, column: int, start: int, stop: int) -> Floats:
-    pushes = np.zeros_like(bench.rest)
-    pushes[slice(1) if column < bench.first_channel else slice(start, stop), column] = 1
+def _pulse(runner: GridRunner, column: int, start: int, stop: int) -> Floats:
+    pushes = np.zeros_like(runner.rest)
+    pushes[slice(1) if column < runner.first_channel else slice(start, stop), column] = 1
     return pushes / np.linalg.norm(pushes)
 
 
-def _searched_columns(bench: Bench) -> range:
-    return range(bench.first_channel - bench.space.initial_size, len(bench.scales))
+def _searched_columns(runner: GridRunner) -> range:
+    return range(runner.first_channel - runner.space.initial_size, len(runner.scales))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats
-from .grids import Bench, Trial
+from .grids import FailingGrid, GridRunner
 
 # How much larger a failure may grow in return for losing a part, and for losing any number.
 _GROWTH, _ALL_GROWTH = 1.05, 1.15
@@ -43,8 +43,8 @@ def windows(pushes: Floats) -> list[Window]:
 class Simplifier:
     """Simplifies one failure. `trial` is the simplest so far, and breaks the same requirements."""
 
-    def __init__(self, bench: Bench, trial: Trial) -> None:
-        self._bench, self.trial = bench, trial
+    def __init__(self, runner: GridRunner, trial: FailingGrid) -> None:
+        self._runner, self.trial = runner, trial
         self._least_size = trial.size
 
     def stages(self) -> Iterator[None]:
@@ -64,7 +64,7 @@ class Simplifier:
             ):
                 stage()
                 yield
-            is_as_simple = windows(self._bench.pushes(before.grid)) == windows(self._pushes)
+            is_as_simple = windows(self._runner.pushes(before.grid)) == windows(self._pushes)
             if is_as_simple and self.trial.size >= _GAIN * before.size:
                 return
         self._drop_windows()
@@ -72,15 +72,15 @@ class Simplifier:
 
     @property
     def _pushes(self) -> Floats:
-        return self._bench.pushes(self.trial.grid)
+        return self._runner.pushes(self.trial.grid)
 
     def _timed_windows(self) -> list[Window]:
-        return [each for each in windows(self._pushes) if each.column >= self._bench.first_channel]
+        return [each for each in windows(self._pushes) if each.column >= self._runner.first_channel]
 
     def _accept(self, grid: Floats) -> bool:
         if np.array_equal(grid, self.trial.grid):
             return False
-        trial = self._bench.attempt(grid)
+        trial = self._runner.attempt(grid)
         if trial is None or trial.label != self.trial.label:
             return False
         self.trial, self._least_size = trial, min(self._least_size, trial.size)
@@ -88,7 +88,7 @@ class Simplifier:
 
     def _reshape(self, pushes: Floats, growth: float, part: Window | None = None) -> bool:
         """Take on the shape of `pushes`, with all or `part` scaled to `growth` times its size."""
-        bench, cells = self._bench, part.cells if part else np.s_[:, :]
+        runner, cells = self._runner, part.cells if part else np.s_[:, :]
         if not pushes[cells].any():
             return False
         before = (self._pushes[cells] ** 2).sum()
@@ -97,11 +97,12 @@ class Simplifier:
         pushes[cells] *= np.sqrt(
             max(before + size - self.trial.size, 0) / (pushes[cells] ** 2).sum()
         )
-        grid = bench.pushed(pushes)
+        grid = runner.pushed(pushes)
         # A category may round up, and under other laws than the Gaussian, size is not surprise.
         return (
-            bench.size(grid) <= size + _ROUNDING
-            and bench.surprise(grid) <= max(growth, 1) * bench.surprise(self.trial.grid) + _ROUNDING
+            runner.size(grid) <= size + _ROUNDING
+            and runner.surprise(grid)
+            <= max(growth, 1) * runner.surprise(self.trial.grid) + _ROUNDING
             and self._accept(grid)
         )
 
@@ -109,10 +110,10 @@ class Simplifier:
         """Leave `parts` undisturbed. If that no longer fails, push the rest up to `growth`."""
         grid = self.trial.grid.copy()
         for part in parts:
-            grid[part.cells] = self._bench.rest[part.cells]
+            grid[part.cells] = self._runner.rest[part.cells]
         if np.array_equal(grid, self.trial.grid) or self._accept(grid):
             return True
-        if is_removed := growth > 1 and self._reshape(self._bench.pushes(grid), growth):
+        if is_removed := growth > 1 and self._reshape(self._runner.pushes(grid), growth):
             self.weaken()
         return is_removed
 
@@ -127,7 +128,7 @@ class Simplifier:
 
     def _columns(self) -> list[Window]:
         used = np.flatnonzero(self._pushes.any(axis=0)).tolist()
-        return [Window(column, 0, self._bench.space.horizon) for column in used]
+        return [Window(column, 0, self._runner.space.horizon) for column in used]
 
     def drop_channels(self) -> None:
         self._remove_most(self._columns())
@@ -173,7 +174,7 @@ class Simplifier:
         while start.any() and high - low > _PRECISION:
             factor = (low + high) / 2 if low else max(high - stride, high / 2)
             pushes[cells] = factor * start
-            grid = self._bench.pushed(pushes)
+            grid = self._runner.pushed(pushes)
             if np.array_equal(grid, self.trial.grid) or self._accept(grid):
                 high, stride = factor, 3 * stride
             else:
@@ -216,7 +217,7 @@ class Simplifier:
             self.weaken(window)
         elif not np.ptp(np.sign(values)):  # it may take a level at every step, and not a sum
             pushes[window.cells] = values[np.abs(values).argmin()]
-            self._accept(self._bench.pushed(pushes))
+            self._accept(self._runner.pushed(pushes))
 
     def _lobes(self) -> list[Window]:
         """The stretches of one sign, unless they are too many to work on singly."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Floats
-from .grids import Bench, Trial
+from .grids import FailingGrid, GridRunner
 from .modes import SAME_MODE
 from .probe_shapes import mirror_images, other_times, random_pulses, single_channels
 from .same_mode import are_alike, are_connected
@@ -22,7 +22,7 @@ _PROBES_AT_ONCE = 8
 class Finding:
     """A mode: its simplest failure, and its members among the given failures, by position."""
 
-    simplest: Trial
+    simplest: FailingGrid
     members: list[int]
     is_minimal: bool = False
     replays: int = 0
@@ -36,8 +36,8 @@ class Survey:
         unreproduced: The positions of the given failures that did not fail again.
     """
 
-    def __init__(self, bench: Bench, rng: np.random.Generator) -> None:
-        self._bench, self._rng = bench, rng
+    def __init__(self, runner: GridRunner, rng: np.random.Generator) -> None:
+        self._runner, self._rng = runner, rng
         self.findings: list[Finding] = []
         self.unreproduced: list[int] = []
         self._mirrored: set[Finding] = set()
@@ -47,11 +47,11 @@ class Survey:
         for position in dict.fromkeys([*leaders, *range(len(grids))]):
             self._examine(position, grids[position])
             self._probe_mirror_images()
-        bench = self._bench
+        runner = self._runner
         for finding in list(self.findings):
-            self._probe(other_times(bench, bench.pushes(finding.simplest.grid)))
-        self._probe(single_channels(bench))
-        self._probe(random_pulses(bench, self._rng))
+            self._probe(other_times(runner, runner.pushes(finding.simplest.grid)))
+        self._probe(single_channels(runner))
+        self._probe(random_pulses(runner, self._rng))
         self._probe_mirror_images()
 
     def _examine(self, position: int, grid: Floats) -> None:
@@ -60,12 +60,12 @@ class Survey:
         else:
             self.unreproduced.append(position)
 
-    def _replays(self, grid: Floats) -> Iterator[Trial | None]:
-        return (self._bench.run(grid[None])[0] for _ in range(self._bench.tries))
+    def _replays(self, grid: Floats) -> Iterator[FailingGrid | None]:
+        return (self._runner.run(grid[None])[0] for _ in range(self._runner.tries))
 
     def _place(self, new: Finding) -> None:
         """Simplify a failure until it proves to be of a known mode, or else to the end."""
-        known, simplifier = list(self.findings), Simplifier(self._bench, new.simplest)
+        known, simplifier = list(self.findings), Simplifier(self._runner, new.simplest)
         if new.members:  # a probe that was cut short is not worth showing
             self.findings.append(new)
         try:
@@ -90,7 +90,7 @@ class Survey:
         trial = simplifier.trial
         for each in known:
             if each.simplest.rank <= trial.rank and are_connected(
-                self._bench, each.simplest, trial
+                self._runner, each.simplest, trial
             ):
                 return each
         for _ in simplifier.stages():
@@ -100,10 +100,10 @@ class Survey:
 
     def _settle(self, new: Finding, known: list[Finding]) -> Finding:
         """The mode of a fully simplified failure. Of two that are one, the likelier stays."""
-        bench, trial = self._bench, new.simplest
+        runner, trial = self._runner, new.simplest
         for other in sorted(known, key=lambda each: each.simplest.rank):
             pair = other.simplest, trial
-            if are_alike(bench, *pair, SAME_MODE) or are_connected(bench, *pair):
+            if are_alike(runner, *pair, SAME_MODE) or are_connected(runner, *pair):
                 if other.simplest.rank <= trial.rank:
                     return other
                 new.members += other.members
@@ -112,30 +112,34 @@ class Survey:
         new.replays, new.recurrences = len(again), sum(again)
         return new
 
-    def _alike(self, trial: Trial, known: list[Finding], least: float) -> Finding | None:
+    def _alike(self, trial: FailingGrid, known: list[Finding], least: float) -> Finding | None:
         nearest_first = sorted(known, key=lambda each: -trial.signature @ each.simplest.signature)
         return next(
-            (each for each in nearest_first if are_alike(self._bench, each.simplest, trial, least)),
+            (
+                each
+                for each in nearest_first
+                if are_alike(self._runner, each.simplest, trial, least)
+            ),
             None,
         )
 
     def _probe(self, shapes: Iterator[Floats]) -> None:
         """Push each shape ever harder until it fails, and see whether that is a new mode."""
-        bench = self._bench
+        runner = self._runner
         reach = np.sqrt(min((each.simplest.size for each in self.findings), default=0))
         while reach and (some := list(itertools.islice(shapes, _PROBES_AT_ONCE))):
             some = [each * reach / np.linalg.norm(each) for each in some]
             for factor in _REACHES:
                 if not some:
                     break
-                trials = bench.run(np.array([bench.pushed(factor * each) for each in some]))
+                trials = runner.run(np.array([runner.pushed(factor * each) for each in some]))
                 some = [each for each, trial in zip(some, trials, strict=True) if trial is None]
                 for trial in filter(None, trials):
                     is_new = not self._alike(trial, self.findings, SAME_MODE)
-                    if is_new and (bench.tries == 1 or bench.attempt(trial.grid)):
+                    if is_new and (runner.tries == 1 or runner.attempt(trial.grid)):
                         self._place(Finding(trial, []))
 
     def _probe_mirror_images(self) -> None:
         while waiting := [each for each in self.findings if each not in self._mirrored]:
             self._mirrored.add(waiting[0])
-            self._probe(mirror_images(self._bench.pushes(waiting[0].simplest.grid)))
+            self._probe(mirror_images(self._runner.pushes(waiting[0].simplest.grid)))

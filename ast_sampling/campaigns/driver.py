@@ -15,7 +15,7 @@ from ..runs.interrupts import Interruptions
 from .jobs import fault_in_words, list_jobs, safe_name
 from .plan import Plan
 from .result import FORMAT_VERSION, JOBS, JUNIT, MANIFEST, TABLE, is_campaign, read_manifest
-from .runner import Task, never_worked
+from .runner import PendingJob, never_worked
 from .schedule import Schedule, start_runners
 
 
@@ -86,7 +86,7 @@ def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
         draft.replace(folder / MANIFEST)
 
 
-def _is_done(task: Task, tally: Tally) -> bool:
+def _is_done(task: PendingJob, tally: Tally) -> bool:
     """If it is, its run is added to `tally`."""
     try:
         run = open_run(task.folder)

@@ -18,20 +18,20 @@ from ..runs.settings import Settings
 from ..workers.pool import Fault, Pool
 from ..workers.shipping import pack
 from .plan import Plan
-from .runner import Prepared, Runner, Task, prepare
+from .runner import PendingJob, Prepared, Runner, prepare
 from .variants import Variant
 
 _NO_BEARING = {"workers", "startup_timeout", "max_errors"}
 _AS_IT_IS = Variant("", None, {})
 
 
-def list_jobs(plan: Plan, runners: Pool, folder: Path) -> list[tuple[Tree, Task | None]]:
+def list_jobs(plan: Plan, runners: Pool, folder: Path) -> list[tuple[Tree, PendingJob | None]]:
     """Each job's entry in the manifest, and its task unless its problem is broken."""
     prepared = {name: _prepare_all(plan, name, runners) for name in plan.problems}
     firsts = [outcomes[0] for outcomes in prepared.values()]
     if all(isinstance(each, Fault) and each.kind == "refused" for each in firsts):
         raise InputError(fault_in_words(firsts[0]))  # type: ignore[arg-type]
-    jobs: list[tuple[Tree, Task | None]] = []
+    jobs: list[tuple[Tree, PendingJob | None]] = []
     origins: dict[str, str] = {}
     for problem, outcomes in prepared.items():
         for number, (variant, outcome) in enumerate(zip(plan.variants, outcomes, strict=True)):
@@ -92,7 +92,7 @@ def _entry(problem: str, variant: Variant, values: dict[str, Any]) -> Tree:
 
 def _searches(
     plan: Plan, shared: Tree, outcome: Prepared | Fault, folder: Path
-) -> Iterator[tuple[Tree, Task | None]]:
+) -> Iterator[tuple[Tree, PendingJob | None]]:
     for solver, common in plan.solvers.items():
         for seed in plan.seeds:
             entry = shared | {"solver": solver, "seed": seed, "folder": None, "fault": None}
@@ -101,7 +101,7 @@ def _searches(
                 continue
             settings = common.model_copy(update={"seed": seed, "workers": min(common.workers, 1)})
             name = _folder_name(entry, outcome, settings)
-            yield entry | {"folder": name}, Task(outcome, settings, folder / name)
+            yield entry | {"folder": name}, PendingJob(outcome, settings, folder / name)
 
 
 def _folder_name(entry: Tree, prepared: Prepared, settings: Settings) -> str:

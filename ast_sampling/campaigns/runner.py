@@ -19,7 +19,7 @@ from ..problems.loading import Located
 from ..problems.sources import file_digest, source_digests
 from ..results.result import Result, open_run
 from ..results.store import DATABASE, Store, lock_folder
-from ..runs.loop import Leg, Search, create_run, read_solver, refuse_seeds
+from ..runs.loop import Search, SearchRound, create_run, read_solver, refuse_seeds
 from ..runs.scenario import Scenario
 from ..runs.settings import Settings
 from ..workers.beacon import Beacon
@@ -48,7 +48,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Task:
+class PendingJob:
     """A job to run."""
 
     prepared: Prepared
@@ -93,7 +93,7 @@ class Runner:
         except SimulatorError as error:
             return Fault("exception", str(error))
 
-    def run(self, task: Task, slots: list[int], is_isolated: bool) -> Fault | None:
+    def run(self, task: PendingJob, slots: list[int], is_isolated: bool) -> Fault | None:
         """Run the job to its end: on a worker for each slot, or else in this process."""
         if self._is_own_process:
             os.environ[WORKER_INDICES] = ",".join(map(str, slots))
@@ -142,11 +142,11 @@ def _problem_of(prepared: Prepared) -> Problem:
     return found.problem
 
 
-def _open(task: Task, problem: Problem) -> Store:
+def _open(task: PendingJob, problem: Problem) -> Store:
     """The job's run, which is made if there is none to go on with."""
     folder, settings = task.folder, task.settings
     refuse_seeds(read_solver(settings)[0], settings, problem.space)
-    leg = Leg.of(settings, problem.horizon)
+    leg = SearchRound.of(settings, problem.horizon)
     folder.mkdir(parents=True, exist_ok=True)
     _wait_until_free(folder)
     if (folder / DATABASE).exists():

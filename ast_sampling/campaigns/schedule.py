@@ -18,7 +18,7 @@ from ..runs.settings import Settings
 from ..workers.in_process import InProcessPool
 from ..workers.pool import Fault, Pool
 from ..workers.processes import ProcessPool
-from .runner import Runner, Task
+from .runner import PendingJob, Runner
 
 _TICK_SECONDS = 0.2
 _SETTLED_SECONDS = 3.0  # a job that has run this long is likely to repay a restart
@@ -37,34 +37,34 @@ def start_runners(settings: Settings, jobs: int) -> Pool:
 
 
 @dataclass(frozen=True)
-class _Turn:
+class _Assignment:
     """A task on a runner. Each of its workers has a slot, which no other worker has meanwhile."""
 
-    task: Task
+    task: PendingJob
     slots: list[int]
     is_isolated: bool
     started: float
 
 
 class Schedule:
-    def __init__(self, runners: Pool, tasks: list[Task], workers: int) -> None:
+    def __init__(self, runners: Pool, tasks: list[PendingJob], workers: int) -> None:
         self._runners, self._has_processes = runners, workers > 0
         self._waiting = deque((task, _needs_isolation(task.settings)) for task in tasks)
         self._free = list(range(max(workers, 1)))
-        self._turns: dict[int, _Turn] = {}
+        self._assignments: dict[int, _Assignment] = {}
 
-    def run(self) -> Iterator[list[tuple[Task, Fault | None]]]:
+    def run(self) -> Iterator[list[tuple[PendingJob, Fault | None]]]:
         """Yields the tasks that have just ended, several times a second."""
-        while self._waiting or self._turns:
+        while self._waiting or self._assignments:
             self._make_room_to_grow()
             self._hand_out()
             ended = []
             for runner, fault in self._runners.wait(_TICK_SECONDS).items():
-                turn = self._end(runner)
-                if fault and fault.kind in ("crash", "timeout") and not turn.is_isolated:
-                    self._waiting.appendleft((turn.task, True))
+                assignment = self._end(runner)
+                if fault and fault.kind in ("crash", "timeout") and not assignment.is_isolated:
+                    self._waiting.appendleft((assignment.task, True))
                 else:
-                    ended.append((turn.task, fault))
+                    ended.append((assignment.task, fault))
             yield ended
 
     def _hand_out(self) -> None:
@@ -75,7 +75,7 @@ class Schedule:
             task, is_isolated = self._waiting.popleft()
             slots, self._free = self._free[:share], self._free[share:]
             is_isolated = self._has_processes and (is_isolated or share > 1)
-            self._turns[runner] = _Turn(task, slots, is_isolated, time.monotonic())
+            self._assignments[runner] = _Assignment(task, slots, is_isolated, time.monotonic())
             self._runners.submit(runner, Runner.run, task, slots, is_isolated)
 
     def _make_room_to_grow(self) -> None:
@@ -84,21 +84,21 @@ class Schedule:
             return
         idle, settled = len(self._free), time.monotonic() - _SETTLED_SECONDS
         narrow = [
-            (len(turn.slots), runner)
-            for runner, turn in self._turns.items()
-            if len(turn.slots) <= 2 * idle
-            and turn.started < settled
-            and turn.task.settings.time_limit is None  # which would start again
+            (len(assignment.slots), runner)
+            for runner, assignment in self._assignments.items()
+            if len(assignment.slots) <= 2 * idle
+            and assignment.started < settled
+            and assignment.task.settings.time_limit is None  # which would start again
         ]
         for _, runner in sorted(narrow)[:idle]:
             self._waiting.append((self._end(runner).task, True))
 
-    def _end(self, runner: int) -> _Turn:
+    def _end(self, runner: int) -> _Assignment:
         # A fresh process for each job, since a simulator may leave its mark on the last one.
         self._runners.replace(runner)
-        turn = self._turns.pop(runner)
-        self._free = sorted(self._free + turn.slots)
-        return turn
+        assignment = self._assignments.pop(runner)
+        self._free = sorted(self._free + assignment.slots)
+        return assignment
 
 
 def _needs_isolation(settings: Settings) -> bool:

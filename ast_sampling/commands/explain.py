@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.grids import Bench
+from ..analysis.grids import GridRunner
 from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
@@ -110,12 +110,12 @@ def _surveyed(
     with Dispatcher(setup, **pool.pool_options(), stop_when_broken=False) as dispatcher:
         evaluate = Evaluator(dispatcher, Budget(blank.budget), ledger=reporter)
         evaluate.tally = tally = reporter.tally
-        bench = Bench(evaluate, violated_in, _NOISY_TRIES if is_noisy else 1)
-        survey = Survey(bench, np.random.default_rng(blank.seed))
+        runner = GridRunner(evaluate, violated_in, _NOISY_TRIES if is_noisy else 1)
+        survey = Survey(runner, np.random.default_rng(blank.seed))
         notes = []
         try:
             survey.run(
-                [bench.grid(each.initial_state, each.actions) for each in kept],
+                [runner.grid(each.initial_state, each.actions) for each in kept],
                 [kept.index(mode[0]) for mode in group_failures(kept, run.problem)],
             )
         except BudgetSpent:

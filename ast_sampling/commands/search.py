@@ -17,7 +17,7 @@ from ..results.store import Store, reading, record_of
 from ..results.summary import is_resumable
 from ..results.verdict import Rule, judge
 from ..runs.hints import read_hints
-from ..runs.loop import Leg, Search, create_run, read_solver, refuse_seeds, run_folder
+from ..runs.loop import Search, SearchRound, create_run, read_solver, refuse_seeds, run_folder
 from ..runs.settings import Settings
 
 _CHANGEABLE = (
@@ -70,7 +70,7 @@ def search(
     space = found.problem.space
     refuse_seeds(kind, settings, space)
     hints = None if start_from is None else record_of(read_hints(start_from, space))
-    description, leg = describe(found), Leg.of(settings, space.horizon)
+    description, leg = describe(found), SearchRound.of(settings, space.horizon)
     folder = run_folder(out, out_under, found.name)
     with create_run(folder, description, settings, leg, hints) as store:
         loop = Search(found.problem, settings, store, on_progress)

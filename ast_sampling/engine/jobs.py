@@ -54,7 +54,7 @@ class Task:
 class Draw:
     """Episodes that the workers' policy draws, under `parameters`.
 
-    An episode's noise depends only on `seed`, `stream`, `lane` and its row.
+    An episode's noise depends only on `seed`, `stream`, `substream` and its row.
     """
 
     rows: range
@@ -64,7 +64,7 @@ class Draw:
     loop: Loop = "open"
     observed_size: int = 0
     task: Task = field(default_factory=Task)
-    lane: int = 0
+    substream: int = 0
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -85,7 +85,9 @@ class TaskDraws:
     ) -> Self:
         """`draw` once for each task, under that task's policy parameters."""
         pairs = enumerate(zip(tasks, parameters, strict=True), 1)
-        return cls([replace(draw, task=task, parameters=own, lane=i) for i, (task, own) in pairs])
+        return cls(
+            [replace(draw, task=task, parameters=own, substream=i) for i, (task, own) in pairs]
+        )
 
     def __len__(self) -> int:
         return sum(map(len, self.draws))
@@ -100,7 +102,7 @@ Job: TypeAlias = Replay | Draw | TaskDraws
 
 
 @dataclass(frozen=True)
-class Terms:
+class BatchSettings:
     """What holds for every episode of a batch.
 
     Attributes:
@@ -135,7 +137,7 @@ class Piece:
 
 
 @dataclass
-class Effort:
+class Timings:
     """Seconds spent on episodes: in all, and on the policy and the simulator among them."""
 
     total: float = 0.0
@@ -148,6 +150,6 @@ class Effort:
         yield
         vars(self)[part] += time.perf_counter() - started
 
-    def add(self, other: "Effort") -> None:
+    def add(self, other: "Timings") -> None:
         for part, seconds in vars(other).items():
             vars(self)[part] += seconds

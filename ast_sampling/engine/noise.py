@@ -16,7 +16,7 @@ from .jobs import Draw
 _BLOCK_EPISODES = 64
 _BLOCK_VALUES = 2**19
 # The first word of each generator's key, so that no two uses of a seed share numbers.
-_POLICY, _SOLVER, _LANES, _TASKS = range(4)
+_POLICY, _SOLVER, _SUBSTREAMS, _TASKS = range(4)
 
 
 def block_size(space: Space) -> int:
@@ -31,7 +31,7 @@ def blocks(rows: range, size: int) -> Iterator[tuple[int, slice]]:
 
 def block_noise(policy: Policy, job: Draw, block: int) -> Floats:
     """(block_size, policy.noise_size) standard normals."""
-    key = (_LANES, job.stream, job.lane) if job.lane else (_POLICY, job.stream)
+    key = (_SUBSTREAMS, job.stream, job.substream) if job.substream else (_POLICY, job.stream)
     rng = _generator(job.seed, *key, block)
     return rng.standard_normal((block_size(policy.space), policy.noise_size))
 

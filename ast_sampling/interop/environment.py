@@ -33,7 +33,7 @@ class Move:
     paths: Paths | None
 
 
-class Arena:
+class LearnerEnvironment:
     """What the Gymnasium and the garage environment share.
 
     An action is a number from -1 to 1 a channel. Times `reach` it is a standard normal, which the

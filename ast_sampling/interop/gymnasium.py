@@ -11,7 +11,7 @@ from ..core.plugins import require_extra
 from ..engine.jobs import Loop
 from ..problems.loading import ProblemLike
 from ..results.result import Result
-from .environment import LARGEST_OBSERVATION, REACH, Arena
+from .environment import LARGEST_OBSERVATION, REACH, LearnerEnvironment
 
 require_extra("gymnasium", __name__, "gymnasium")
 
@@ -54,29 +54,31 @@ class ASTEnv(gymnasium.Env):  # type: ignore[misc]
             raise InputError(
                 f"workers must be 0 or 1, not {workers!r}. For more, make a vector environment"
             )
-        self._arena = Arena(problem, "gymnasium", loop, reach, options | {"workers": workers})
+        self._environment = LearnerEnvironment(
+            problem, "gymnasium", loop, reach, options | {"workers": workers}
+        )
         self.render_mode = render_mode
         time_step = self.result.signals.time_step
         fps = 1 / time_step if time_step else _FRAMES_PER_SECOND
         self.metadata = self.metadata | {"render_fps": fps}
-        self.action_space = gymnasium.spaces.Box(-1, 1, (self._arena.space.channels,))
+        self.action_space = gymnasium.spaces.Box(-1, 1, (self._environment.space.channels,))
         self.observation_space = gymnasium.spaces.Box(
-            -LARGEST_OBSERVATION, LARGEST_OBSERVATION, (self._arena.observation_size,)
+            -LARGEST_OBSERVATION, LARGEST_OBSERVATION, (self._environment.observation_size,)
         )
 
     @property
     def result(self) -> Result:
         """What has been met so far. Its failures are verified by `close`."""
-        return self._arena.recording.result
+        return self._environment.recording.result
 
     def reset(self, *, seed: int | None = None, options: Tree | None = None) -> tuple[Floats, Tree]:
         for name in options or ():
             one_of("option of reset", name, ())
         super().reset(seed=seed)
-        return self._arena.reset(self.np_random), {}
+        return self._environment.reset(self.np_random), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, Tree]:
-        move = self._arena.step(action)
+        move = self._environment.step(action)
         info: Tree = {"disturbance": move.disturbance, "simulator": move.simulator_info}
         if move.paths is None:
             return move.observation, move.reward, False, False, info
@@ -90,8 +92,8 @@ class ASTEnv(gymnasium.Env):  # type: ignore[misc]
         return move.observation, move.reward, True, False, info
 
     def render(self) -> Array | None:
-        return None if self.render_mode is None else self._arena.render()
+        return None if self.render_mode is None else self._environment.render()
 
     def close(self) -> None:
         """Replay the kept failures to verify them, finish the run, and close the simulator."""
-        self._arena.close()
+        self._environment.close()

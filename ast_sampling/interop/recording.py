@@ -12,7 +12,7 @@ from ..engine.driver.dispatcher import Dispatcher
 from ..engine.driver.evaluator import Evaluator
 from ..engine.driver.pool_settings import PoolSettings
 from ..engine.driver.tally import Budget, Tally
-from ..engine.jobs import Piece, Terms
+from ..engine.jobs import BatchSettings, Piece
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
@@ -21,7 +21,7 @@ from ..problems.loading import ProblemLike, locate
 from ..results.result import Result, read_result
 from ..results.store import LOGS
 from ..runs.interrupts import Interruptions
-from ..runs.loop import Leg, checkpoint, create_run, run_folder
+from ..runs.loop import SearchRound, checkpoint, create_run, run_folder
 from ..runs.recorder import Recorder
 from ..runs.settings import Settings
 
@@ -43,7 +43,7 @@ class Recording:
         self._settings = settings = Settings.read({"solver": learner, **given}, "option")
         found = locate(problem, settings.import_timeout)
         self.problem = found.problem
-        self._leg = Leg(np.inf, np.inf, settings.keep or _KEPT, stop_at_first_failure=False)
+        self._leg = SearchRound(np.inf, np.inf, settings.keep or _KEPT, stop_at_first_failure=False)
         description = describe(found)
         folder = run_folder(out, self._under, found.name)
         self._store = create_run(folder, description, settings, self._leg)
@@ -51,7 +51,7 @@ class Recording:
             self._store, checkpoint(self._leg, Tally()), Interruptions(), None
         )
         self._recorder.keep, self.tally = self._leg.keep, self._recorder.tally
-        self.terms = Terms(log_root=self._store.folder and self._store.folder / LOGS)
+        self.terms = BatchSettings(log_root=self._store.folder and self._store.folder / LOGS)
         self._dispatcher: Dispatcher | None = None
         self._final: Result | None = None
         self._iterations = 0

@@ -24,7 +24,7 @@ from ..engine.driver.dispatcher import Dispatcher
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.guidance import Guidance
 from ..engine.driver.tally import Budget, Progress, Tally
-from ..engine.jobs import Terms
+from ..engine.jobs import BatchSettings
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
@@ -38,7 +38,7 @@ from .settings import Settings
 
 
 @dataclass
-class Leg:
+class SearchRound:
     """One stretch of searching under one budget, ended by verification.
 
     Extending a run adds a leg. An interrupted leg is first finished under its own budget, so the
@@ -54,7 +54,7 @@ class Leg:
     to_verify: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, settings: Settings, horizon: int) -> "Leg":
+    def of(cls, settings: Settings, horizon: int) -> "SearchRound":
         limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
         return cls(limit.steps, limit.episodes, keep, settings.stop_at_first_failure)
 
@@ -64,7 +64,7 @@ class Leg:
 
 
 def checkpoint(
-    leg: Leg,
+    leg: SearchRound,
     tally: Tally,
     iteration: int = 0,
     undisturbed: Episodes | None = None,
@@ -114,7 +114,7 @@ class Search:
             (run,) = store.read("run")
             self._start = start = run["checkpoint"]
             self._hints = run.get("hints")
-            self._leg, self._iteration = Leg(**start["leg"]), start["iteration"]
+            self._leg, self._iteration = SearchRound(**start["leg"]), start["iteration"]
         self._recorder = Recorder(store, start, self._interruptions, on_progress)
         self.has_begun = False
 
@@ -157,7 +157,7 @@ class Search:
         self._dispatcher = cleanup.enter_context(Dispatcher(setup, **settings.pool_options()))
         recorder.count_repeats = lambda: self._dispatcher.repeated_episodes
         self._dispatcher.health.episodes = recorder.tally.episodes - recorder.tally.errors
-        terms = Terms(log_root=self._store.folder and self._store.folder / LOGS)
+        terms = BatchSettings(log_root=self._store.folder and self._store.folder / LOGS)
         self._evaluate = Evaluator(
             self._dispatcher, self._leg.budget, seed=settings.seed, terms=terms, ledger=recorder
         )
@@ -182,7 +182,7 @@ class Search:
         if self._leg.phase != "done":
             self._run_leg()
         if self._has_another_leg() and time.monotonic() < self._recorder.deadline:
-            leg = Leg.of(self._settings, self._problem.horizon)
+            leg = SearchRound.of(self._settings, self._problem.horizon)
             leg.keep = max(leg.keep, self._leg.keep)
             leg.stop_at_first_failure &= not self._recorder.tally.failures
             self._leg = leg
@@ -271,7 +271,11 @@ def run_folder(
 
 
 def create_run(
-    folder: Path | None, problem: Tree, settings: Settings, leg: Leg, hints: Tree | None = None
+    folder: Path | None,
+    problem: Tree,
+    settings: Settings,
+    leg: SearchRound,
+    hints: Tree | None = None,
 ) -> Store:
     """A store that holds no episode yet. `problem` is its description."""
     run: dict[int | str, Tree | None] = {

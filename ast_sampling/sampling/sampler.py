@@ -15,7 +15,7 @@ from ..core.validate import positive, whole_number
 from ..engine.driver.batch import Batch
 from ..engine.driver.dispatcher import Dispatcher
 from ..engine.driver.pool_settings import PoolSettings
-from ..engine.jobs import LOOPS, Draw, Effort, Job, Loop, Terms
+from ..engine.jobs import LOOPS, BatchSettings, Draw, Job, Loop, Timings
 from ..engine.worker.state import Setup
 from ..policies.base import Policy, shape_of
 from ..policies.nominal import NominalPolicy
@@ -72,7 +72,9 @@ class Sampler:
         self._loop, self._updates_filters = loop, update_filters
         self._n_envs = whole_number("n_envs", n_envs, 1)
         self._seed = whole_number("seed", seed, 0)
-        self._terms = Terms(distance_scale=positive("distance_scale", distance_scale))
+        self._batch_settings = BatchSettings(
+            distance_scale=positive("distance_scale", distance_scale)
+        )
         self._setup = Setup(problem, policy, route, 1 if loop == "open" else self._n_envs)
         self._pool_settings = PoolSettings.read(pool, "option")
         self._pools = contextlib.ExitStack()
@@ -104,8 +106,8 @@ class Sampler:
 
     def set_simulator_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Have every simulator, replacements too, get these through `set_parameters`."""
-        merged = {**self._terms.simulator_parameters, **parameters}
-        self._terms = replace(self._terms, simulator_parameters=merged)
+        merged = {**self._batch_settings.simulator_parameters, **parameters}
+        self._batch_settings = replace(self._batch_settings, simulator_parameters=merged)
 
     def run_on_workers(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """The value of `function(worker, *arguments)` in each worker.
@@ -129,23 +131,23 @@ class Sampler:
 
     def _collect(self, job: Job, **limits: Any) -> Paths:
         dispatcher, horizon = self._started(), self.problem.horizon
-        batch = Batch(job, self._terms, horizon, **limits)
-        dispatcher.effort = effort = Effort()
+        batch = Batch(job, self._batch_settings, horizon, **limits)
+        dispatcher.timings = timings = Timings()
         for _ in dispatcher.run(batch):
             pass
         paths = Paths.concatenate([piece.paths for piece in batch.in_order()])
-        self._finish(paths.steps, int(paths.episodes.costs(horizon).sum()), effort)
+        self._finish(paths.steps, int(paths.episodes.costs(horizon).sum()), timings)
         return paths
 
-    def _finish(self, steps: Mapping[str, Any] | None, steps_run: int, effort: Effort) -> None:
+    def _finish(self, steps: Mapping[str, Any] | None, steps_run: int, timings: Timings) -> None:
         """Log a batch, and learn the filters from its `steps`."""
         self.statistics = {
             "steps": steps_run,
-            "policy_seconds": effort.policy,
-            "simulator_seconds": effort.simulator,
-            "worker_seconds": effort.total,
+            "policy_seconds": timings.policy,
+            "simulator_seconds": timings.simulator,
+            "worker_seconds": timings.total,
         }
         message = "ran %d steps: %.3f s in the policy, %.3f s in the simulator"
-        logger.info(message, steps_run, effort.policy, effort.simulator)
+        logger.info(message, steps_run, timings.policy, timings.simulator)
         if self._updates_filters and steps is not None:
             self.policy.update_filters(steps)

@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
 from ..engine.driver.stepper import Step, Stepper
-from ..engine.jobs import Effort, Loop
+from ..engine.jobs import Loop, Timings
 from ..engine.noise import block_noise, block_size
 from ..policies.base import Policy, Unrolling
 from .sampler import Sampler
@@ -24,7 +24,7 @@ class _Stream:
 
     def __init__(self, stepper: Stepper, policy: Policy, noise: Callable[[int], Floats]) -> None:
         self.stepper, self.policy, self._noise = stepper, copy.copy(policy), noise
-        self.effort = Effort()
+        self.timings = Timings()
         self.ended: list[dict[str, Any]] = []
 
     @property
@@ -40,7 +40,7 @@ class _Stream:
     def advance(self) -> Tree | None:
         """The next transition, or None if the step ended in an error."""
         unrolling = self._unrolling
-        with self.effort.timing("policy"):
+        with self.timings.timing("policy"):
             before = unrolling.observations(self._observed)[0]
             action = unrolling.step(self._observed)[0].copy()
         step = self._hear(self.stepper.step, action)
@@ -59,7 +59,7 @@ class _Stream:
         }
 
     def _hear(self, move: Callable[[Floats], Step], values: Floats) -> Step:
-        with self.effort.timing("simulator"):
+        with self.timings.timing("simulator"):
             step = move(values)
         self._observed = step.observed[None] if step.observed.size else None
         if step.piece is not None:
@@ -97,14 +97,14 @@ class StepwiseSampler(Sampler):
             self._streams[name] = _Stream(stepper, self.policy, noise)
         stream = self._streams[name]
         stream.policy.parameters = dict(self.policy.parameters)
-        stream.stepper.terms, stream.effort, stream.ended = self._terms, Effort(), []
+        stream.stepper.settings, stream.timings, stream.ended = self._batch_settings, Timings(), []
         return stream
 
     def _steps(self, count: int, training: bool, period: int = 1) -> Transitions:
         """Steps until `count` spans of `period` steps have ended. An episode's end ends one."""
         stream, rows, spans = self._stream(_STREAMS[not training]), [], 0
         is_span_open = False
-        with stream.effort.timing("total"):
+        with stream.timings.timing("total"):
             while spans < count:
                 if not stream.stepper.is_running:
                     stream.start(training)
@@ -119,7 +119,7 @@ class StepwiseSampler(Sampler):
 
     def _episode(self, training: bool, render: bool) -> Transitions:
         stream, rows, frames = self._stream(_STREAMS[2]), [], []
-        with stream.effort.timing("total"):
+        with stream.timings.timing("total"):
             stream.start(training)
             while not (stream.ended and stream.ended[0]["error"]):
                 if render:
@@ -135,7 +135,7 @@ class StepwiseSampler(Sampler):
     ) -> Transitions:
         _mark_cut(rows)
         transitions = Transitions.of_rows(rows, stream.ended, frames)
-        self._finish(vars(transitions) if training else None, len(rows), stream.effort)
+        self._finish(vars(transitions) if training else None, len(rows), stream.timings)
         return transitions
 
 

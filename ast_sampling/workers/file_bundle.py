@@ -10,13 +10,13 @@ from typing import Any, Self
 
 from ..core.errors import InputError
 from ..core.user_files import is_users, module_file
-from .shipping import Parcel, pack
+from .shipping import Packed, pack
 
 MAX_BYTES = 2**30
 
 
 @dataclass(frozen=True)
-class Luggage:
+class FileBundle:
     """`contents` holds each file's bytes and permissions, by its path on the driver."""
 
     packed: bytes
@@ -45,11 +45,11 @@ class Luggage:
             file.chmod(permissions)
         Path(root + self.working_folder).mkdir(parents=True, exist_ok=True)
         os.chdir(root + self.working_folder)
-        parcel: Parcel = pickle.loads(self.packed)
-        folders = [os.path.join(self.working_folder, entry) for entry in parcel.import_path]  # noqa: PTH118
+        packed: Packed = pickle.loads(self.packed)
+        folders = [os.path.join(self.working_folder, entry) for entry in packed.import_path]  # noqa: PTH118
         import_path = [root + folder for folder in folders if is_users(Path(folder))] + sys.path
-        files = {name: root + file for name, file in parcel.files.items() if file in self.contents}
-        return pickle.dumps(Parcel(import_path, files, parcel.payload, root))
+        files = {name: root + file for name, file in packed.files.items() if file in self.contents}
+        return pickle.dumps(Packed(import_path, files, packed.payload, root))
 
 
 def _users_sources() -> Iterator[Path]:

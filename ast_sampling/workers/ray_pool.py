@@ -21,7 +21,7 @@ import cloudpickle
 from .. import __version__
 from ..core.errors import InputError, SimulatorError, headline
 from ..core.plugins import require_extra
-from .file_bundle import Luggage
+from .file_bundle import FileBundle
 from .keeper import CLOSE_SECONDS, Limits
 from .pool import Build, Fault, Pool
 from .processes import ProcessPool
@@ -40,9 +40,9 @@ class RayPool(Pool):
     def __init__(
         self, build: Build, size: int, address: str, limits: Limits, files: Sequence[Path] = ()
     ) -> None:
-        luggage = Luggage.of(build, files)
+        bundle = FileBundle.of(build, files)
         self.size, self._limits, self._ray = size, limits, _connect(address)
-        self._luggage = self._ray.put(luggage)
+        self._bundle = self._ray.put(bundle)
         self._actor_class = self._ray.remote(num_cpus=1)(_Host)
         self._actors: dict[int, Any] = {}
         self._calls: dict[int, Any] = {}
@@ -59,7 +59,7 @@ class RayPool(Pool):
     def _start(self, worker: int) -> None:
         self._actors[worker] = actor = self._actor_class.remote()
         self._await_start(
-            worker, actor.start.remote(self._luggage, worker, self._limits, __version__)
+            worker, actor.start.remote(self._bundle, worker, self._limits, __version__)
         )
 
     def _await_start(self, worker: int, call: Any) -> None:
@@ -134,11 +134,11 @@ class RayPool(Pool):
 class _Host:
     """The actor. When it dies, its keeper notices and ends the worker."""
 
-    def start(self, luggage: Luggage, index: int, limits: Limits, version: str) -> None:
+    def start(self, bundle: FileBundle, index: int, limits: Limits, version: str) -> None:
         if version != __version__:
             raise InputError(f"a node has ast-sampling {__version__}, and this machine {version}")
         self._folder = tempfile.TemporaryDirectory(prefix="ast-sampling-")
-        packed = luggage.open_in(self._folder.name)
+        packed = bundle.open_in(self._folder.name)
         self._pool = ProcessPool(packed, 1, first_index=index, **vars(limits))
 
     def call(self, request: bytes) -> bytes | Fault:
@@ -164,7 +164,7 @@ def _connect(address: str) -> Any:
 
     if not ray.is_initialized():
         if address != "auto":
-            _knock(address)
+            _check_reachable(address)
         on_terminate = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(address=address, logging_level=logging.ERROR)
@@ -175,7 +175,7 @@ def _connect(address: str) -> Any:
     return ray
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray retries a wrong address for minutes, and takes some words as an order to start."""
     try:
         place = urlsplit(address if "://" in address else f"//{address}")

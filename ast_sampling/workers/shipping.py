@@ -58,10 +58,10 @@ def pack(value: Any, moving: Sequence[Path] = ()) -> bytes:
         for spec in specs
         if isinstance(spec, ModuleSpec) and isinstance(spec.loader, _SourceLoader)
     }
-    return pickle.dumps(Parcel(sys.path, files, payload.getvalue()))
+    return pickle.dumps(Packed(sys.path, files, payload.getvalue()))
 
 
-class Parcel(NamedTuple):
+class Packed(NamedTuple):
     """What `pack` pickles.
 
     Attributes:

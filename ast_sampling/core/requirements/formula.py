@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import InputError
-from .operators import Junction, Operator, Prefix, Window
+from .operators import Junction, Operator, Prefix, Temporal
 from .syntax import parse
 from .translation import translate
 
@@ -84,7 +84,7 @@ class _Clause:
 
     def __init__(self, operator: Operator) -> None:
         match operator:
-            case Window(needs_all=True, first=0, last=math.inf, is_future=True, body=body):
+            case Temporal(needs_all=True, first=0, last=math.inf, is_future=True, body=body):
                 self._body, self._is_always = body, True
                 self._memory = body.steps_back + 1 + body.steps_ahead
             case _:

@@ -106,7 +106,7 @@ class Junction:
 
 
 @dataclass(frozen=True)
-class Window:
+class Temporal:
     """`body` at all or at any of the steps from `first` to `last` away, ahead or back.
 
     Attributes:
@@ -178,7 +178,7 @@ class Unless:
         return released if self.is_future else released[..., ::-1]
 
 
-Operator: TypeAlias = Comparison | Junction | Window | Unless
+Operator: TypeAlias = Comparison | Junction | Temporal | Unless
 
 
 def _combiner(needs_all: bool) -> Callable[[Floats, Floats], Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError
-from .operators import Junction, Operator, Unless, Window
+from .operators import Junction, Operator, Temporal, Unless
 from .syntax import UNBOUNDED, Syntax
 
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -61,7 +61,7 @@ class _Translator:
                 return _window(holds == (kind == "Previous"), child(0), 1, 1, is_future=False)
             case "Next" | "StrongNext":
                 is_strong = holds and kind == "StrongNext"
-                return Window(True, child(0), 1, 1, is_future=True, is_strong=is_strong)
+                return Temporal(True, child(0), 1, 1, is_future=True, is_strong=is_strong)
             case "Until" | "Since":
                 return _until(child(0), child(1), holds, *self._steps(node), kind == "Until")
             case _:
@@ -99,7 +99,7 @@ def _window(needs_all: bool, body: Operator, first: int, last: float, is_future:
         return body
     # A deadline that lies after the episode's end has not been missed.
     is_strong = not needs_all and (not is_future or last == math.inf)
-    return Window(needs_all, body, first, last, is_future, is_strong)
+    return Temporal(needs_all, body, first, last, is_future, is_strong)
 
 
 def _until(

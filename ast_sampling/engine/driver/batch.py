@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from ..jobs import Draw, Job, Piece, Replay, Terms
+from ..jobs import BatchSettings, Draw, Job, Piece, Replay
 
 
 class Batch:
@@ -23,7 +23,7 @@ class Batch:
     def __init__(
         self,
         job: Job,
-        terms: Terms,
+        settings: BatchSettings,
         horizon: int,
         *,
         first: int = 0,
@@ -32,7 +32,7 @@ class Batch:
         max_episodes: float = math.inf,
         known: Iterable[Piece] = (),
     ) -> None:
-        self.terms, self._job, self._horizon = terms, job, horizon
+        self.settings, self._job, self._horizon = settings, job, horizon
         self._first, self._end = first, first + len(job)
         self._quota, self._max_steps = quota, max_steps
         self._stop = int(min(self._end, first + max_episodes))

@@ -15,7 +15,7 @@ from ...workers.pool import Fault, Pool
 from ...workers.processes import ProcessPool
 from ...workers.ray_pool import RayPool
 from ..blame import culprit, note_size
-from ..jobs import Effort, Piece
+from ..jobs import Piece, Timings
 from ..noise import block_size
 from ..worker.state import Setup, Worker
 from .batch import Batch
@@ -45,7 +45,7 @@ class Dispatcher:
         self._stop_when_broken = stop_when_broken
         self.space = setup.problem.space
         self.health = Health()
-        self.effort = Effort()
+        self.timings = Timings()
         self.repeated_episodes = 0
         self._lifetime = recycle_after or sys.maxsize
         self._running: dict[int, range] = {}
@@ -95,7 +95,7 @@ class Dispatcher:
             share, worker = self._share(startable, len(idle)), idle.pop(0)
             span, job = batch.take(min(share, self._lifetime - self._ages[worker]))
             self._running[worker] = span
-            self.pool.submit(worker, Worker.run, job, span.start, batch.terms, self._batches)
+            self.pool.submit(worker, Worker.run, job, span.start, batch.settings, self._batches)
 
     def _share(self, startable: int, idle_workers: int) -> int:
         """How many episodes to give a worker."""
@@ -110,32 +110,32 @@ class Dispatcher:
         return min(whole, math.ceil(startable / parts))
 
     def _receive(
-        self, batch: Batch, worker: int, reply: tuple[Piece, Effort] | Fault
+        self, batch: Batch, worker: int, reply: tuple[Piece, Timings] | Fault
     ) -> Piece | None:
         span = self._running.pop(worker)
         if isinstance(reply, Fault):
             self._replace(worker)
             return self._charge(batch, span, reply)
-        piece, effort = reply
-        self.effort.add(effort)
+        piece, timings = reply
+        self.timings.add(timings)
         done = len(piece.episodes)
         batch.put_back(span[done:])
         self._idle_deaths = 0
-        self._episode_seconds = max(effort.total / done, 1e-9)
+        self._episode_seconds = max(timings.total / done, 1e-9)
         self._piece_size = min(
             _PIECE_SECONDS / self._episode_seconds, 8 * max(done, self._piece_size / 8)
         )
-        self._wear(worker, piece)
+        self._count_towards_recycling(worker, piece)
         return piece
 
     def settle(self, worker: int, piece: Piece) -> None:
         """Take note of an episode that `worker` finished outside a batch."""
-        self._wear(worker, piece)
+        self._count_towards_recycling(worker, piece)
         self.health.note(piece)
         if self._stop_when_broken:
             self.health.check()
 
-    def _wear(self, worker: int, piece: Piece) -> None:
+    def _count_towards_recycling(self, worker: int, piece: Piece) -> None:
         self._ages[worker] += len(piece.episodes)
         if piece.paths.errors or self._ages[worker] >= self._lifetime:
             self._replace(worker)

@@ -13,7 +13,7 @@ from ...core.episodes import Episodes
 from ...core.errors import InputError
 from ...core.paths import Paths
 from ...policies.base import Inputs
-from ..jobs import Draw, Job, Loop, Piece, Replay, Task, TaskDraws, Terms
+from ..jobs import BatchSettings, Draw, Job, Loop, Piece, Replay, Task, TaskDraws
 from .batch import Batch
 from .dispatcher import Dispatcher
 from .guidance import Guidance
@@ -69,12 +69,12 @@ class Evaluator:
         budget: Budget,
         *,
         seed: int = 0,
-        terms: Terms | None = None,
+        terms: BatchSettings | None = None,
         ledger: Ledger | None = None,
     ) -> None:
         self.space = dispatcher.space
         self.budget = budget
-        self.terms = terms or Terms(keep=0)
+        self.terms = terms or BatchSettings(keep=0)
         self.tally = Tally()
         self.undisturbed: Episodes | None = None
         self.stop_at_first_failure = False
@@ -197,7 +197,7 @@ class Evaluator:
                 self.tally.add_cost(piece.episodes, self.space.horizon)
                 if not is_repeat:
                     self.tally.add_findings(piece.episodes)
-                self._ledger.record(first, piece, needs_paths=batch.terms.keep is None)
+                self._ledger.record(first, piece, needs_paths=batch.settings.keep is None)
             if not self._ledger.tick() and not is_repeat:
                 batch.start_no_more()
 

@@ -15,7 +15,7 @@ from ...core.stepwise import StepwiseEpisode
 from ...policies.base import Inputs
 from ...workers.pool import Fault
 from ..blame import episode_error
-from ..jobs import Loop, Piece, Terms
+from ..jobs import BatchSettings, Loop, Piece
 from ..worker.closed_loop import checked_observation
 from ..worker.scoring import score, score_step
 from ..worker.simulated import Simulated
@@ -51,9 +51,9 @@ class Stepper:
     """
 
     def __init__(
-        self, dispatcher: Dispatcher, loop: Loop = "closed", terms: Terms | None = None
+        self, dispatcher: Dispatcher, loop: Loop = "closed", settings: BatchSettings | None = None
     ) -> None:
-        self.terms = terms or Terms()
+        self.settings = settings or BatchSettings()
         self.observed_size = dispatcher.observed_size(loop)
         self.episodes = 0
         self._dispatcher, self._space = dispatcher, dispatcher.space
@@ -70,7 +70,7 @@ class Stepper:
         self._actions: list[Floats] = []
         self.episodes += 1
         index = self.episodes - 1
-        return self._call(_reset, index, self._initial_state, self.observed_size, self.terms)
+        return self._call(_reset, index, self._initial_state, self.observed_size, self.settings)
 
     def step(self, action: Floats) -> Step:
         """Simulate and score `action`, (channels,), as it is given."""
@@ -107,14 +107,19 @@ class _Paused:
     """The worker's side of the running episode."""
 
     def __init__(
-        self, worker: Worker, index: int, initial_state: Floats, observed_size: int, terms: Terms
+        self,
+        worker: Worker,
+        index: int,
+        initial_state: Floats,
+        observed_size: int,
+        settings: BatchSettings,
     ) -> None:
-        self._worker, self._index, self._terms = worker, index, terms
+        self._worker, self._index, self._settings = worker, index, settings
         self._initial_state, space = initial_state, worker.space
         self._actions = space.pad(np.empty((0, space.channels)))
         self._observed = np.zeros((space.horizon + 1, observed_size))
         self._paid = 0.0
-        worker.take_terms(terms, index)
+        worker.prepare_for(settings, index)
         with self.watching():
             self._episode = StepwiseEpisode(worker.simulator, initial_state, space.horizon)
             self.first = Step(self._observe())
@@ -137,7 +142,12 @@ class _Paused:
                 return self._last_step(episode.info)
             actions = self._actions[: len(episode)]
             reward = score_step(
-                worker.space, worker.reward, self._initial_state, actions, episode.info, self._terms
+                worker.space,
+                worker.reward,
+                self._initial_state,
+                actions,
+                episode.info,
+                self._settings,
             )
             self._paid += reward
             return Step(self._observe(), reward, as_tree(episode.info))
@@ -147,7 +157,7 @@ class _Paused:
         seen = self._observed[None, :-1] if self._observed.size else None
         inputs = Inputs(self._initial_state[None], self._actions[None], observed=seen)
         simulated = Simulated.of_records([self._episode.record()], worker.space.horizon)
-        piece = score(worker.space, worker.reward, inputs, simulated, self._index, self._terms)
+        piece = score(worker.space, worker.reward, inputs, simulated, self._index, self._settings)
         try:
             observed = self._observe()
         except InvalidResult:  # no policy acts on the last one, so a batch does not mind either

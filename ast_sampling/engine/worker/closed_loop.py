@@ -14,14 +14,14 @@ from ...core.stepwise import StepwiseEpisode
 from ...policies.base import Inputs, Policy, Unrolling
 from ...workers.pool import Fault
 from ..blame import Watch
-from ..jobs import Draw, Effort
+from ..jobs import Draw, Timings
 from ..noise import block_noise, block_size, blocks
 from .routes import or_fault, until_report
 from .simulated import Simulated
 
 
 def run_closed_loop(
-    simulators: Sequence[ASTSimulator], policy: Policy, job: Draw, watch: Watch, effort: Effort
+    simulators: Sequence[ASTSimulator], policy: Policy, job: Draw, watch: Watch, timings: Timings
 ) -> tuple[Inputs, Simulated]:
     """Run the job's episodes, as many at a time as there are simulators."""
     space, width = policy.space, len(simulators)
@@ -42,7 +42,7 @@ def run_closed_loop(
             padded[slots] = noise[row : row + count]
             unrolling = Unrolling(policy, padded, job.task.initial_state)
             lockstep = _Lockstep(unrolling, slots, watch, row, job.observed_size)
-            outcomes = lockstep.run(simulators, space.horizon, effort)
+            outcomes = lockstep.run(simulators, space.horizon, timings)
             inputs.append(unrolling.inputs()[slots])
             yield outcomes
             row += count
@@ -66,17 +66,17 @@ class _Lockstep:
         watch.all(unrolling.inputs()[slots], first_row)
 
     def run(
-        self, simulators: Sequence[ASTSimulator], horizon: int, effort: Effort
+        self, simulators: Sequence[ASTSimulator], horizon: int, timings: Timings
     ) -> list[Record | Fault]:
-        with effort.timing("simulator"):
+        with timings.timing("simulator"):
             for slot in self._slots:
                 self._attempt(slot, partial(self._reset, slot, simulators[slot], horizon))
         # Even a group that errs at once needs one step of the policy, to have agent infos.
         while self._running or not self._unrolling.steps:
-            with effort.timing("policy"):
+            with timings.timing("policy"):
                 actions = self._unrolling.step(self._observed if self._observed.size else None)
             self._watch.actions[self._unrolling.steps - 1] = actions[self._slots[0]]
-            with effort.timing("simulator"):
+            with timings.timing("simulator"):
                 for slot in list(self._running):
                     self._attempt(slot, partial(self._step, slot, actions[slot]))
         return [self._outcomes[slot] for slot in self._slots]

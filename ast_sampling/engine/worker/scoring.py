@@ -18,7 +18,7 @@ from ...core.space import Space
 from ...policies.base import Inputs, observe
 from ...workers.pool import Fault
 from ..blame import episode_error
-from ..jobs import Piece, Terms
+from ..jobs import BatchSettings, Piece
 from ..selection import rows_to_send
 from .routes import or_fault
 from .simulated import Simulated
@@ -27,12 +27,17 @@ _NOT_FINITE = "a reward is NaN or infinite"
 
 
 def score(
-    space: Space, reward: ASTReward, inputs: Inputs, simulated: Simulated, first: int, terms: Terms
+    space: Space,
+    reward: ASTReward,
+    inputs: Inputs,
+    simulated: Simulated,
+    first: int,
+    settings: BatchSettings,
 ) -> Piece:
     """The finished piece for episodes numbered from `first`."""
     ruled_out = simulated.rule_out()
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
-    info = _framework_info(space, simulated, surprises, terms.distance_scale)
+    info = _framework_info(space, simulated, surprises, settings.distance_scale)
     if space.has_seeds:
         info["log_likelihood"] = _reported_log_likelihoods(space, inputs, simulated)
     rewards = _rewards(reward, inputs.actions, simulated, info)
@@ -61,7 +66,7 @@ def score(
         ruled_out=ruled_out & ~errored,
         features=_features(reward, inputs.actions, simulated, info),
     )
-    rows = rows_to_send(space, episodes, inputs, terms.keep)
+    rows = rows_to_send(space, episodes, inputs, settings.keep)
     errors = {
         first + row: episode_error(fault, inputs.initial_states[row], inputs.actions[row])
         for row, fault in sorted(simulated.faults.items())
@@ -77,7 +82,7 @@ def score_step(
     initial_state: Floats,
     actions: Floats,
     step_info: Mapping[str, Any],
-    terms: Terms,
+    settings: BatchSettings,
 ) -> float:
     """The reward for the last of `actions`, in an episode that goes on.
 
@@ -97,7 +102,7 @@ def score_step(
         "surprise": surprise,
         "log_likelihood": log_likelihood,
         "distance": distance,
-        "scaled_distance": distance / terms.distance_scale,
+        "scaled_distance": distance / settings.distance_scale,
     }
     total = sum(
         weight * _as_number(part.give_reward(actions[-1].copy(), info=dict(info)))

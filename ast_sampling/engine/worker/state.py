@@ -17,7 +17,7 @@ from ...core.simulator import ROUTES, ASTSimulator, defines, routes_of
 from ...policies.base import Inputs, Policy
 from ...workers.beacon import Beacon
 from ..blame import Watch
-from ..jobs import Draw, Effort, Piece, Replay, Terms
+from ..jobs import BatchSettings, Draw, Piece, Replay, Timings
 from ..noise import block_noise, block_size, blocks
 from .closed_loop import flat_observation, run_closed_loop
 from .routes import Replayer, Snapshots, choose_route
@@ -97,12 +97,12 @@ class Worker:
             atexit.register(given.close)  # and no sooner, since its owner may use it again
             return given
 
-    def take_terms(self, terms: Terms, first: int) -> None:
+    def prepare_for(self, settings: BatchSettings, first: int) -> None:
         """Get ready for episodes numbered from `first`."""
         context.current.set(self._context)
         self._context.release_folders()
-        self._context.log_root, self._watch.first = terms.log_root, first
-        self._set_parameters(terms.simulator_parameters)
+        self._context.log_root, self._watch.first = settings.log_root, first
+        self._set_parameters(settings.simulator_parameters)
 
     def _set_parameters(self, parameters: Mapping[str, Any]) -> None:
         for simulator in self.simulators if parameters else ():
@@ -115,29 +115,31 @@ class Worker:
                     "rewards have read. Make a problem for each time step"
                 )
 
-    def run(self, job: Replay | Draw, first: int, terms: Terms, batch: int) -> tuple[Piece, Effort]:
+    def run(
+        self, job: Replay | Draw, first: int, settings: BatchSettings, batch: int
+    ) -> tuple[Piece, Timings]:
         """Run episodes of `job`, numbered from `first`, and say how long that took."""
-        effort = Effort()
-        with effort.timing("total"):
-            self.take_terms(terms, first)
-            inputs, simulated = self._simulate(job, terms.route or self.route, batch, effort)
+        timings = Timings()
+        with timings.timing("total"):
+            self.prepare_for(settings, first)
+            inputs, simulated = self._simulate(job, settings.route or self.route, batch, timings)
             self._watch.all(inputs)  # the reward is user code too
-            piece = score(self.space, self.reward, inputs, simulated, first, terms)
+            piece = score(self.space, self.reward, inputs, simulated, first, settings)
             self._context.release_folders()
             self._watch.stop()
-        return piece, effort
+        return piece, timings
 
     def _simulate(
-        self, job: Replay | Draw, route: str, batch: int, effort: Effort
+        self, job: Replay | Draw, route: str, batch: int, timings: Timings
     ) -> tuple[Inputs, Simulated]:
         if isinstance(job, Draw):
             self._set_parameters(job.task.parameters)
             self.policy.parameters = dict(job.parameters)
             if job.loop != "open":
-                return run_closed_loop(self.simulators, self.policy, job, self._watch, effort)
-        with effort.timing("policy"):
+                return run_closed_loop(self.simulators, self.policy, job, self._watch, timings)
+        with timings.timing("policy"):
             inputs = job.inputs if isinstance(job, Replay) else self._draw(job, batch)
-        with effort.timing("simulator"):
+        with timings.timing("simulator"):
             simulated = self._replay(job, inputs, route)
         return inputs[: len(simulated)], simulated
 
@@ -155,7 +157,7 @@ class Worker:
         parts = []
         for block, rows in blocks(job.rows, block_size(self.space)):
             # A slow simulator gets a block's episodes a few at a time, so the last block is kept.
-            key = (batch, job.stream, job.lane, block)
+            key = (batch, job.stream, job.substream, block)
             if self._block is None or self._block[0] != key:
                 noise = block_noise(self.policy, job, block)
                 self._block = key, self.policy.unroll(noise, job.task.initial_state)

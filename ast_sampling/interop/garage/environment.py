@@ -13,7 +13,7 @@ from ...core.validate import whole_number
 from ...engine.jobs import Loop
 from ...problems.loading import ProblemLike
 from ...results.result import Result
-from ..environment import LARGEST_OBSERVATION, REACH, Arena
+from ..environment import LARGEST_OBSERVATION, REACH, LearnerEnvironment
 
 
 class ASTEnvironment(garage.Environment):  # type: ignore[misc]
@@ -29,7 +29,7 @@ class ASTEnvironment(garage.Environment):  # type: ignore[misc]
     """
 
     # garage writes all that it can reach through `__dict__` to its log, processes and buffers too.
-    __slots__ = ("_arena", "_arguments", "_is_first_step", "_spec", "rng")
+    __slots__ = ("_arguments", "_environment", "_is_first_step", "_spec", "rng")
 
     def __init__(
         self,
@@ -41,27 +41,33 @@ class ASTEnvironment(garage.Environment):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         self.rng = np.random.default_rng(whole_number("seed", seed, 0))
-        self._arena: Arena | None = Arena(problem, "garage", loop, reach, options)
+        self._environment: LearnerEnvironment | None = LearnerEnvironment(
+            problem, "garage", loop, reach, options
+        )
         if not isinstance(problem, Problem):
             problem = self.result.problem["reference"]  # which finds it from any folder
         self._arguments = (problem, "garage", loop, reach, options | {"out": None})
         self._spec = garage.EnvSpec(
-            akro.Box(-LARGEST_OBSERVATION, LARGEST_OBSERVATION, (self.arena.observation_size,)),
-            akro.Box(-1, 1, (self.arena.space.channels,)),
-            self.arena.space.horizon,
+            akro.Box(
+                -LARGEST_OBSERVATION, LARGEST_OBSERVATION, (self.environment.observation_size,)
+            ),
+            akro.Box(-1, 1, (self.environment.space.channels,)),
+            self.environment.space.horizon,
         )
         self._is_first_step = True
 
     @property
-    def arena(self) -> Arena:
-        if self._arena is None:
-            self._arena = Arena(*self._arguments)
-        return self._arena
+    def environment(self) -> LearnerEnvironment:
+        if self._environment is None:
+            self._environment = LearnerEnvironment(*self._arguments)
+        return self._environment
+
+    arena = environment  # as it was released
 
     @property
     def result(self) -> Result:
         """What has been met so far. Its failures are verified when training ends, or by `close`."""
-        return self.arena.recording.result
+        return self.environment.recording.result
 
     @property
     def spec(self) -> Any:
@@ -81,10 +87,10 @@ class ASTEnvironment(garage.Environment):  # type: ignore[misc]
 
     def reset(self) -> tuple[Floats, Tree]:
         self._is_first_step = True
-        return self.arena.reset(self.rng), {}
+        return self.environment.reset(self.rng), {}
 
     def step(self, action: Floats) -> Any:
-        move, kinds = self.arena.step(action), garage.StepType
+        move, kinds = self.environment.step(action), garage.StepType
         kind = kinds.TERMINAL if move.paths else kinds.FIRST if self._is_first_step else kinds.MID
         self._is_first_step = False
         outcome = move.paths[0]["outcome"] if move.paths else None
@@ -97,19 +103,24 @@ class ASTEnvironment(garage.Environment):  # type: ignore[misc]
 
     def render(self, mode: str) -> Array:
         one_of("mode", mode, self.render_modes)
-        return self.arena.render()
+        return self.environment.render()
 
     def visualize(self) -> None:
         raise NotImplementedError("there is no window; use render('rgb_array')")
 
     def close(self) -> None:
         """Replay the kept failures to verify them, finish the run, and end the workers."""
-        if self._arena is not None:
-            self._arena.close()
+        if self._environment is not None:
+            self._environment.close()
 
     def __del__(self) -> None:
         """garage's own would close, and so simulate, whenever the garbage is collected."""
 
     def __getstate__(self) -> tuple[Tree, Tree]:
         attributes, slots = super().__getstate__()
-        return attributes, slots | {"_arena": None}
+        return attributes, slots | {"_environment": None}
+
+    def __setstate__(self, state: tuple[Tree | None, Tree]) -> None:
+        attributes, slots = state
+        for name, value in ((attributes or {}) | slots).items():
+            setattr(self, "_environment" if name == "_arena" else name, value)  # 0.1 called it so

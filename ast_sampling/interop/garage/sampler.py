@@ -14,7 +14,7 @@ from ...core.errors import InputError
 from ...core.paths import Paths
 from ...core.validate import whole_number
 from ...policies.base import Policy, observe
-from ..environment import Arena
+from ..environment import LearnerEnvironment
 from .environment import ASTEnvironment
 
 _ACTION = "learner_action"  # as the policy drew it, which is what garage must learn from
@@ -55,34 +55,34 @@ class ASTSampler(garage.sampler.Sampler):  # type: ignore[misc]
             self._policy = agent_update
         elif agent_update is not None:
             self._policy.set_param_values(agent_update)
-        sample = self._replay if self._env.arena.loop == "open" else self._take_turns
+        sample = self._replay if self._env.environment.loop == "open" else self._take_turns
         parts, last_observations = zip(*sample(quota), strict=True)
         paths = Paths.concatenate(parts)
         self.total_env_steps += int(paths.lengths.sum())
         return _episode_batch(self._env.spec, paths, np.concatenate(last_observations))
 
     def _replay(self, quota: int) -> Iterator[tuple[Paths, Floats]]:
-        arena, space = self._env.arena, self._env.arena.space
+        environment, space = self._env.environment, self._env.environment.space
         # Drawing is cheapest in bulk. Only the episodes that are sure to be needed are simulated.
-        policy, block = _Drawing(arena, self._policy), math.ceil(quota / space.horizon)
+        policy, block = _Drawing(environment, self._policy), math.ceil(quota / space.horizon)
         while quota > 0:
             drawn = policy.unroll(self._env.rng.standard_normal((block, space.size)))
             while len(drawn) and (needed := math.ceil(quota / space.horizon)) > 0:
-                paths, drawn = arena.replay(drawn[:needed]), drawn[needed:]
+                paths, drawn = environment.replay(drawn[:needed]), drawn[needed:]
                 if paths := paths[~paths.episodes.errored]:
                     quota -= int(paths.lengths.sum())
                     last = paths.actions[paths.starts + paths.lengths - 1]
                     yield paths, observe(space, paths.lengths, paths.initial_states, last, None)
 
     def _take_turns(self, quota: int) -> Iterator[tuple[Paths, Floats]]:
-        arena = self._env.arena
+        environment = self._env.environment
         while quota > 0:
-            observation, paths, infos = arena.reset(self._env.rng), None, []
+            observation, paths, infos = environment.reset(self._env.rng), None, []
             self._policy.reset()
             while paths is None:
                 action, info = self._policy.get_action(observation)
                 infos.append(info | {_ACTION: action})
-                move = arena.step(action)
+                move = environment.step(action)
                 observation, paths = move.observation, move.paths
             if not paths.errors:
                 quota -= len(infos)
@@ -91,15 +91,15 @@ class ASTSampler(garage.sampler.Sampler):  # type: ignore[misc]
 
     def shutdown_worker(self) -> None:
         """Verify the kept failures and end the workers. Sampling again starts new ones."""
-        self._env.arena.rest()
+        self._env.environment.rest()
 
 
 class _Drawing(Policy):
     """A garage policy in the form that unrolls open-loop episodes. Its noise is its own."""
 
-    def __init__(self, arena: Arena, policy: Any) -> None:
-        super().__init__(arena.recording.problem)
-        self._arena, self._policy = arena, policy
+    def __init__(self, environment: LearnerEnvironment, policy: Any) -> None:
+        super().__init__(environment.recording.problem)
+        self._environment, self._policy = environment, policy
 
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
@@ -108,7 +108,7 @@ class _Drawing(Policy):
             self._policy.reset(np.ones(len(observations), bool))
         actions, infos = self._policy.get_actions(observations)
         infos = {name: np.asarray(each) for name, each in (infos | {_ACTION: actions}).items()}
-        return self._arena.disturbances(infos[_ACTION], previous), None, infos
+        return self._environment.disturbances(infos[_ACTION], previous), None, infos
 
 
 def _episode_batch(spec: Any, paths: Paths, last_observations: Floats) -> Any:

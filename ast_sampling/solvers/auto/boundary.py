@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from .shapes import cosines
-from .turns import Lab, Trial, size
+from .turns import Trial, Turn, size
 
 _DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from the origin
 _VERDICT_STEP = 5e-3
@@ -29,7 +29,7 @@ class Plane:
         return float(self.normal @ point) - self.offset
 
 
-async def cross(lab: Lab, hit: Trial, miss: Trial, tolerance: float) -> tuple[Trial, Trial]:
+async def cross(turn: Turn, hit: Trial, miss: Trial, tolerance: float) -> tuple[Trial, Trial]:
     """Close in on the boundary between a failure and a survivor, two episodes at a time."""
     earlier_miss, trusts_distance = None, True
     while (width := size(hit.point - miss.point)) > (
@@ -39,14 +39,14 @@ async def cross(lab: Lab, hit: Trial, miss: Trial, tolerance: float) -> tuple[Tr
         if (
             earlier_miss is not None
             and trusts_distance
-            and lab.gap(earlier_miss) > lab.gap(miss) > 0
+            and turn.gap(earlier_miss) > turn.gap(miss) > 0
         ):
             # Where the distance would reach 0, going on as it has.
             slope = (earlier_miss.distance - miss.distance) / size(earlier_miss.point - miss.point)
-            if (guess := lab.gap(miss) / slope / width) < 1:
+            if (guess := turn.gap(miss) / slope / width) < 1:
                 spread = max(0.45 * precision / width, 0.02 * guess)
                 fractions = [max(guess - spread, guess / 2), min(guess + spread, (1 + guess) / 2)]
-        for trial in await lab.run(miss.point + np.outer(fractions, hit.point - miss.point)):
+        for trial in await turn.run(miss.point + np.outer(fractions, hit.point - miss.point)):
             if trial.failed:
                 hit = trial
                 break
@@ -56,7 +56,7 @@ async def cross(lab: Lab, hit: Trial, miss: Trial, tolerance: float) -> tuple[Tr
 
 
 async def plane_by_distance(
-    lab: Lab, miss: Trial, steps: int, orders: int, waste: float
+    turn: Turn, miss: Trial, steps: int, orders: int, waste: float
 ) -> Plane | None:
     """Where the distance would reach 0 if it were linear. None if it is flat or missing."""
     if not math.isfinite(miss.distance):
@@ -64,19 +64,19 @@ async def plane_by_distance(
     step = _DIFFERENCE_STEP * max(size(miss.point), 1.0)
 
     async def slopes(directions: Floats) -> Floats:
-        trials = await lab.run(miss.point + step * directions)
+        trials = await turn.run(miss.point + step * directions)
         falls = [miss.distance - trial.distance for trial in trials]
         return np.nan_to_num(falls, nan=0.0, posinf=0.0, neginf=0.0) / step
 
-    gradient = await _assemble(lab, slopes, steps, orders, waste)
+    gradient = await _assemble(turn, slopes, steps, orders, waste)
     if not (steepness := size(gradient)):
         return None
     normal = gradient / steepness
-    return Plane(normal, float(normal @ miss.point) + lab.gap(miss) / steepness)
+    return Plane(normal, float(normal @ miss.point) + turn.gap(miss) / steepness)
 
 
 async def plane_by_verdicts(
-    lab: Lab, hit: Trial, miss: Trial, orders: int, waste: float
+    turn: Turn, hit: Trial, miss: Trial, orders: int, waste: float
 ) -> Plane | None:
     """The boundary's tangent, from failing and surviving alone.
 
@@ -84,7 +84,7 @@ async def plane_by_verdicts(
     normal's component that way. All those places are bisected at once.
     """
     inward = (hit.point - miss.point) / size(hit.point - miss.point)
-    hit, miss = await cross(lab, hit, miss, _VERDICT_STEP / 50)
+    hit, miss = await cross(turn, hit, miss, _VERDICT_STEP / 50)
     centre, step = (hit.point + miss.point) / 2, _VERDICT_STEP * max(size(hit.point), 0.1)
 
     def slope_at(place: Floats) -> Floats:  # finest near 0, where most components are
@@ -93,29 +93,31 @@ async def plane_by_verdicts(
     async def slopes(directions: Floats) -> Floats:
         place = np.zeros(len(directions))
         for bit in range(1, _VERDICT_BITS + 1):
-            trials = await lab.run(centre + step * (directions - np.outer(slope_at(place), inward)))
+            trials = await turn.run(
+                centre + step * (directions - np.outer(slope_at(place), inward))
+            )
             place += np.where([trial.failed for trial in trials], 1, -1) / 2**bit
         return np.where(np.abs(place) > 2**-_VERDICT_BITS, slope_at(place), 0.0)
 
-    gradient = await _assemble(lab, slopes, hit.length, orders, waste)
+    gradient = await _assemble(turn, slopes, hit.length, orders, waste)
     if not (steepness := size(gradient)):
         return None
     return Plane(gradient / steepness, float(gradient @ hit.point) / steepness)
 
 
 async def _assemble(
-    lab: Lab, slopes: Callable[[Floats], Awaitable[Floats]], steps: int, orders: int, waste: float
+    turn: Turn, slopes: Callable[[Floats], Awaitable[Floats]], steps: int, orders: int, waste: float
 ) -> Floats:
     """A gradient over the first `steps` steps, from slopes along as few directions as it takes.
 
     Each channel is measured in cosines, from slow to fast and up to `orders` of them. One random
     direction tells how much of it is still unmeasured, and it is left once that is under `waste`.
     """
-    space, gradient = lab.space, np.zeros(lab.space.size)
+    space, gradient = turn.space, np.zeros(turn.space.size)
 
     def along(signal: Floats, channel: int) -> Floats:
         direction = np.zeros(space.size)
-        lab.steps(direction)[:steps, channel] = signal
+        turn.steps(direction)[:steps, channel] = signal
         return direction
 
     async def measure(directions: Iterable[Floats]) -> None:
@@ -123,15 +125,15 @@ async def _assemble(
         while chunk := list(itertools.islice(directions, max(2, _VALUES_AT_ONCE // space.size))):
             gradient[:] += await slopes(stacked := np.array(chunk)) @ stacked
 
-    is_free = lab.coordinates.high > lab.coordinates.low
+    is_free = turn.coordinates.high > turn.coordinates.low
     initial = np.flatnonzero(is_free[: space.initial_size]).tolist()
     await measure(np.eye(1, space.size, column)[0] for column in initial)
-    channels = np.flatnonzero(lab.steps(is_free)[0]).tolist()
+    channels = np.flatnonzero(turn.steps(is_free)[0]).tolist()
     if steps <= 2:
         await measure(along(signal, channel) for channel in channels for signal in np.eye(steps))
         return gradient
 
-    noise = lab.rng.standard_normal((len(channels), steps)) / np.sqrt(steps)
+    noise = turn.rng.standard_normal((len(channels), steps)) / np.sqrt(steps)
     probes = np.vstack([along(row, channel) for row, channel in zip(noise, channels, strict=True)])
     probed, done, open_rows = await slopes(probes), 0, np.arange(len(channels))
     while done < min(orders, steps):

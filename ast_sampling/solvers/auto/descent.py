@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from .boundary import Plane, cross, plane_by_distance, plane_by_verdicts
-from .turns import Lab, Trial, cheapest, size
+from .turns import Trial, Turn, cheapest, size
 
 _PLANES = 8
 # A plane that misses the failure by more than this many brackets is no guide to it.
@@ -30,17 +30,17 @@ class Effort:
     at_jumps: bool = False  # whether to measure by verdicts where the distance jumps
 
 
-async def descend(lab: Lab, start: Trial, effort: Effort, hold: bool = False) -> Trial:
+async def descend(turn: Turn, start: Trial, effort: Effort, hold: bool = False) -> Trial:
     """The cheapest failure met on the way from `start` towards the origin.
 
     With `hold`, channels that no plane sees stay as they are, since they may work through a jump.
     """
-    best, inside, outside = start, start, lab.origin
+    best, inside, outside = start, start, turn.origin
     planes: list[Plane] = []
     for _ in range(effort.rounds):
-        hit, miss = await cross(lab, inside, outside, 3 * effort.tolerance)
+        hit, miss = await cross(turn, inside, outside, 3 * effort.tolerance)
         best = cheapest(best, hit)
-        if (plane := await _plane(lab, hit, miss, effort)) is None:
+        if (plane := await _plane(turn, hit, miss, effort)) is None:
             break
         slack = effort.tolerance * size(hit.point)
         # The region need not be convex: a plane that cuts off a known failure no longer holds.
@@ -48,56 +48,58 @@ async def descend(lab: Lab, start: Trial, effort: Effort, hold: bool = False) ->
             plane
         ]
         margins = slack * np.array([0.3, 4, 16])
-        held = lab.kept(hit) * hold
-        held[: lab.space.initial_size] = 0
-        lab.steps(held)[
-            :, np.any([lab.steps(each.normal).any(axis=0) for each in planes], axis=0)
+        held = turn.kept(hit) * hold
+        held[: turn.space.initial_size] = 0
+        turn.steps(held)[
+            :, np.any([turn.steps(each.normal).any(axis=0) for each in planes], axis=0)
         ] = 0
-        targets = [nearest(lab, planes, margin, held) for margin in margins]
-        if size(targets[0]) > size(lab.kept(best)) - slack / 2:
-            return cheapest(best, *await lab.run(targets[:1]))
-        *tried, middle = await lab.run([*targets, (inside.point + hit.point) / 2])
+        targets = [nearest(turn, planes, margin, held) for margin in margins]
+        if size(targets[0]) > size(turn.kept(best)) - slack / 2:
+            return cheapest(best, *await turn.run(targets[:1]))
+        *tried, middle = await turn.run([*targets, (inside.point + hit.point) / 2])
         best = cheapest(best, *tried)
         failures = [trial for trial in (*tried[1:], tried[0], middle) if trial.failed]
         inside = failures[0] if failures else inside
         if tried[0].failed:
-            outside, planes = lab.origin, planes[:-1]
+            outside, planes = turn.origin, planes[:-1]
             inside = tried[0] if inside is middle else inside
         else:
             outside = tried[0]
-    hit, _ = await cross(lab, inside, outside, effort.tolerance)
+    hit, _ = await cross(turn, inside, outside, effort.tolerance)
     return cheapest(best, hit)
 
 
-async def _plane(lab: Lab, hit: Trial, miss: Trial, effort: Effort) -> Plane | None:
+async def _plane(turn: Turn, hit: Trial, miss: Trial, effort: Effort) -> Plane | None:
     """The boundary between a failure and a survivor near it. None if it is too dear to measure."""
     if not (width := size(hit.point - miss.point)):
         return None
     # A distance that has hardly fallen on the brink of failing is about some other mechanism.
-    is_blind = not lab.gap(miss) < 0.7 * lab.gap(lab.origin)
-    if is_blind and lab.origin.distance != math.inf:
-        return await plane_by_verdicts(lab, hit, miss, effort.orders, effort.waste)
-    plane = await plane_by_distance(lab, miss, hit.length, effort.orders, effort.waste)
+    is_blind = not turn.gap(miss) < 0.7 * turn.gap(turn.origin)
+    if is_blind and turn.origin.distance != math.inf:
+        return await plane_by_verdicts(turn, hit, miss, effort.orders, effort.waste)
+    plane = await plane_by_distance(turn, miss, hit.length, effort.orders, effort.waste)
     shortfall = math.inf if plane is None else -plane.depth(hit.point) / width
     if plane is None or (shortfall > 1 and effort.at_jumps):
-        return await plane_by_verdicts(lab, hit, miss, effort.orders, effort.waste)
+        return await plane_by_verdicts(turn, hit, miss, effort.orders, effort.waste)
     if shortfall > _WIDEST_JUMP:
         return None
     return Plane(plane.normal, min(plane.offset, float(plane.normal @ hit.point)))
 
 
-async def approach(lab: Lab, trial: Trial, effort: Effort) -> Trial:
+async def approach(turn: Turn, trial: Trial, effort: Effort) -> Trial:
     """Follow the distance down from a survivor. Returns a failure, or the closest that it came."""
     planes: list[Plane] = []
     for _ in range(effort.rounds):
-        plane = await plane_by_distance(lab, trial, lab.space.horizon, effort.orders, effort.waste)
+        plane = await plane_by_distance(
+            turn, trial, turn.space.horizon, effort.orders, effort.waste
+        )
         if plane is None:
             break
         planes.append(plane)
         margin = 0.02 * size(trial.point) - 0.1 * plane.depth(trial.point)
-        step = nearest(lab, planes, margin, trial.point) - trial.point
-        tried = await lab.run(
-            [nearest(lab, planes, margin), *(trial.point + np.outer([0.4, 1, 2], step))]
+        step = nearest(turn, planes, margin, trial.point) - trial.point
+        tried = await turn.run(
+            [nearest(turn, planes, margin), *(trial.point + np.outer([0.4, 1, 2], step))]
         )
         if (found := cheapest(*tried)).failed:
             return found
@@ -105,14 +107,14 @@ async def approach(lab: Lab, trial: Trial, effort: Effort) -> Trial:
     return trial
 
 
-def nearest(lab: Lab, planes: list[Plane], margin: float, centre: Floats | None = None) -> Floats:
+def nearest(turn: Turn, planes: list[Plane], margin: float, centre: Floats | None = None) -> Floats:
     """The point nearest to `centre`, or the origin, in bounds and `margin` past each plane."""
     from scipy.optimize import nnls  # slow to import, and the first episodes need not wait
 
     normals = np.array([plane.normal for plane in planes])
     offsets = np.array([plane.offset for plane in planes]) + margin
-    centre = lab.origin.point if centre is None else centre
-    point, is_free = centre.copy(), np.ones(lab.space.size, bool)
+    centre = turn.origin.point if centre is None else centre
+    point, is_free = centre.copy(), np.ones(turn.space.size, bool)
     for _ in range(8):
         point[is_free] = centre[is_free]
         free, rest = normals[:, is_free], offsets - normals @ point
@@ -120,7 +122,7 @@ def nearest(lab: Lab, planes: list[Plane], margin: float, centre: Floats | None 
         factor = np.linalg.cholesky(free @ free.T + 1e-6 * np.eye(len(planes)))
         weights = nnls(factor.T, np.linalg.solve(factor, rest), maxiter=1000)[0]
         point[is_free] += weights @ free
-        clipped = lab.coordinates.clip(point)
+        clipped = turn.coordinates.clip(point)
         if not (is_outside := clipped != point).any():
             break
         point, is_free = clipped, is_free & ~is_outside

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 
 from ...core.arrays import Tree
-from .turns import Lab, Trial, size
+from .turns import Trial, Turn, size
 
 _MOST_LEADS = 40
 _WORTH_ANOTHER_LOOK = 0.1
@@ -25,11 +25,11 @@ class Lead:
         return cls(**record)
 
 
-def add_lead(lab: Lab, leads: list[Lead], new: Lead, likeness: float) -> None:
+def add_lead(turn: Turn, leads: list[Lead], new: Lead, likeness: float) -> None:
     """Add a lead, unless one points the same way: within `likeness`, a cosine."""
-    point, cost = lab.kept(new.trial), new.trial.cost
+    point, cost = turn.kept(new.trial), new.trial.cost
     for lead in leads:
-        other = lab.kept(lead.trial)
+        other = turn.kept(lead.trial)
         if point @ other >= likeness * size(point) * size(other):
             if cost < lead.trial.cost - lead.is_followed * _WORTH_ANOTHER_LOOK * abs(cost):
                 leads[leads.index(lead)] = new

@@ -5,34 +5,34 @@ import numpy as np
 from ...core.arrays import Floats, Ints
 from .boundary import cross
 from .shapes import retimed
-from .turns import Lab, Trial, cheapest, size
+from .turns import Trial, Turn, cheapest, size
 
 _GROUPS = 6
 
 
-async def shrink(lab: Lab, trial: Trial, tolerance: float) -> Trial:
+async def shrink(turn: Turn, trial: Trial, tolerance: float) -> Trial:
     """Scale the failure down for as long as it fails."""
-    hit, _ = await cross(lab, trial, lab.origin, tolerance)
+    hit, _ = await cross(turn, trial, turn.origin, tolerance)
     return cheapest(trial, hit)
 
 
-async def deepen(lab: Lab, trial: Trial) -> Trial:
+async def deepen(turn: Turn, trial: Trial) -> Trial:
     """A failure like this one with some margin, if there is one."""
-    tried = await lab.run(np.outer([1.15, 1.04], lab.kept(trial)))
+    tried = await turn.run(np.outer([1.15, 1.04], turn.kept(trial)))
     return next((each for each in tried if each.failed), trial)
 
 
-async def prune(lab: Lab, trial: Trial) -> Trial:
+async def prune(turn: Turn, trial: Trial) -> Trial:
     """Drop the channels that the failure does not need."""
 
     async def without(groups: list[Ints]) -> list[Trial]:
         points = np.tile(point, (len(groups), 1))
         for row, channels in zip(points, groups, strict=True):
-            lab.steps(row)[:, channels] = 0
-        return await lab.run(points) if groups else []
+            turn.steps(row)[:, channels] = 0
+        return await turn.run(points) if groups else []
 
-    while len(used := np.flatnonzero(lab.energies(point := lab.kept(trial)))) > 1:
-        groups = np.array_split(lab.rng.permutation(used), min(len(used), _GROUPS))
+    while len(used := np.flatnonzero(turn.energies(point := turn.kept(trial)))) > 1:
+        groups = np.array_split(turn.rng.permutation(used), min(len(used), _GROUPS))
         singly = await without(groups)
         spare = [groups[i] for i in np.argsort([each.cost for each in singly]) if singly[i].failed]
         unions = [np.concatenate(spare[:count]) for count in range(2, len(spare) + 1)]
@@ -43,29 +43,29 @@ async def prune(lab: Lab, trial: Trial) -> Trial:
     return trial
 
 
-async def retime(lab: Lab, trial: Trial) -> Trial:
+async def retime(turn: Turn, trial: Trial) -> Trial:
     """Give the failure much more time, which often lets it be gentler."""
-    horizon, radius = lab.space.horizon, size(lab.kept(trial))
+    horizon, radius = turn.space.horizon, size(turn.kept(trial))
     lengths = sorted({horizon, (trial.length + horizon + 1) // 2} - {trial.length})
     points = [
-        retimed(lab, trial.point, trial.length, new, stretch)
+        retimed(turn, trial.point, trial.length, new, stretch)
         for new in lengths
         for stretch in (True, False)
     ]
     if not points:
         return trial
-    tried = await lab.run([0.98 * radius / max(size(point), 1e-9) * point for point in points])
+    tried = await turn.run([0.98 * radius / max(size(point), 1e-9) * point for point in points])
     found = cheapest(*tried)
-    return cheapest(trial, await shrink(lab, found, 0.01)) if found.failed else trial
+    return cheapest(trial, await shrink(turn, found, 0.01)) if found.failed else trial
 
 
-async def trim(lab: Lab, trial: Trial, blocks: int, bits: int) -> Trial:
+async def trim(turn: Turn, trial: Trial, blocks: int, bits: int) -> Trial:
     """Scale each block of time in each channel down as far as it goes, to `bits` of precision.
 
     This suits a failure that needs something at every step, such as a sensor that stays blind.
     """
-    point = lab.kept(trial)
-    if len(parts := _parts(lab, point, trial.length, blocks)) < 2:
+    point = turn.kept(trial)
+    if len(parts := _parts(turn, point, trial.length, blocks)) < 2:
         return trial
     removable, needed = np.zeros(len(parts)), np.full(len(parts), 2.0)
     # A small cut first, since near an optimum most blocks allow none. Then all of it, then halves.
@@ -78,7 +78,7 @@ async def trim(lab: Lab, trial: Trial, blocks: int, bits: int) -> Trial:
             if fixed_share is None
             else np.full(len(rows), fixed_share)
         )
-        tried = await lab.run(point - shares[:, None] * parts[rows])
+        tried = await turn.run(point - shares[:, None] * parts[rows])
         failed = np.array([each.failed for each in tried])
         removable[rows[failed]], needed[rows[~failed]] = shares[failed], shares[~failed]
         trial = cheapest(trial, *tried)
@@ -90,7 +90,7 @@ async def trim(lab: Lab, trial: Trial, blocks: int, bits: int) -> Trial:
     for _ in range(min(len(parts), 16)):
         if not pending:
             break
-        (cut,) = await lab.run([point - cuts[group := pending.pop()].sum(axis=0)])
+        (cut,) = await turn.run([point - cuts[group := pending.pop()].sum(axis=0)])
         if cut.failed:
             point, trial = cut.point, cheapest(trial, cut)
         elif len(group) > 1:
@@ -98,12 +98,12 @@ async def trim(lab: Lab, trial: Trial, blocks: int, bits: int) -> Trial:
     return trial
 
 
-def _parts(lab: Lab, point: Floats, steps: int, blocks: int) -> Floats:
+def _parts(turn: Turn, point: Floats, steps: int, blocks: int) -> Floats:
     """The blocks of `point` that hold enough of it to matter, each as a point of its own."""
     parts = []
     for rows in np.array_split(np.arange(steps), min(blocks, steps)):
-        values = lab.steps(point)[rows]
+        values = turn.steps(point)[rows]
         for channel in np.flatnonzero((values**2).sum(axis=0) > point @ point / (30 * blocks)):
             parts.append(part := np.zeros_like(point))
-            lab.steps(part)[rows, channel] = values[:, channel]
+            turn.steps(part)[rows, channel] = values[:, channel]
     return np.array(sorted(parts, key=size)[-2 * blocks - 6 :])

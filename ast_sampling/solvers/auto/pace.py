@@ -1,6 +1,6 @@
 """Decides how many turns `auto` takes side by side.
 
-Such turns cannot build on each other's gains, so a lane opens only as gains get rare.
+Such turns cannot build on each other's gains, so another starts only as gains get rare.
 """
 
 import math
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from .turns import Trial, cheapest
 
 _GAIN = 0.001
-_STALL_PER_LANE = 100  # episodes
-_BUDGET_PER_LANE = 250  # episodes, so that the budget's end cuts few turns short
-_MOST_VALUES = 2**16  # in one episode of each lane, to bound a batch's memory
+_STALL_PER_TURN = 100  # episodes
+_BUDGET_PER_TURN = 250  # episodes, so that the budget's end cuts few turns short
+_MOST_VALUES = 2**16  # in one episode of each turn, to bound a batch's memory
 
 
 @dataclass
@@ -28,9 +28,9 @@ class Pace:
         else:
             self.stall += len(trials)
 
-    def lane_count(self, episodes_left: int, episode_size: int) -> int:
-        affordable = min(episodes_left // _BUDGET_PER_LANE, _MOST_VALUES // episode_size)
-        return max(1, min(1 + self.stall // _STALL_PER_LANE, affordable))
+    def turns_at_once(self, episodes_left: int, episode_size: int) -> int:
+        affordable = min(episodes_left // _BUDGET_PER_TURN, _MOST_VALUES // episode_size)
+        return max(1, min(1 + self.stall // _STALL_PER_TURN, affordable))
 
 
 def gains_on(old_cost: float, new_cost: float, share: float) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.arrays import Floats
-from .turns import Lab
+from .turns import Turn
 
 
 def cosines(steps: int, orders: range) -> Floats:
@@ -46,27 +46,27 @@ def random_signals(rng: np.random.Generator, steps: int, count: int, variety: fl
     return rng.standard_normal((steps, count))
 
 
-def random_direction(lab: Lab, variety: float, steps: int | None = None) -> Floats:
+def random_direction(turn: Turn, variety: float, steps: int | None = None) -> Floats:
     """A unit vector that moves a few channels, or all, over the first `steps` steps."""
-    rng, space, steps = lab.rng, lab.space, steps or lab.space.horizon
+    rng, space, steps = turn.rng, turn.space, steps or turn.space.horizon
     point = np.zeros(space.size)
     count = space.channels
     if rng.random() < variety:
         count = int(np.exp(rng.uniform(0, np.log(space.channels + 1))))
     channels = rng.permutation(space.channels)[:count]
-    lab.steps(point)[:steps, channels] = random_signals(rng, steps, count, variety)
+    turn.steps(point)[:steps, channels] = random_signals(rng, steps, count, variety)
     if space.initial_size:
         weight = rng.choice([0.1, 1.0, 10.0], p=[0.25, 0.5, 0.25]) * np.sqrt(steps)
         point[: space.initial_size] = weight * rng.standard_normal(space.initial_size)
     return point / np.linalg.norm(point)
 
 
-def retimed(lab: Lab, point: Floats, steps: int, new_steps: int, stretch: bool) -> Floats:
+def retimed(turn: Turn, point: Floats, steps: int, new_steps: int, stretch: bool) -> Floats:
     """The first `steps` steps, stretched or shifted so that they end after `new_steps`."""
     moved = np.zeros_like(point)
-    moved[: lab.space.initial_size] = point[: lab.space.initial_size]
+    moved[: turn.space.initial_size] = point[: turn.space.initial_size]
     now = np.arange(new_steps)
     then = (now + 0.5) * steps / new_steps - 0.5 if stretch else now + steps - new_steps
-    for channel, signal in enumerate(lab.steps(point)[:steps].T):
-        lab.steps(moved)[:new_steps, channel] = np.interp(then, np.arange(steps), signal)
+    for channel, signal in enumerate(turn.steps(point)[:steps].T):
+        turn.steps(moved)[:new_steps, channel] = np.interp(then, np.arange(steps), signal)
     return moved

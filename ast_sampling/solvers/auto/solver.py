@@ -17,7 +17,7 @@ from .leads import Lead, add_lead, waiting
 from .pace import Pace, gains_on
 from .seeded import SeedClimber
 from .stages import IMPROVEMENTS, develop, explore, revive, sift
-from .turns import Lab, Lanes, Rig, Trial, cheapest, trials_of
+from .turns import ConcurrentTurns, PointRunner, Trial, Turn, cheapest, trials_of
 
 # stage: (its share of the episodes, and about how many one turn takes)
 _STAGES = {
@@ -35,7 +35,7 @@ _IMPATIENCE = 3e-4
 _HEAD_START = 250  # episodes, for a lead that is new
 _NEAR_A_HINT = 1.5  # times the squared length of the best
 _USUAL_TURN = 65  # episodes, which a turn under way counts for against its stage's share
-_ITERATION_PER_LANE = 250  # episodes. An iteration's last turns leave the other lanes empty
+_ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
 
 
 class Auto(Solver):
@@ -46,7 +46,7 @@ class Auto(Solver):
     """
 
     class Options(SolverOptions):
-        max_lanes: Count = 32
+        max_lanes: Count = 32  # the most turns side by side
 
     accepts_seeds = True
 
@@ -78,71 +78,71 @@ class Auto(Solver):
             self._near_miss = trials[next((row for row in episodes.ranking() if is_near[row]), 0)]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
-        rig = Rig(evaluate, self._coordinates, rng, self._failing_distance)
+        runner = PointRunner(evaluate, self._coordinates, rng, self._failing_distance)
         before = evaluate.tally.episodes
 
         def has_room() -> bool:
-            useful = self._pace.lane_count(evaluate.episodes_left, self.space.size)
+            useful = self._pace.turns_at_once(evaluate.episodes_left, self.space.size)
             count, spent = min(useful, self.options.max_lanes), evaluate.tally.episodes - before
-            return len(lanes) < count and spent <= _ITERATION_PER_LANE * (count - 1)
+            return len(turns) < count and spent <= _ITERATION_PER_TURN * (count - 1)
 
-        with closing(Lanes()) as lanes:
+        with closing(ConcurrentTurns()) as turns:
             while True:
                 while has_room():  # a turn may find that it has nothing to try
-                    lanes.start(self._take_turn(Lab(rig)))
-                if not lanes:
+                    turns.start(self._take_turn(Turn(runner)))
+                if not turns:
                     return
-                trials = rig.run(lanes.batch())
+                trials = runner.run(turns.batch())
                 self._pace.note(trials)
-                self._failing_distance = rig.failing_distance
-                lanes.answer(trials)
+                self._failing_distance = runner.failing_distance
+                turns.answer(trials)
 
-    def _is_finishing(self, lab: Lab) -> bool:
-        return lab.episodes_left < _FINISH * (lab.episodes_left + sum(self._spent.values()))
+    def _is_finishing(self, turn: Turn) -> bool:
+        return turn.episodes_left < _FINISH * (turn.episodes_left + sum(self._spent.values()))
 
-    def _next_stage(self, lab: Lab) -> str:
+    def _next_stage(self, turn: Turn) -> str:
         if self._best is None:
             return "explore"
-        if self._is_finishing(lab):
+        if self._is_finishing(turn):
             return "improve"
 
         def use_of_share(stage: str) -> float:
-            share, turn = _STAGES[stage]
+            share, length = _STAGES[stage]
             committed = self._spent[stage] + self._running[stage] * _USUAL_TURN
-            return (committed + min(turn, _LONGEST_TURN * lab.episodes_left)) / share
+            return (committed + min(length, _LONGEST_TURN * turn.episodes_left)) / share
 
         ready = [stage for stage, leads in self._leads.items() if waiting(leads)]
         return min(["explore", *ready], key=use_of_share)
 
-    async def _take_turn(self, lab: Lab) -> None:
-        stage = self._next_stage(lab)
+    async def _take_turn(self, turn: Turn) -> None:
+        stage = self._next_stage(turn)
         self._running[stage] += 1
         try:
             if stage == "explore":
-                await self._explore(lab)
+                await self._explore(turn)
             elif stage == "improve":
-                await self._improve(lab)
+                await self._improve(turn)
             elif lead := waiting(self._leads[stage]):
-                await self._follow(lab, lead, stage)
+                await self._follow(turn, lead, stage)
         finally:
             self._running[stage] -= 1
-            self._spent[stage] += max(lab.spent, 1)
-            if lab.best.failed:
-                self._best = cheapest(self._best or lab.best, lab.best)
+            self._spent[stage] += max(turn.spent, 1)
+            if turn.best.failed:
+                self._best = cheapest(self._best or turn.best, turn.best)
 
-    async def _follow(self, lab: Lab, lead: Lead, stage: str) -> None:
+    async def _follow(self, turn: Turn, lead: Lead, stage: str) -> None:
         lead.is_followed = True
         if stage == "sift":
-            add_lead(lab, self._leads["develop"], Lead(await sift(lab, lead.trial)), _LIKENESS)
+            add_lead(turn, self._leads["develop"], Lead(await sift(turn, lead.trial)), _LIKENESS)
         else:
-            self._add_finalist(lab, await develop(lab, lead.trial))
+            self._add_finalist(turn, await develop(turn, lead.trial))
 
-    async def _explore(self, lab: Lab) -> None:
+    async def _explore(self, turn: Turn) -> None:
         near_miss, self._near_miss = self._near_miss, None
         if near_miss:
-            trials = [await revive(lab, near_miss)]
+            trials = [await revive(turn, near_miss)]
         else:
-            trials = await explore(lab, self._best, self._spent["explore"], self._boldness)
+            trials = await explore(turn, self._best, self._spent["explore"], self._boldness)
         # Many simulators break under disturbances far larger than any that they were made for.
         is_too_bold = np.mean([trial.length == 0 for trial in trials]) > 0.5
         self._boldness = (
@@ -150,15 +150,15 @@ class Auto(Solver):
         )
         for trial in trials:
             if trial.failed:
-                add_lead(lab, self._leads["sift"], Lead(trial), _LIKENESS)
+                add_lead(turn, self._leads["sift"], Lead(trial), _LIKENESS)
 
-    def _add_finalist(self, lab: Lab, trial: Trial) -> None:
-        add_lead(lab, self._leads["improve"], Lead(trial, idle=-_HEAD_START), _FINE_LIKENESS)
+    def _add_finalist(self, turn: Turn, trial: Trial) -> None:
+        add_lead(turn, self._leads["improve"], Lead(trial, idle=-_HEAD_START), _FINE_LIKENESS)
 
-    async def _improve(self, lab: Lab) -> None:
+    async def _improve(self, turn: Turn) -> None:
         assert self._best is not None
-        self._add_finalist(lab, self._best)
-        impatience = 0.0 if self._is_finishing(lab) else _IMPATIENCE
+        self._add_finalist(turn, self._best)
+        impatience = 0.0 if self._is_finishing(turn) else _IMPATIENCE
         lead = min(
             self._leads["improve"],
             key=lambda each: each.trial.cost + abs(each.trial.cost) * impatience * each.idle,
@@ -168,20 +168,20 @@ class Auto(Solver):
         )
         # Counted now, so that a turn beside this one takes another way.
         lead.setbacks[way] = lead.setbacks.get(way, 0) + 1
-        found = await IMPROVEMENTS[way][0](lab, lead.trial)
+        found = await IMPROVEMENTS[way][0](turn, lead.trial)
 
-        if gains_on(lead.trial.cost, lab.best.cost, _WORTHWHILE_GAIN):
+        if gains_on(lead.trial.cost, turn.best.cost, _WORTHWHILE_GAIN):
             self._pace.stall = 0
             # The failure has changed, so what did not help before may help now.
             lead.setbacks = {name: count / 2 for name, count in lead.setbacks.items()}
             # This way worked, so most of the setback that it was given above is taken back.
             lead.setbacks[way], lead.idle = max(lead.setbacks[way] - 0.3, 0), min(lead.idle, 0)
         else:
-            lead.idle += lab.spent
-        if lab.best.cost < lead.trial.cost:
-            lead.trial = lab.best
+            lead.idle += turn.spent
+        if turn.best.cost < lead.trial.cost:
+            lead.trial = turn.best
         elif found is not None:
-            self._add_finalist(lab, found)
+            self._add_finalist(turn, found)
 
     def get_state(self) -> Tree:
         return {

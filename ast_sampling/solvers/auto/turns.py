@@ -1,4 +1,7 @@
-"""Runs points and reports each as a trial."""
+"""A turn of `auto`, and how several run side by side so that their episodes make one batch.
+
+A turn is a coroutine that awaits `ask`. There are no threads, and the order never varies.
+"""
 
 import contextlib
 import itertools
@@ -46,7 +49,7 @@ def size(vector: Floats) -> float:
 
 
 @dataclass
-class Rig:
+class PointRunner:
     """What the turns of one iteration share.
 
     Attributes:
@@ -68,7 +71,7 @@ class Rig:
         return trials
 
 
-class Lab:
+class Turn:
     """One turn's access to the simulator.
 
     Attributes:
@@ -76,17 +79,21 @@ class Lab:
         spent: The episodes that it has run.
     """
 
-    def __init__(self, rig: Rig) -> None:
-        self.space, self.coordinates, self.rng = rig.evaluate.space, rig.coordinates, rig.rng
-        self._rig = rig
-        assert rig.evaluate.undisturbed is not None
-        distance = float(rig.evaluate.undisturbed.distances[0])
+    def __init__(self, runner: PointRunner) -> None:
+        self.space, self.coordinates, self.rng = (
+            runner.evaluate.space,
+            runner.coordinates,
+            runner.rng,
+        )
+        self._runner = runner
+        assert runner.evaluate.undisturbed is not None
+        distance = float(runner.evaluate.undisturbed.distances[0])
         self.origin = Trial(np.zeros(self.space.size), math.inf, distance, self.space.horizon)
         self.best, self.spent = self.origin, 0
 
     @property
     def episodes_left(self) -> int:
-        return self._rig.evaluate.episodes_left
+        return self._runner.evaluate.episodes_left
 
     async def run(self, points: ArrayLike) -> list[Trial]:
         trials = await ask(np.asarray(points))
@@ -96,7 +103,10 @@ class Lab:
 
     def gap(self, trial: Trial) -> float:
         """The distance left until failing, which begins at 0 unless episodes show otherwise."""
-        closest, failing = self._rig.evaluate.tally.closest_distance, self._rig.failing_distance
+        closest, failing = (
+            self._runner.evaluate.tally.closest_distance,
+            self._runner.failing_distance,
+        )
         if closest is None or failing > closest:
             return trial.distance
         return trial.distance - min(max(0.0, failing), closest)
@@ -116,7 +126,7 @@ class Lab:
         return point
 
 
-Turn: TypeAlias = Coroutine[Floats, Any, None]
+TurnCoroutine: TypeAlias = Coroutine[Floats, Any, None]
 
 
 @types.coroutine
@@ -125,17 +135,17 @@ def ask(points: Floats) -> Generator[Floats, Any, list[Any]]:
     return (yield points)
 
 
-class Lanes:
+class ConcurrentTurns:
     """The turns under way."""
 
     def __init__(self) -> None:
-        self._requests: dict[Turn, Floats] = {}
+        self._requests: dict[TurnCoroutine, Floats] = {}
 
     def __len__(self) -> int:
         return len(self._requests)
 
-    def start(self, turn: Turn) -> None:
-        self._resume(turn, None)
+    def start(self, coroutine: TurnCoroutine) -> None:
+        self._resume(coroutine, None)
 
     def batch(self) -> Floats:
         """The points that all the turns wait for."""
@@ -144,13 +154,15 @@ class Lanes:
     def answer(self, results: Iterable[Any]) -> None:
         """Hand out a result for each point of the batch, and let each turn go on."""
         results = iter(results)
-        for turn in list(self._requests):
-            self._resume(turn, list(itertools.islice(results, len(self._requests.pop(turn)))))
+        for coroutine in list(self._requests):
+            self._resume(
+                coroutine, list(itertools.islice(results, len(self._requests.pop(coroutine))))
+            )
 
-    def _resume(self, turn: Turn, results: list[Any] | None) -> None:
+    def _resume(self, coroutine: TurnCoroutine, results: list[Any] | None) -> None:
         with contextlib.suppress(StopIteration):
-            self._requests[turn] = turn.send(results)
+            self._requests[coroutine] = coroutine.send(results)
 
     def close(self) -> None:
-        for turn in self._requests:
-            turn.close()
+        for coroutine in self._requests:
+            coroutine.close()
