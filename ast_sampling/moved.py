@@ -14,6 +14,9 @@ _TABLE = {
         analysis.trials            analysis.grids
         core.extras                core.plugins
         core.record                core.reader
+        core.requirements.episodes   core.requirements.monitor
+        core.requirements.monitoring core.requirements.monitor
+        core.requirements.steps      core.requirements.monitor
         interop.arena              interop.environment
         report.record              report.provenance
         runs.api                   commands.search
@@ -54,7 +57,7 @@ _TABLE = {
         runs.transfer              runs.hints
         runs.verdict               results.verdict
         sampling.batch             engine.driver.batch
-        sampling.branching         engine.worker.routes
+        sampling.branching         engine.worker.replayer
         sampling.closed_loop       engine.worker.closed_loop
         sampling.dispatcher        engine.driver.dispatcher
         sampling.effort            engine.jobs
@@ -64,10 +67,10 @@ _TABLE = {
         sampling.jobs              engine.jobs
         sampling.noise             engine.noise
         sampling.pool_settings     engine.driver.pool_settings
-        sampling.routes            engine.worker.routes
+        sampling.routes            engine.worker.replayer
         sampling.scoring           engine.worker.scoring
         sampling.selection         engine.selection
-        sampling.simulated         engine.worker.simulated
+        sampling.simulated         core.simulated
         sampling.stepper           engine.driver.stepper
         sampling.tally             engine.driver.tally
         sampling.watch             engine.blame

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from ..core.arrays import leaves
+from ..core.faults import Fault
 from ..core.options import Count, Options, Positive, Whole
 from ..core.paths import Paths
 from ..core.problem import Problem
-from ..core.simulator import ROUTES, defines, routes_of
+from ..core.simulator import ROUTES, defines
 from ..core.space import Space
 from ..engine.driver.dispatcher import STARTUP_TIMEOUT, Dispatcher
 from ..engine.driver.evaluator import Evaluator
@@ -20,7 +21,6 @@ from ..engine.driver.tally import Budget
 from ..engine.worker.state import Setup, Worker
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
-from ..workers.pool import Fault
 from . import probes
 
 _DEFAULT_TIMEOUT = 60.0
@@ -130,7 +130,7 @@ def _abilities(worker: Worker) -> tuple[str, list[str], bool]:
     can_clone = defines(worker.simulator, "clone_state") or defines(
         worker.simulator, "restore_state"
     )
-    return worker.route, routes_of(worker.simulator), can_clone
+    return worker.route, worker.monitor.routes, can_clone
 
 
 class _Examiner:

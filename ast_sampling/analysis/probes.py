@@ -1,13 +1,13 @@
 """Experiments that `check` runs inside a worker on the bare simulator. Each may complain."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Floats, as_tree, leaves
-from ..core.reader import read_info
-from ..core.simulator import ASTSimulator
+from ..core.routes import run_episode
 from ..core.stepwise import StepwiseEpisode
 from ..engine.worker.closed_loop import flat_observation
 from ..engine.worker.state import Worker
@@ -25,11 +25,10 @@ def mutation(worker: Worker, initial_state: Floats, actions: Floats, route: str)
                 [{"initial_state": s_0, "actions": given}], worker.reward
             )
         else:
+            length = worker.monitor.start(simulator, initial_state).play(actions).length
             simulator.reset(s_0)
-            for action in given:
+            for action in given[:length]:
                 simulator.closed_loop_step(action)
-                if simulator.is_goal() or simulator.is_terminal():
-                    break
     if not np.array_equal(given, actions):
         return "the action array"
     return None if np.array_equal(s_0, initial_state) else "the initial state array"
@@ -37,19 +36,15 @@ def mutation(worker: Worker, initial_state: Floats, actions: Floats, route: str)
 
 def trace_shape(worker: Worker, initial_state: Floats, actions: Floats) -> str | None:
     with worker.watching(initial_state, actions):
-        index, trace = worker.simulator.simulate(actions.copy(), initial_state.copy())
-        info = read_info(worker.simulator.get_reward_info())
-    kept = index + 1 if index >= 0 else info.get("steps_run", len(actions))
-    for name, signal in leaves(as_tree(trace if isinstance(trace, Mapping) else {"trace": trace})):
-        # One row more is the initial state.
-        if not kept <= (rows := len(np.atleast_1d(signal))) <= len(actions) + 1:
-            return f"{name!r} has {rows} rows for an episode of {kept} steps"
+        record = run_episode(worker.simulator, initial_state, actions)
+    for name, rows in record.misfits.items():
+        return f"{name!r} has {rows} rows for an episode of {record.length} steps"
     return None
 
 
 def observation_shape(worker: Worker, initial_state: Floats, actions: Floats) -> str | None:
     with worker.watching(initial_state, actions):
-        episode = StepwiseEpisode(worker.simulator, initial_state, len(actions))
+        episode = worker.monitor.start(worker.simulator, initial_state)
         sizes = [len(flat_observation(episode.observation))]
         while not episode.done:
             episode.step(actions[len(episode)])
@@ -60,36 +55,35 @@ def observation_shape(worker: Worker, initial_state: Floats, actions: Floats) ->
 
 
 def cloning(worker: Worker, initial_state: Floats, actions: Floats, other: Floats) -> str | None:
-    simulator = worker.simulator
+    simulator, start = (
+        worker.simulator,
+        partial(worker.monitor.start, worker.simulator, initial_state),
+    )
     with worker.watching(initial_state, actions):
-        simulator.reset(initial_state.copy())
-        middle = len(_play(simulator, actions)) // 2
+        middle = len(_play(start(), actions)) // 2
     with worker.watching(initial_state, actions):
-        simulator.reset(initial_state.copy())
-        _play(simulator, actions[:middle])
+        _play(prefix := start(), actions[:middle])
         state = simulator.clone_state()
-        expected = _play(simulator, actions[middle:])
+        expected = _play(prefix.branch(), actions[middle:])
     # Twice, since a snapshot that is restored without a copy is spoilt by the first use.
     for attempt in ("after restore_state", "after restoring the same snapshot a second time"):
         with worker.watching(initial_state, actions):
             simulator.restore_state(state)
-            found = _play(simulator, actions[middle:])
+            found = _play(prefix.branch(), actions[middle:])
         if len(found) != len(expected) or not all(map(_equal, found, expected)):
             return f"the same actions give another episode {attempt}"
         with worker.watching(initial_state, other):
-            simulator.reset(initial_state.copy())
-            _play(simulator, other)
+            _play(start(), other)
     return None
 
 
-def _play(simulator: ASTSimulator, actions: Floats) -> list[dict[str, Any]]:
+def _play(episode: StepwiseEpisode, actions: Floats) -> list[dict[str, Any]]:
     steps = []
     for action in actions:
-        observation = simulator.closed_loop_step(action.copy())
-        failed = simulator.is_goal()
-        step = {"observation": observation, "failed": failed, "info": simulator.get_reward_info()}
+        episode.step(action)
+        step = {"observation": episode.observation, "failed": episode.failed, "info": episode.info}
         steps.append(dict(leaves(as_tree(step))))
-        if failed or simulator.is_terminal():
+        if episode.done:
             break
     return steps
 

@@ -10,12 +10,13 @@ from typing import Any
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.errors import InputError, SimulatorError
+from ..core.faults import Fault
 from ..core.problem import Problem
 from ..problems.loading import locate
 from ..problems.sources import digest
 from ..runs.scenario import Scenario
 from ..runs.settings import Settings
-from ..workers.pool import Fault, Pool
+from ..workers.pool import Pool
 from ..workers.shipping import pack
 from .plan import Plan
 from .runner import PendingJob, Prepared, Runner, prepare

@@ -13,6 +13,7 @@ from typing import Any
 from ..core.arrays import Tree
 from ..core.context import WORKER_INDICES
 from ..core.errors import InputError, SimulatorError
+from ..core.faults import Fault
 from ..core.problem import Problem
 from ..problems.describe import describe
 from ..problems.loading import Located
@@ -23,7 +24,6 @@ from ..runs.loop import Search, SearchRound, create_run, read_solver, refuse_see
 from ..runs.scenario import Scenario
 from ..runs.settings import Settings
 from ..workers.beacon import Beacon
-from ..workers.pool import Fault
 from ..workers.serve import STOP
 from ..workers.shipping import unpack
 from .variants import Variant, changes_of

@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from ..core.faults import Fault
 from ..runs.settings import Settings
 from ..workers.in_process import InProcessPool
-from ..workers.pool import Fault, Pool
+from ..workers.pool import Pool
 from ..workers.processes import ProcessPool
 from .runner import PendingJob, Runner
 

@@ -12,10 +12,11 @@ from .disturbances.constant import Constant
 from .disturbances.seeds import Seeds
 from .errors import InputError
 from .plugins import load_plugin
-from .requirements.monitoring import monitor, monitored_routes
+from .requirements.monitor import Monitor
 from .requirements.rules import Validity, read_requirements, read_validity
+from .requirements.stand_in import StandIn
 from .reward import ASTReward, parts_of
-from .simulator import ASTSimulator, override_depth
+from .simulator import ASTSimulator, override_depth, routes_of
 from .space import Space
 from .validate import MAX_EPISODE_VALUES, MAX_HORIZON, whole_number
 
@@ -57,7 +58,7 @@ class Problem:
         self.requirements = read_requirements(requirements)
         self.validity = read_validity(validity)
         if isinstance(simulator, ASTSimulator) or not callable(simulator):
-            monitored_routes(simulator, bool(self.requirements))
+            routes_of(simulator, bool(self.requirements))
         self.simulator = simulator
         self.space = _read_space(disturbance, initial_state, horizon)
         default = "log-likelihood" if self.space.has_seeds else "surprise"
@@ -83,12 +84,15 @@ class Problem:
     def initial_state(self) -> Floats | Disturbance:
         return self.space.initial if self.space.initial_size else self.space.initial.mode
 
+    def monitor(self, simulator: ASTSimulator) -> Monitor:
+        """What applies the requirements and the validity rule to the episodes of `simulator`."""
+        return Monitor(simulator, self.requirements, self.validity, self.space, self.reward)
+
     def monitored(self, simulator: ASTSimulator) -> ASTSimulator:
-        """`simulator`, which a worker has built, as this problem judges it."""
-        monitored_routes(simulator, bool(self.requirements))
-        if not self.requirements and self.validity is None:
-            return simulator
-        return monitor(simulator, self.requirements, self.validity, self.space, self.reward)
+        """`simulator` as this problem judges it, to call by hand."""
+        monitor = self.monitor(simulator)
+        has_rules = self.requirements or self.validity is not None
+        return StandIn(simulator, monitor, self.reward) if has_rules else simulator
 
     def replace(self, **changes: Any) -> "Problem":
         """A problem like this one, with some of the constructor's arguments changed."""

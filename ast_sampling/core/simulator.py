@@ -145,11 +145,13 @@ ROUTES = {
 }
 
 
-def routes_of(simulator: Any) -> list[str]:
+def routes_of(simulator: Any, has_requirements: bool = False) -> list[str]:
     """The ways in which `simulator` can be run, the one to prefer first."""
     if not isinstance(simulator, ASTSimulator):
         raise InputError(f"the simulator must subclass ASTSimulator; got {simulator!r:.80}")
     routes = [route for route, methods in ROUTES.items() if defines(simulator, *methods)]
+    if not routes and has_requirements and defines(simulator, "reset", "closed_loop_step"):
+        return ["stepwise"]  # since they stand in for `is_goal`
     if not routes:
         raise InputError(
             f"{type(simulator).__name__} must define simulate, "

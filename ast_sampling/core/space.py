@@ -61,6 +61,10 @@ class Space:
         initial = self.initial.to_normal(initial_states[:, None])[:, 0, : self.initial_size]
         return np.hstack([initial, self.disturbance.to_normal(actions).reshape(len(actions), -1)])
 
+    def undisturbed(self) -> tuple[Floats, Floats]:
+        """The initial state and actions of the undisturbed episode, as a batch of one."""
+        return self.initial.mode[None].copy(), np.tile(self.disturbance.mode, (1, self.horizon, 1))
+
     def pad(self, actions: Floats) -> Floats:
         """`actions`, (steps, channels), cut to the horizon or filled with undisturbed ones."""
         padded = np.tile(self.disturbance.mode, (self.horizon, 1))

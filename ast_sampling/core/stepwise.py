@@ -7,9 +7,10 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Tree
 from .errors import InvalidResult
-from .reader import Record, read_distance, read_info, read_rows
+from .reader import read_distance, read_flag, read_info, read_rows, read_ruled_out
+from .simulated import Record
 
 
 class Steppable(Protocol):
@@ -22,15 +23,37 @@ class Steppable(Protocol):
     def get_reward_info(self) -> Mapping[str, Any]: ...
 
 
-class StepwiseEpisode:
-    """One episode, from `reset` until it fails, ends early or reaches the horizon."""
+class StepMonitor(Protocol):
+    """Judges a running episode by a problem's requirements and validity rule."""
 
-    def __init__(self, simulator: Steppable, initial_state: Floats, horizon: int) -> None:
+    def after_step(
+        self, action: Floats, row: Tree, distance: float, failed: bool, has_ended: bool
+    ) -> tuple[Tree, float, bool]:
+        """The step's row of the trace, its distance and whether it fails, as the rules see them."""
+
+    def copy(self) -> Self: ...
+
+
+class StepwiseEpisode:
+    """One episode, from `reset` until it fails, ends early or reaches the horizon.
+
+    Args:
+        has_goal: False for a simulator that can fail only by breaking a requirement.
+    """
+
+    def __init__(
+        self,
+        simulator: Steppable,
+        initial_state: Floats,
+        horizon: int,
+        monitor: StepMonitor | None = None,
+        has_goal: bool = True,
+    ) -> None:
         self.simulator = simulator
         self.horizon = horizon
         self.observation = simulator.reset(np.array(initial_state))
-        self.done = False
-        self._failed = False
+        self.done = self.failed = False
+        self._monitor, self._has_goal = monitor, has_goal
         self._distance = math.nan
         self._infos: list[Mapping[str, Any]] = []
         self._observations: list[Mapping[str, Any]] = []
@@ -44,18 +67,30 @@ class StepwiseEpisode:
         return self._infos[-1]
 
     def step(self, action: Floats) -> None:
-        self.observation = self.simulator.closed_loop_step(np.array(action))
-        verdict = self.simulator.is_goal()
-        if verdict is None or verdict != verdict:
-            raise InvalidResult(f"is_goal must return True or False, not {verdict!r}")
-        info = read_info(self.simulator.get_reward_info())
-        distance = read_distance(info.get("distance"))
+        simulator = self.simulator
+        self.observation = simulator.closed_loop_step(np.array(action))
+        observed = read_info({"trace": self.observation})
+        failed = self._has_goal and read_flag("the result of is_goal", simulator.is_goal())
+        info = read_info(simulator.get_reward_info())
+        distance = read_distance(info.get("distance")) if self._has_goal else math.nan
+        if "ruled_out" in info:
+            info["ruled_out"] = read_ruled_out(info)
+        has_ended = not failed and (len(self) + 1 == self.horizon or self._is_terminal())
+        if self._monitor is not None:
+            if self.observation is not None and not _has_signals(info):
+                info |= observed
+            info, distance, failed = self._monitor.after_step(
+                action, info, distance, failed, has_ended
+            )
         if distance < self._distance or math.isnan(self._distance):
             self._distance = distance
         self._infos.append(info)
-        self._observations.append(read_info({"trace": self.observation}))
-        self._failed = bool(verdict)
-        self.done = self._failed or len(self) == self.horizon or self.simulator.is_terminal()
+        self._observations.append(observed)
+        self.failed, self.done = failed, failed or has_ended
+
+    def _is_terminal(self) -> bool:
+        answer = self.simulator.is_terminal()
+        return answer is not None and read_flag("the result of is_terminal", answer)
 
     def play(self, actions: Floats) -> Record:
         """Take the rest of `actions`, until the episode is done."""
@@ -64,15 +99,23 @@ class StepwiseEpisode:
         return self.record()
 
     def record(self) -> Record:
-        index = len(self) - 1 if self._failed else -1
-        observed, trace = read_rows(self._observations), read_rows(self._infos)
-        # Beside named signals, the observation is only checked for NaN.
-        if not trace.keys() - {"distance"}:
+        observed, observed_flaw = read_rows(self._observations)
+        trace, flaw = read_rows(self._infos)
+        if flaw := observed_flaw or flaw:  # every step is kept, so it is an error already
+            raise InvalidResult(flaw.message)
+        if not _has_signals(trace):
             trace |= observed
-        return Record(index, len(self), self._distance, trace, self.info, self._infos)
+        index = len(self) - 1 if self.failed else -1
+        return Record(index, len(self), self._distance, trace, self.info, step_infos=self._infos)
 
     def branch(self) -> Self:
         """A copy of the steps so far, to go with a snapshot of the simulator."""
         branch = copy.copy(self)
         branch._infos, branch._observations = list(self._infos), list(self._observations)
+        branch._monitor = self._monitor and self._monitor.copy()
         return branch
+
+
+def _has_signals(info: Mapping[str, Any]) -> bool:
+    """If not, the observation stands in for them."""
+    return len(info) > ("distance" in info)

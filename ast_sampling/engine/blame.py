@@ -3,10 +3,10 @@
 from ..core.arrays import Floats
 from ..core.context import WorkerContext
 from ..core.episodes import EpisodeError
+from ..core.faults import Fault
 from ..core.space import Space
 from ..policies.base import Inputs
 from ..workers.beacon import Beacon
-from ..workers.pool import Fault
 
 _SEVERAL = -1
 

@@ -8,9 +8,10 @@ from ..core.arrays import Array, Floats, Tree, map_tree
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
-from ..engine.driver.stepper import Step, Stepper
+from ..engine.driver.stepper import Stepper
 from ..engine.jobs import Loop, Timings
 from ..engine.noise import block_noise, block_size
+from ..engine.worker.paused import Step
 from ..policies.base import Policy, Unrolling
 from .sampler import Sampler
 from .transitions import Transitions

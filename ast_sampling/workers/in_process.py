@@ -6,8 +6,9 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from ..core.faults import Fault
 from .beacon import Beacon
-from .pool import Build, Fault, Pool, attempt, close_state
+from .pool import Build, Pool, attempt, close_state
 
 logger = logging.getLogger(__name__)
 

@@ -2,36 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
-from ..core.arrays import Floats
-from ..core.errors import InputError, InvalidResult, SimulatorError, headline, user_traceback
+from ..core.errors import InputError
+from ..core.faults import Fault
 from .beacon import Beacon
 
 Build: TypeAlias = Callable[[int, Beacon], Any]
 """Makes a worker's state from its index and beacon. The state's `close` is called at the end."""
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Why a worker gave no value."""
-
-    kind: str  # exception, invalid, refused, crash or timeout
-    message: str
-    traceback: str = ""
-    note: Floats | None = None  # the beacon's, if it was lit
-
-    @classmethod
-    def of(cls, error: BaseException, note: Floats | None = None) -> Self:
-        if isinstance(error, InvalidResult):
-            return cls("invalid", str(error), "", note)
-        return cls("exception", headline(error), user_traceback(error), note)
-
-    def as_error(self, context: str) -> InputError | SimulatorError:
-        if self.kind == "refused":
-            return InputError(self.message)
-        return SimulatorError(f"{context}: {self.message}\n{self.traceback}".rstrip())
 
 
 class Pool(ABC):

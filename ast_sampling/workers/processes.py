@@ -19,9 +19,10 @@ from typing import IO, Any
 import cloudpickle
 
 from ..core.errors import user_stack
+from ..core.faults import Fault
 from .beacon import Beacon
 from .keeper import CLOSE_SECONDS, Limits
-from .pool import Build, Fault, Pool
+from .pool import Build, Pool
 from .shipping import pack
 
 _PACKAGE_PARENT = str(Path(__file__).parents[2])

@@ -20,10 +20,11 @@ import cloudpickle
 
 from .. import __version__
 from ..core.errors import InputError, SimulatorError, headline
+from ..core.faults import Fault
 from ..core.plugins import require_extra
 from .file_bundle import FileBundle
 from .keeper import CLOSE_SECONDS, Limits
-from .pool import Build, Fault, Pool
+from .pool import Build, Pool
 from .processes import ProcessPool
 
 _CONNECT_SECONDS = 10.0

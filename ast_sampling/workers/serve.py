@@ -11,8 +11,9 @@ from typing import Any
 
 import cloudpickle
 
+from ..core.faults import Fault
 from .beacon import Beacon
-from .pool import Fault, attempt, close_state
+from .pool import attempt, close_state
 from .shipping import unpack
 
 STOP = signal.SIGHUP

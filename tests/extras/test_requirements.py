@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from helpers import cli, cli_json, findings, write, write_problem
+from hypothesis import given
+from hypothesis import strategies as st
 from signal_toys import FORMS, ByBatches, ByEpisodes, BySteps, OnlySignals, positions, sample
+from test_reader import WHOLE_ROUTES, Scripted, check_against_a_plain_loop, path_of
 from toys import StepWalk, Walk, walk
 
 from ast_sampling import (
@@ -205,3 +208,30 @@ def test_from_the_command_line(tmp_path):
         assert message in done.stderr
         assert "Traceback" not in done.stderr
         assert not (tmp_path / "refused").exists()
+
+
+@given(st.data(), st.sampled_from([3.5, 7.5]))
+def test_every_route_gives_the_outcome_of_a_plain_loop(data, limit):
+    check_against_a_plain_loop(data, limit)
+
+
+@pytest.mark.parametrize("route", WHOLE_ROUTES)
+def test_a_flag_is_no_failure_index_beside_a_requirement_either(route):
+    path = path_of(Scripted(False, {"x": [0.0] * 6}), route, requirements="always(x < 1)")
+    assert "the failure index is False" in path["error"].message
+
+
+@pytest.mark.parametrize("route", ["paths", "episode"])
+def test_a_formula_never_judges_only_the_start_of_a_longer_trace(route):
+    path = path_of(Scripted(-1, {"x": np.arange(60.0)}), route, requirements="always(x < 50)")
+    assert path["error"].message == "the signal 'x' has 60 rows for 6 steps"
+
+
+@pytest.mark.parametrize("simulator", [BySteps(), ByBatches()])
+def test_the_monitored_simulator_fails_where_a_requirement_breaks(simulator):
+    monitored = walk(simulator, requirements="always(x < 2.5)").monitored(simulator)
+    if defines(monitored, "simulate_batch"):
+        (index,), _ = monitored.simulate_batch(np.ones((1, 30, 1)), np.zeros((1, 1)))
+    else:
+        index, _ = monitored.simulate(np.ones((30, 1)), np.zeros(1))
+    assert index == 2

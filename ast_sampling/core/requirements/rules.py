@@ -1,12 +1,13 @@
 """Reads a problem's requirements and validity rule, and applies them to signals."""
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, Tree, map_tree, step_mask
+from ..arrays import Bools, Floats, Tree
 from ..choices import one_of
 from ..errors import InputError, InvalidResult
 from .formula import Formula, blaming
@@ -93,27 +94,21 @@ class Rules:
             with blaming(*reader):
                 one_of("signal", name, known)
 
-    def rule_out(
-        self,
-        initial_states: Floats,
-        actions: Floats,
-        traces: Tree,
-        signals: Mapping[str, Floats],
-        lengths: Ints,
-    ) -> Bools:
-        """Which episodes are not valid. Only the first `lengths` steps of each count."""
-        if self._valid is not None:
-            robustness = self._valid.at_end(signals, step_mask(lengths, actions.shape[1]))
-            if np.isnan(robustness).any():
-                raise InvalidResult("the validity rule gives NaN")
-            return robustness < 0
-
-        def is_valid(row: int, length: int) -> bool:
-            trace = map_tree(lambda signal: signal[row, :length].copy(), traces)
-            episode = initial_states[row].copy(), actions[row, :length].copy(), trace
-            verdict = True if self.function is None else self.function(*episode)
+    def is_valid(
+        self, initial_state: Floats, actions: Floats, trace: Callable[[], Tree], margin: float
+    ) -> bool:
+        """Whether one episode counts, from its kept steps or from its `validity_margins`."""
+        if self.function is not None:
+            verdict = self.function(initial_state.copy(), actions.copy(), trace())
             if not isinstance(verdict, bool | np.bool_):
                 raise InvalidResult(f"validity must return True or False, not {verdict!r:.80}")
             return bool(verdict)
+        if math.isnan(margin):
+            raise InvalidResult("the validity rule gives NaN")
+        return margin >= 0
 
-        return ~np.array([is_valid(*each) for each in enumerate(lengths.tolist())], bool)
+    def validity_margins(self, signals: Mapping[str, Floats], is_kept: Bools) -> list[float]:
+        """The robustness of the validity rule in each episode, if that is a formula."""
+        if self._valid is None:
+            return [math.inf] * len(is_kept)
+        return self._valid.at_end(signals, is_kept).tolist()

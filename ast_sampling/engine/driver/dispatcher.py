@@ -8,10 +8,11 @@ from typing import Self
 
 from ...core.episodes import EpisodeError
 from ...core.errors import SimulatorError
+from ...core.faults import Fault
 from ...core.signals import Signals
 from ...workers.in_process import InProcessPool
 from ...workers.keeper import Limits
-from ...workers.pool import Fault, Pool
+from ...workers.pool import Pool
 from ...workers.processes import ProcessPool
 from ...workers.ray_pool import RayPool
 from ..blame import culprit, note_size

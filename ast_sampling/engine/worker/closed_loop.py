@@ -8,20 +8,25 @@ import numpy as np
 
 from ...core.arrays import Floats, as_tree, leaves
 from ...core.errors import InvalidResult
-from ...core.reader import Record
+from ...core.faults import Fault, or_fault
+from ...core.requirements.monitor import Monitor
+from ...core.simulated import Record, Simulated
 from ...core.simulator import ASTSimulator
 from ...core.stepwise import StepwiseEpisode
 from ...policies.base import Inputs, Policy, Unrolling
-from ...workers.pool import Fault
 from ..blame import Watch
 from ..jobs import Draw, Timings
 from ..noise import block_noise, block_size, blocks
-from .routes import or_fault, until_report
-from .simulated import Simulated
+from .replayer import until_report
 
 
 def run_closed_loop(
-    simulators: Sequence[ASTSimulator], policy: Policy, job: Draw, watch: Watch, timings: Timings
+    simulators: Sequence[ASTSimulator],
+    monitor: Monitor,
+    policy: Policy,
+    job: Draw,
+    watch: Watch,
+    timings: Timings,
 ) -> tuple[Inputs, Simulated]:
     """Run the job's episodes, as many at a time as there are simulators."""
     space, width = policy.space, len(simulators)
@@ -42,7 +47,7 @@ def run_closed_loop(
             padded[slots] = noise[row : row + count]
             unrolling = Unrolling(policy, padded, job.task.initial_state)
             lockstep = _Lockstep(unrolling, slots, watch, row, job.observed_size)
-            outcomes = lockstep.run(simulators, space.horizon, timings)
+            outcomes = lockstep.run(simulators, monitor, timings)
             inputs.append(unrolling.inputs()[slots])
             yield outcomes
             row += count
@@ -66,11 +71,11 @@ class _Lockstep:
         watch.all(unrolling.inputs()[slots], first_row)
 
     def run(
-        self, simulators: Sequence[ASTSimulator], horizon: int, timings: Timings
+        self, simulators: Sequence[ASTSimulator], monitor: Monitor, timings: Timings
     ) -> list[Record | Fault]:
         with timings.timing("simulator"):
             for slot in self._slots:
-                self._attempt(slot, partial(self._reset, slot, simulators[slot], horizon))
+                self._attempt(slot, partial(self._reset, slot, simulators[slot], monitor))
         # Even a group that errs at once needs one step of the policy, to have agent infos.
         while self._running or not self._unrolling.steps:
             with timings.timing("policy"):
@@ -87,9 +92,9 @@ class _Lockstep:
             self._outcomes[slot] = outcome
             self._running.pop(slot, None)
 
-    def _reset(self, slot: int, simulator: ASTSimulator, horizon: int) -> None:
+    def _reset(self, slot: int, simulator: ASTSimulator, monitor: Monitor) -> None:
         initial_state = self._unrolling.initial_states[slot]
-        self._running[slot] = StepwiseEpisode(simulator, initial_state, horizon)
+        self._running[slot] = monitor.start(simulator, initial_state)
         self._observe(slot)
 
     def _step(self, slot: int, action: Floats) -> Record | None:

@@ -9,19 +9,18 @@ import numpy as np
 from ...core.arrays import Array, Bools, Floats, Ints, Tree, map_tree, step_mask
 from ...core.episodes import Episodes
 from ...core.errors import InvalidResult
+from ...core.faults import Fault, or_fault
 from ...core.paths import Paths
 from ...core.reader import read_distance
 from ...core.reward import ASTReward, WeightedSum, guide_of, parts_of
 from ...core.signals import flat_signals
+from ...core.simulated import Simulated
 from ...core.simulator import override_depth
 from ...core.space import Space
 from ...policies.base import Inputs, observe
-from ...workers.pool import Fault
 from ..blame import episode_error
 from ..jobs import BatchSettings, Piece
 from ..selection import rows_to_send
-from .routes import or_fault
-from .simulated import Simulated
 
 _NOT_FINITE = "a reward is NaN or infinite"
 
@@ -35,7 +34,6 @@ def score(
     settings: BatchSettings,
 ) -> Piece:
     """The finished piece for episodes numbered from `first`."""
-    ruled_out = simulated.rule_out()
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
     info = _framework_info(space, simulated, surprises, settings.distance_scale)
     if space.has_seeds:
@@ -63,7 +61,7 @@ def score(
         np.where(errored, 0, simulated.lengths),
         np.where(errored, -1, simulated.failure_indices),
         **{name: np.where(errored, np.nan, measure) for name, measure in measures.items()},
-        ruled_out=ruled_out & ~errored,
+        ruled_out=simulated.ruled_out & ~errored,
         features=_features(reward, inputs.actions, simulated, info),
     )
     rows = rows_to_send(space, episodes, inputs, settings.keep)

@@ -12,17 +12,17 @@ from ...core.arrays import Floats
 from ...core.errors import InputError
 from ...core.problem import Problem
 from ...core.reward import parts_of
-from ...core.signals import Signals
-from ...core.simulator import ROUTES, ASTSimulator, defines, routes_of
+from ...core.routes import choose_route
+from ...core.simulated import Simulated
+from ...core.simulator import ROUTES, ASTSimulator, defines
 from ...policies.base import Inputs, Policy
 from ...workers.beacon import Beacon
 from ..blame import Watch
 from ..jobs import BatchSettings, Draw, Piece, Replay, Timings
 from ..noise import block_noise, block_size, blocks
 from .closed_loop import flat_observation, run_closed_loop
-from .routes import Replayer, Snapshots, choose_route
+from .replayer import Replayer, Snapshots
 from .scoring import score
-from .simulated import Simulated
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,16 @@ class Worker:
         self._watch = Watch(self.space, beacon, self._context)
         self.reward = setup.problem.reward
         self.policy = copy.copy(setup.policy)
-        self._built: list[ASTSimulator] = []
+        self.simulators: list[ASTSimulator] = []
         self._borrowed = setup.problem.simulator
         try:
             for _ in range(setup.n_envs):
-                self._built.append(self._build_simulator(setup))
-            self._built[0].check_channels(self.space.disturbance.names, self.space.initial.names)
-            self.simulators = [setup.problem.monitored(each) for each in self._built]
-            self.signals = _read_signals(self.simulator)
+                self.simulators.append(self._build_simulator(setup))
+            self.simulator.check_channels(self.space.disturbance.names, self.space.initial.names)
+            self.monitor = setup.problem.monitor(self.simulator)
+            self.signals = self.monitor.signals
             self.reward.prepare(self.signals)
-            self.route = choose_route(self.simulator, self.reward, setup.route)
+            self.route = choose_route(self.simulator, self.monitor.routes, self.reward, setup.route)
         except BaseException:
             self.close()
             raise
@@ -108,7 +108,7 @@ class Worker:
         for simulator in self.simulators if parameters else ():
             simulator.set_parameters(parameters)
         if parameters and self._minds_the_clock:
-            time_step = self._built[0].describe_signals().time_step
+            time_step = self.simulator.describe_signals().time_step
             if time_step != self.signals.time_step:
                 raise InputError(
                     "parameters cannot change the time step, which this problem's formulas or "
@@ -123,11 +123,18 @@ class Worker:
         with timings.timing("total"):
             self.prepare_for(settings, first)
             inputs, simulated = self._simulate(job, settings.route or self.route, batch, timings)
-            self._watch.all(inputs)  # the reward is user code too
-            piece = score(self.space, self.reward, inputs, simulated, first, settings)
+            self._watch.all(inputs)  # the validity rule and the reward are user code too
+            piece = self.finish(inputs, simulated, first, settings)
             self._context.release_folders()
             self._watch.stop()
         return piece, timings
+
+    def finish(
+        self, inputs: Inputs, simulated: Simulated, first: int, settings: BatchSettings
+    ) -> Piece:
+        """Judge, slice and score episodes that have been simulated."""
+        self.monitor.judge(simulated, inputs.initial_states, inputs.actions)
+        return score(self.space, self.reward, inputs, simulated, first, settings)
 
     def _simulate(
         self, job: Replay | Draw, route: str, batch: int, timings: Timings
@@ -136,7 +143,9 @@ class Worker:
             self._set_parameters(job.task.parameters)
             self.policy.parameters = dict(job.parameters)
             if job.loop != "open":
-                return run_closed_loop(self.simulators, self.policy, job, self._watch, timings)
+                return run_closed_loop(
+                    self.simulators, self.monitor, self.policy, job, self._watch, timings
+                )
         with timings.timing("policy"):
             inputs = job.inputs if isinstance(job, Replay) else self._draw(job, batch)
         with timings.timing("simulator"):
@@ -144,10 +153,12 @@ class Worker:
         return inputs[: len(simulated)], simulated
 
     def _replay(self, job: Replay | Draw, inputs: Inputs, route: str) -> Simulated:
-        replayer = Replayer(self.simulator, self.reward, self._watch)
+        replayer = Replayer(self.simulator, self.monitor, self.reward, self._watch)
         # A simulator that runs whole batches is faster at that than at any part of an episode.
-        can_branch = route in ("episode", "stepwise") and defines(
-            self.simulator, *ROUTES["stepwise"], "clone_state", "restore_state"
+        can_branch = (
+            route in ("episode", "stepwise")
+            and "stepwise" in self.monitor.routes
+            and defines(self.simulator, "clone_state", "restore_state")
         )
         if can_branch and isinstance(job, Replay) and job.branch_steps is not None:
             return replayer.branch(inputs, job.branch_steps, self._snapshots)
@@ -167,7 +178,7 @@ class Worker:
     def observed_size(self, loop: str) -> int:
         """How many values the simulator shows a policy in this loop. Refuses one it cannot run."""
         name = type(self.simulator).__name__
-        if loop != "open" and "stepwise" not in routes_of(self.simulator):
+        if loop != "open" and "stepwise" not in self.monitor.routes:
             raise InputError(
                 f"a closed loop needs {name} to define {', '.join(ROUTES['stepwise'])}"
             )
@@ -189,12 +200,6 @@ class Worker:
 
     def close(self) -> None:
         self._context.release_folders()
-        for simulator in self._built:
+        for simulator in self.simulators:
             if isinstance(simulator, ASTSimulator) and simulator is not self._borrowed:
                 simulator.close()
-
-
-def _read_signals(simulator: ASTSimulator) -> Signals:
-    if not isinstance(signals := simulator.describe_signals(), Signals):
-        raise InputError(f"describe_signals must return Signals, not {signals!r:.80}")
-    return signals

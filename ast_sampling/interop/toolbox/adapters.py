@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Tree, as_tree, leaves
 from ...core.errors import InvalidResult
-from ...core.reader import read_info, read_record, read_rows
+from ...core.reader import read_episode, read_info, read_rows
 from ...core.reward import ASTReward
 from ...core.signals import Signals
 from ...core.simulator import ASTSimulator
@@ -66,7 +66,7 @@ class OpenLoopToolboxSimulator(_ToolboxSimulator):
         result: Any = simulator.simulate(actions=given, s_0=self._state.of(s_0))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise InvalidResult(f"simulate must return (terminal index, info), not {result!r:.80}")
-        record = read_record(result[0], None, None, horizon)
+        record = read_episode((result[0], None), None, horizon)
         length, failed = record.length, record.failure_index >= 0
         trace = _own_signals(_series(result[1], length))
         simulator._path_length, simulator._is_terminal = length, length == horizon
@@ -137,7 +137,7 @@ def _distance(total: float, failed: bool) -> float:
 def _series(diagnostics: Any, length: int) -> Tree:
     """Those parts of what `simulate` returned that have a row for each step. It may be anything."""
     if isinstance(diagnostics, list) and all(isinstance(row, Mapping) for row in diagnostics):
-        diagnostics = read_rows(diagnostics[:length])
+        diagnostics = read_rows(diagnostics[:length])[0]
     named = as_tree(diagnostics if isinstance(diagnostics, Mapping) else {"trace": diagnostics})
     return {name: each[:length] for name, each in leaves(named) if each.shape[:1] >= (length,)}
 
