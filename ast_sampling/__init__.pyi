@@ -19,6 +19,7 @@ from .core.context import worker_index as worker_index
 from .core.disturbances.base import Disturbance as Disturbance
 from .core.disturbances.categorical import Categorical as Categorical
 from .core.disturbances.channels import Channels as Channels
+from .core.disturbances.coordinate import Coordinate as Coordinate
 from .core.disturbances.distribution import Distribution as Distribution
 from .core.disturbances.gaussian import Gaussian as Gaussian
 from .core.disturbances.seeds import Seeds as Seeds

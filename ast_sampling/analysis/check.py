@@ -122,7 +122,7 @@ def _trial_inputs(space: Space, count: int, rng: np.random.Generator) -> Inputs:
         (count, 1, space.channels)
     )
     initial_states, actions = space.from_normal(normals)
-    initial_states[0], actions[0] = space.initial.mode, space.disturbance.mode
+    initial_states[:1], actions[:1] = space.undisturbed()
     return Inputs(initial_states, actions)
 
 
@@ -149,7 +149,7 @@ class _Examiner:
             return
         baseline = self._replay_afresh(route)
         yield from _errors(baseline)
-        if baseline.episodes.failed[0] and not self._evaluate.space.has_seeds:
+        if baseline.episodes.failed[0] and self._evaluate.space.has_mode:
             step = baseline.episodes.failure_indices[0] + 1
             yield "undisturbed failure", f"it fails at step {step} with no disturbance"
         yield from self._judge_distance(baseline, route)

@@ -11,7 +11,7 @@ KINDS: dict[str, Kind] = {f"{kind}s": kind for kind in get_args(Kind)}
 
 
 def available(kind: str) -> dict[str, str]:
-    """The names of the "problems", "simulators", "rewards" or "solvers", each with a summary."""
+    """The names of the "problems", "simulators", "laws", "rewards" or "solvers", summarised."""
     singular = KINDS[one_of("kind", kind, KINDS)]
     return {name: _summary(singular, name) for name in plugin_names(singular)}
 

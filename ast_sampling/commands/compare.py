@@ -18,7 +18,7 @@ from ..results.result import Result, open_run
 from ..results.run_data import Failure
 from ..results.store import record_of, strict
 from ..results.summary import counted
-from ..results.verdict import failure_in_words, likeliest_failure, reason_to_doubt, surprise_of
+from ..results.verdict import failure_in_words, likeliest_failure, reason_to_doubt
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
 _STRAY = 3  # a failure this many times as surprising as the likeliest is mostly noise, of no kind
@@ -158,7 +158,7 @@ def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> D
     change: Change = "new" if after else "better" if before else "same"
     if before and after:
         change, kinds = _trend(
-            old, new, surprise_of(before), surprise_of(after), tolerance, changes
+            old, new, before.unlikeliness, after.unlikeliness, tolerance, changes
         )
         notes += kinds
     if (old.doubts or new.doubts) and change not in ("new", "likelier"):
@@ -184,7 +184,7 @@ def _trend(
     has_new_kind, notes = False, []
     for failure in _new_kinds(old, new, after):
         # A search dwells on the likeliest kinds, and another seed may favour others.
-        is_beyond_old = surprise_of(failure) > before + margin and not failure.violated
+        is_beyond_old = failure.unlikeliness > before + margin and not failure.violated
         may_be_chance = not is_same_search and (is_beyond_old or not changes)
         has_new_kind |= not may_be_chance
         excuse = ", which the old search may just have missed" if may_be_chance else ""
@@ -235,12 +235,12 @@ def _new_kinds(old: _Side, new: _Side, least_surprise: float) -> list[Failure]:
         each
         for run in new.runs
         for each in run.best_failures
-        if surprise_of(each) <= limit or not broken.issuperset(each.violated)
+        if each.unlikeliness <= limit or not broken.issuperset(each.violated)
     ]
     if explained:  # Explaining meets modes that a search does not keep, so both sides need it.
         found += [each for run in new.runs for each in _explained(run.folder)]
     kinds = []
-    for leader, *_ in group_failures(sorted(found, key=surprise_of), problem):
+    for leader, *_ in group_failures(sorted(found, key=lambda each: each.unlikeliness), problem):
         signature = _signature(leader, new.runs[0])
         if not any(
             signature @ other >= SAME_MODE and set(leader.violated) <= set(like.violated)

@@ -153,7 +153,7 @@ def _check_fit(method: str, space: Space, limit: Budget) -> None:
             f"the method {method} needs a budget of at least "
             f"{counted(fewest * space.horizon, 'step')}, or {counted(fewest, 'episode')}"
         )
-    if method == "importance" and space.has_seeds:
+    if method == "importance" and not space.has_mode:
         raise InputError("importance sampling cannot shift seeds. Use auto, subset or monte-carlo")
     if not is_plain and space.size > MOST_INPUTS:
         raise InputError(

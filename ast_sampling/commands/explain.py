@@ -73,7 +73,7 @@ def explain(
         if run.best is None:
             note = "The run found no failure to explain. That does not prove that there is none."
             explanation = replace(explanation, notes=[note])
-        elif run.best.surprise is None:
+        elif not run.problem["disturbance"]["has_mode"]:
             note = (
                 "Seeds have no undisturbed value and no direction, so these failures cannot be "
                 "simplified, and only the requirements that they break tell them apart."
@@ -166,6 +166,6 @@ def _simplest(run: Result, finding: Finding) -> Failure:
 
 def _mode(run: Result, simplified: Failure, members: list[Failure], is_minimal: bool) -> Mode:
     best = min([*members, simplified], key=lambda each: (not each.verified, each.rank))
-    causes = [] if simplified.surprise is None else causes_of(simplified, run)
+    causes = causes_of(simplified, run)
     words = sentence(simplified, causes, run)
     return Mode(best, simplified, causes, words, [each.episode for each in members], is_minimal)

@@ -1,4 +1,4 @@
-"""Finds problems, simulators, rewards and solvers by name, and the extras that they need."""
+"""Finds problems, simulators, laws, rewards and solvers by name, and the extras that they need."""
 
 import importlib.util
 from functools import cache
@@ -10,7 +10,7 @@ from .errors import InputError
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Kind: TypeAlias = Literal["problem", "simulator", "reward", "solver"]
+Kind: TypeAlias = Literal["problem", "simulator", "law", "reward", "solver"]
 
 
 def plugin_names(kind: Kind) -> list[str]:

@@ -9,7 +9,6 @@ from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.channels import as_disturbance
 from .disturbances.constant import Constant
-from .disturbances.seeds import Seeds
 from .errors import InputError
 from .plugins import load_plugin
 from .requirements.monitor import Monitor
@@ -61,9 +60,9 @@ class Problem:
             routes_of(simulator, bool(self.requirements))
         self.simulator = simulator
         self.space = _read_space(disturbance, initial_state, horizon)
-        default = "log-likelihood" if self.space.has_seeds else "surprise"
+        default = "surprise" if self.disturbance.has_density else "log-likelihood"
         self.reward = _read_reward(default if reward is None else reward)
-        if self.space.has_seeds and self.reward.needs_surprise:
+        if not self.disturbance.has_density and self.reward.needs_surprise:
             needy = next(part for _, part in parts_of(self.reward) if part.needs_surprise)
             raise InputError(
                 f"seeds have no surprise, which the reward {type(needy).__name__} needs"
@@ -115,9 +114,18 @@ def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
     )
     if isinstance(space.disturbance, Constant):
         raise InputError("disturbance is constant, so there is nothing to search")
-    laws = [*initial.parts(), *([] if space.has_seeds else space.disturbance.parts())]
-    if any(isinstance(law, Seeds) for law in laws):
-        raise InputError("Seeds must be the whole disturbance, not a channel or the initial state")
+    laws = [
+        *initial.parts(),
+        *(each for each in space.disturbance.parts() if each is not space.disturbance),
+    ]
+    for law in laws:
+        if not (law.has_density and law.has_mode):
+            raise InputError(
+                f"{type(law).__name__} must be the whole disturbance, not a channel or the "
+                "initial state"
+            )
+    if space.has_mode and not space.disturbance.has_density:
+        raise InputError("a law with no density has no mode either; leave has_mode as it is")
     if space.size > MAX_EPISODE_VALUES:
         raise InputError(
             f"horizon times channels is {space.size:,}, and the limit is {MAX_EPISODE_VALUES:,}"

@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.constant import Constant
-from .disturbances.seeds import Seeds
+from .disturbances.coordinate import Coordinate
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,14 @@ class Space:
         return self.disturbance.size
 
     @property
+    def has_mode(self) -> bool:
+        """Whether there is an undisturbed episode, and others lie some way from it."""
+        return self.disturbance.has_mode
+
+    @property
     def has_seeds(self) -> bool:
-        return isinstance(self.disturbance, Seeds)
+        """Whether only a solver that `accepts_seeds` can search it."""
+        return not self.has_mode
 
     @property
     def initial_size(self) -> int:
@@ -39,6 +45,15 @@ class Space:
     @property
     def size(self) -> int:
         return self.initial_size + self.horizon * self.channels
+
+    def coordinates(self) -> list[tuple[slice, Coordinate]]:
+        """Each channel's places in a point, with how its law says to move in them."""
+        first = self.initial_size
+        initial = self.initial.coordinates(1) if first else []
+        steps = self.disturbance.coordinates(self.horizon)
+        return [(slice(i, i + 1), each) for i, each in enumerate(initial)] + [
+            (slice(first + i, None, self.channels), each) for i, each in enumerate(steps)
+        ]
 
     def split(self, normals: Floats) -> tuple[Floats, Floats]:
         """(n, size) as (n, initial_size) and (n, horizon, channels)."""

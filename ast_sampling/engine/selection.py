@@ -27,17 +27,17 @@ class Kinds:
 
     modes: Floats
     scales: Floats
-    has_seeds: bool
+    has_mode: bool
 
     @classmethod
     def of(cls, space: Space) -> Self:
         laws = space.initial, space.disturbance
         modes, scales = np.hstack([(law.mode, law.scale) for law in laws])
-        return cls(modes, scales, space.has_seeds)
+        return cls(modes, scales, space.has_mode)
 
     def __call__(self, initial_states: Floats, actions: Floats, lengths: Ints) -> Ints:
         """A number for each failure's kind. `actions` holds their kept steps, end to end."""
-        if self.has_seeds:  # which have no direction
+        if not self.has_mode:  # and so no direction
             return np.zeros_like(lengths)
         size, starts = initial_states.shape[1], np.cumsum(lengths) - lengths
         initial = (initial_states - self.modes[:size]) / self.scales[:size]

@@ -73,10 +73,12 @@ class LearnerEnvironment:
             return "closed"
         return "closed-hidden"
 
-    def disturbances(self, actions: Floats, previous: Floats | None) -> Floats:
-        """A learner's `actions`, (n, channels), in the simulator's units."""
+    def disturbances(
+        self, actions: Floats, previous: Floats | None, law_state: Any
+    ) -> tuple[Floats, Any]:
+        """A learner's `actions`, (n, channels), in the simulator's units, and the law's state."""
         normals = self._reach * np.clip(numbers("the action", actions), -1, 1)
-        return self.space.disturbance.from_normal(normals[:, None], previous)[:, 0]
+        return self.space.disturbance.step(normals, previous, law_state)
 
     def reset(self, rng: np.random.Generator) -> Floats:
         """Start an episode, from an initial state that is drawn from its law."""
@@ -89,6 +91,7 @@ class LearnerEnvironment:
             noise = rng.standard_normal((1, self.space.initial_size))
             self._initial_states = self.space.initial_states(noise)
             self._previous: Floats | None = None
+            self._law_state = None
             self._stepper.episodes = recording.tally.episodes
             step = self._stepper.reset(self._initial_states[0])
             if step.piece is None:
@@ -100,7 +103,9 @@ class LearnerEnvironment:
         stepper, channels = self._running(), self.space.channels
         if (action := numbers("the action", action)).size != channels:
             raise InputError(f"the action must have shape ({channels},), not {action.shape}")
-        self._previous = self.disturbances(action.reshape(1, channels), self._previous)
+        self._previous, self._law_state = self.disturbances(
+            action.reshape(1, channels), self._previous, self._law_state
+        )
         step = stepper.step(self._previous[0])
         self._steps += 1
         observation = self._observation(step.observed)

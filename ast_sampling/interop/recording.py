@@ -64,7 +64,7 @@ class Recording:
 
     def begin(self) -> None:
         self._store.write({"run": {"signals": self.dispatcher.signals().to_record()}})
-        if not self.problem.space.has_seeds:
+        if self.problem.space.has_mode:
             self._recorder.run_undisturbed(evaluate := self._evaluator())
             self.terms = evaluate.terms
             self._save()

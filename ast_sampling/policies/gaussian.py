@@ -110,16 +110,17 @@ class GaussianPolicy(Policy):
 
     def begin(self, noise: Floats, given: Floats | None = None) -> tuple[Floats, Any]:
         if given is not None:
-            return given, self.first_state(None, given)
+            return given, (self.first_state(None, given), None)
         initial_states = self.space.initial_states(draw := self.draw_initial(noise))
-        return initial_states, self.first_state(draw, initial_states)
+        return initial_states, (self.first_state(draw, initial_states), None)
 
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
     ) -> tuple[Floats, Any, dict[str, Array]]:
-        infos, state = self.draw(observations, state, noise)
-        actions = self.space.disturbance.from_normal(infos["draw"][:, None], previous)[:, 0]
-        return actions, state, infos
+        network_state, law_state = state
+        infos, network_state = self.draw(observations, network_state, noise)
+        actions, law_state = self.space.disturbance.step(infos["draw"], previous, law_state)
+        return actions, (network_state, law_state), infos
 
 
 def dense(

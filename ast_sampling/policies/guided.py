@@ -36,16 +36,17 @@ class GuidedPolicy(Policy):
         initial_states = self.space.initial_states(
             guide + draw * (self.parameters["guided_steps"] == 0)
         )
-        return initial_states, (0, self._network.first_state(draw, initial_states))
+        return initial_states, (0, self._network.first_state(draw, initial_states), None)
 
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
     ) -> tuple[Floats, Any, dict[str, Array]]:
-        step, network_state = state
+        step, network_state, law_state = state
         infos, network_state = self._network.draw(observations, network_state, noise)
         is_free = step >= self.parameters["guided_steps"]
         normals = (
             self.space.split(self.parameters["guide"][None])[1][:, step] + is_free * infos["draw"]
         )
-        actions = self.space.disturbance.from_normal(normals[:, None], previous)[:, 0]
-        return actions, (step + 1, network_state), infos | {"is_free": np.full(len(noise), is_free)}
+        actions, law_state = self.space.disturbance.step(normals, previous, law_state)
+        infos["is_free"] = np.full(len(noise), is_free)
+        return actions, (step + 1, network_state, law_state), infos

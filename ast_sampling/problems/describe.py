@@ -60,10 +60,12 @@ class _Describer:
         self.definitions: dict[Any, None] = {}
 
     def law(self, law: Disturbance) -> Tree:
+        self.definitions |= {kind: None for part in law.parts() for kind in type(part).__mro__}
         return {
             "law": self.plain(law.parameters()),
             "names": list(law.names),
             "is_named": law.is_named,
+            "has_mode": law.has_mode,
             "units": list(law.units),
             "mode": law.mode.tolist(),
             "scale": law.scale.tolist(),

@@ -12,14 +12,10 @@ from typing import Any
 
 from ..core.choices import one_of
 from ..core.disturbances.base import Disturbance
-from ..core.disturbances.categorical import Categorical
 from ..core.disturbances.channels import Channels, as_disturbance
 from ..core.disturbances.distribution import Distribution
-from ..core.disturbances.gaussian import Gaussian
-from ..core.disturbances.seeds import Seeds
-from ..core.disturbances.uniform import Uniform
 from ..core.errors import ASTError, InputError
-from ..core.plugins import Kind, load_plugin
+from ..core.plugins import Kind, load_plugin, plugin_names
 from ..core.problem import Problem
 from ..core.reward import ASTReward
 from ..core.simulator import ASTSimulator
@@ -39,12 +35,6 @@ _KEYS = (
     "requirements",
     "validity",
 )
-_LAWS: dict[str, Callable[..., Disturbance]] = {
-    "gaussian": Gaussian,
-    "uniform": Uniform,
-    "categorical": Categorical,
-    "seeds": Seeds,
-}
 
 
 def read_problem_file(file: Path, load_base: Callable[[str], Problem]) -> Problem:
@@ -89,7 +79,7 @@ class ProblemReader:
         for key in table.keys() & {"name", "version"}:
             _text(key, table[key])
         for key in table.keys() & {"disturbance", "initial_state"}:
-            table[key] = _law(key, table[key])
+            table[key] = self._law(key, table[key])
         if "simulator" in table:
             table["simulator"] = self._simulator(table["simulator"], base)
             if "disturbance" not in table and (base is None or _has_own_disturbance(base)):
@@ -115,6 +105,36 @@ class ProblemReader:
         function = partial(old.func, *old.args) if old.args else old.func
         _check_arguments("simulator", function, old.keywords | changes)
         return partial(old, **changes)
+
+    def _law(self, field: str, value: Any) -> Any:
+        """A table with `type` is one law. Any other table holds named channels."""
+        if not isinstance(value, dict):
+            return value
+        if "type" not in value:
+            if value.keys() & {"std", "cov", "low", "high", "values"} and not any(
+                isinstance(each, dict) for each in value.values()
+            ):
+                raise InputError(f'{field}.type is missing; write type = "gaussian", for example')
+            laws = {name: self._law(f"{field}.{name}", each) for name, each in value.items()}
+            build: Callable[[], Disturbance] = partial(Channels, laws)
+        else:
+            arguments = dict(value)
+            function = self._law_type(field, _text(f"{field}.type", arguments.pop("type")))
+            arguments = self._arguments(field, arguments)
+            _check_arguments(field, function, arguments)
+            build = partial(function, **arguments)
+        with user_code(field):
+            return build()
+
+    def _law_type(self, field: str, kind: str) -> Callable[..., Disturbance]:
+        if ":" in kind:
+            if not callable(function := resolve(kind, self._folder)[0]):
+                raise InputError(f"{field}.type must name a class or a function, not {kind}")
+            return function
+        plugins = {name.lower(): name for name in plugin_names("law")}
+        if kind.lower() in plugins:
+            return load_plugin("law", plugins[kind.lower()])
+        return _scipy_law(field, kind.lower())
 
     def _reward(self, value: Any) -> Any:
         """One reward, or the weighted sum of a list of them."""
@@ -219,29 +239,6 @@ def _as_factory(simulator: Any) -> "partial[Any]":
     )
 
 
-def _law(field: str, value: Any) -> Any:
-    """A table with `type` is one law. Any other table holds named channels."""
-    if not isinstance(value, dict):
-        return value
-    if "type" not in value:
-        if value.keys() & {"std", "cov", "low", "high", "values"} and not any(
-            isinstance(each, dict) for each in value.values()
-        ):
-            raise InputError(f'{field}.type is missing; write type = "gaussian", for example')
-        laws = {name: _law(f"{field}.{name}", each) for name, each in value.items()}
-        build: Callable[[], Disturbance] = partial(Channels, laws)
-    else:
-        arguments = dict(value)
-        kind = _text(f"{field}.type", arguments.pop("type")).lower()
-        function = _LAWS.get(kind) or _scipy_law(field, kind)
-        _check_arguments(field, function, arguments)
-        build = partial(function, **arguments)
-    try:
-        return build()
-    except InputError as error:
-        raise InputError(f"{field}: {error}") from None
-
-
 def _scipy_law(field: str, kind: str) -> Callable[..., Disturbance]:
     import scipy.stats
 
@@ -250,7 +247,7 @@ def _scipy_law(field: str, kind: str) -> Callable[..., Disturbance]:
         for name, family in vars(scipy.stats).items()
         if isinstance(family, scipy.stats.rv_continuous | scipy.stats.rv_discrete)
     }
-    family = families[one_of(f"{field}.type", kind, [*_LAWS, *families])]
+    family = families[one_of(f"{field}.type", kind, [*plugin_names("law"), *families])]
 
     def build(names: Any = None, units: Any = None, **arguments: Any) -> Disturbance:
         for name, argument in arguments.items():

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.arrays import Floats, Tree
 from ..results.explanation import Explanation, Mode, group_failures
 from ..results.result import Result
-from ..results.run_data import Failure
+from ..results.run_data import Failure, departures
 from .charts import Chart, Line
 from .scene import Scene, scene_of
 from .traces import signals_of, trace_length
@@ -74,9 +74,7 @@ class ModeView:
 
     @cached_property
     def disturbed(self) -> list[int]:
-        """The channels that are disturbed at all, the most first. Seeds have no size."""
-        if self.failure.surprise is None:
-            return []
+        """The channels that are disturbed at all, the most first."""
         actions = np.concatenate([each.actions for each in self.episodes.values()])
         return _disturbed(actions, self.result.problem["disturbance"])
 
@@ -143,7 +141,7 @@ def modes_of(result: Result, explanation: Explanation | None) -> list[ModeView]:
 
 
 def _disturbed(values: Floats, law: Tree) -> list[int]:
-    sizes = (((values - law["mode"]) / law["scale"]) ** 2).sum(axis=0)
+    sizes = (departures(values, law) ** 2).sum(axis=0)
     return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
 
 

@@ -12,7 +12,7 @@ from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
 from .result import Result, read_result
-from .run_data import Failure
+from .run_data import Failure, departures
 from .store import Store, reading, record_of, strict
 from .summary import counted
 
@@ -152,15 +152,10 @@ def _read_mode(record: Tree) -> Mode:
 
 
 def signature_of(failure: Failure, problem: Tree) -> Floats:
-    """A failure's `signature` under a run's `problem`. Seeds have no direction, so share one."""
-    initial, steps = (
-        (values - np.array(problem[law]["mode"])) / np.array(problem[law]["scale"])
-        for law, values in (
-            ("initial_state", failure.initial_state),
-            ("disturbance", failure.actions),
-        )
-    )
-    return signature(*((0 * initial, 0 * steps) if failure.surprise is None else (initial, steps)))
+    """A failure's `signature` under a run's `problem`. Without a mode, all share one."""
+    law = problem["disturbance"]
+    initial = departures(failure.initial_state, problem["initial_state"])
+    return signature(initial * law["has_mode"], departures(failure.actions, law))
 
 
 def group_failures(failures: Sequence[Failure], problem: Tree) -> list[list[Failure]]:
@@ -178,7 +173,9 @@ _MOST_CHANNELS, _MOST_WINDOWS = 6, 3  # that a sentence spells out
 
 def causes_of(failure: Failure, run: Result) -> list[Cause]:
     """Where `failure` is disturbed: in the initial state, and then channel by channel."""
-    causes = []
+    causes: list[Cause] = []
+    if not run.problem["disturbance"]["has_mode"]:
+        return causes
     for part, values in (
         ("initial_state", failure.initial_state[None]),
         ("disturbance", failure.actions),
@@ -197,7 +194,7 @@ def sentence(failure: Failure, causes: list[Cause], run: Result) -> str:
     if run.problem["horizon"] > 1:
         time_step, steps = run.signals.time_step, failure.failure_index + 1
         outcome += f" at step {steps}" if time_step is None else f" at {steps * time_step:g} s"
-    if failure.surprise is None:
+    if not run.problem["disturbance"]["has_mode"]:
         return f"{outcome} under these seeds."
     if not causes:
         return f"{outcome} with no disturbance at all."
@@ -218,11 +215,11 @@ class _Channel:
         law = run.problem["initial_state" if self._is_initial else "disturbance"]
         column = law["names"].index(self._name)
         self._values = np.concatenate([each.values for each in causes])
-        departures = np.abs(self._values - law["mode"][column])
+        gaps = np.abs(self._values - law["mode"][column])
         # Rounded, so that channels that are about as strong stay in their order.
-        self.strength = round(np.linalg.norm(departures) / law["scale"][column])
+        self.strength = round(np.linalg.norm(gaps) / law["scale"][column])
         # Enough to tell 101,325.4 Pa from an undisturbed 101,325 Pa.
-        self._digits = 3 + max(0, int(np.log10(1 + abs(law["mode"][column]) / departures.max())))
+        self._digits = 3 + max(0, int(np.log10(1 + abs(law["mode"][column]) / gaps.max())))
 
     def clause(self) -> str:
         name, causes, amount = self._name, self._causes, self._amount(self._values)

@@ -70,6 +70,8 @@ def open_run(folder: str | os.PathLike[str]) -> Result:
 def read_result(store: Store) -> Result:
     run, progress, failures, errors = store.read("run", "progress", "failures", "errors")
     with reading(store.folder):
+        for law in (run["problem"]["initial_state"], run["problem"]["disturbance"]):
+            law.setdefault("has_mode", law["law"].get("type") != "seeds")  # format 1 lacks it
         best = [Failure(**record) for record in failures.values()]
         result = Result(
             **{"ruled_out": 0} | run["totals"],

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
 from ..core.signals import Signals
@@ -36,6 +38,18 @@ class Failure:
     def violated(self) -> list[str]:
         """The names of the requirements that it broke."""
         return violated_in(self.trace)
+
+    @property
+    def measure(self) -> tuple[str, float]:
+        """How likely it is, by name and value: its surprise, if its law has a density."""
+        if self.surprise is None:
+            return "log-likelihood", self.log_likelihood
+        return "surprise", self.surprise
+
+    @property
+    def unlikeliness(self) -> float:
+        """Sorts the likeliest first, whichever the measure."""
+        return -self.log_likelihood if self.surprise is None else self.surprise
 
     @property
     def rank(self) -> tuple[float, float, int]:
@@ -97,3 +111,8 @@ def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
         trace=path["env_infos"],
         norm=norm,
     )
+
+
+def departures(values: Floats, law: Tree) -> Floats:
+    """How many usual spreads `values` lie from undisturbed, under a law of a run's `problem`."""
+    return (values - np.array(law["mode"])) / np.array(law["scale"]) * law["has_mode"]

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .run_data import Failure, RunData
+from .run_data import Failure, RunData, departures
 
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
@@ -90,14 +90,14 @@ def _replays(failure: Failure) -> str:
 
 def _largest(what: str, law: dict[str, Any], values: np.ndarray) -> list[str]:
     """The channels that carry most of the departure from the undisturbed episode."""
-    departures = (values - np.array(law["mode"])) / np.array(law["scale"])
-    shares = (departures**2).sum(axis=0)
+    spreads = departures(values, law)
+    shares = (spreads**2).sum(axis=0)
     lines = []
     for channel in np.argsort(-shares)[:3]:
         if shares[channel] > 0.05 * shares.sum():
-            step = np.abs(departures[:, channel]).argmax()
+            step = np.abs(spreads[:, channel]).argmax()
             value = f"{float(f'{values[step, channel]:.3g}'):g} {law['units'][channel]}".strip()
-            spread = f"{abs(departures[step, channel]):.2g} times its usual spread"
+            spread = f"{abs(spreads[step, channel]):.2g} times its usual spread"
             spread += f" from {mode:g}" if (mode := law["mode"][channel]) else ""
             lines.append(f"  In the {what}, {law['names'][channel]} reaches {value}, {spread}.")
     return lines
@@ -213,11 +213,11 @@ def failure_row(failure: Failure, result: RunData) -> dict[str, str]:
 
 
 def measure_name(failure: Failure) -> str:
-    return "log-likelihood" if failure.surprise is None else "surprise"
+    return failure.measure[0]
 
 
 def measure_of(failure: Failure) -> str:
-    return f"{failure.log_likelihood if failure.surprise is None else failure.surprise:.4g}"
+    return f"{failure.measure[1]:.4g}"
 
 
 def moment_of(failure: Failure, result: RunData) -> str:

@@ -65,23 +65,16 @@ def reason_to_doubt(
     return None
 
 
-def surprise_of(failure: Failure) -> float:
-    """Seeds have no surprise, so there it is the negative log-likelihood that ranks failures."""
-    return -failure.log_likelihood if failure.surprise is None else failure.surprise
-
-
 def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:
     """Verified or not, and whichever reward the search followed."""
-    return min(failures, key=surprise_of, default=None)
+    return min(failures, key=lambda each: each.unlikeliness, default=None)
 
 
 def failure_in_words(failure: Failure) -> str:
     kind = "a failure" if failure.verified else "an unverified failure"
     broken = f" of {', '.join(failure.violated)}" if failure.violated else ""
-    measure = f"log-likelihood {failure.log_likelihood:.4g}"
-    if failure.surprise is not None:
-        measure = f"surprise {failure.surprise:.4g}"
-    return f"{kind}{broken} at step {failure.failure_index + 1}, with {measure}"
+    name, value = failure.measure
+    return f"{kind}{broken} at step {failure.failure_index + 1}, with {name} {value:.4g}"
 
 
 def exit_status_of(verdicts: Iterable[Verdict]) -> int:

@@ -39,7 +39,7 @@ class Archive:
         self.errors: dict[int, EpisodeError] = dict(stored.saved_errors)
         laws = stored.problem["initial_state"], stored.problem["disturbance"]
         modes, scales = np.hstack([(law["mode"], law["scale"]) for law in laws])
-        self._kind_of = Kinds(modes, scales, laws[1]["law"].get("type") == "seeds")
+        self._kind_of = Kinds(modes, scales, laws[1]["has_mode"])
         self._entries = [self._entry(each) for each in stored.best_failures]
         self.mark_written()
 

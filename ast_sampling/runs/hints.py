@@ -28,7 +28,7 @@ def read_hints(folder: str | os.PathLike[str], space: Space) -> Inputs:
     earlier = open_run(folder)
     if not earlier.best_failures:
         raise InputError(f"the run in {earlier.folder} holds no failure to start from")
-    if space.has_seeds != (earlier.problem["disturbance"]["law"].get("type") == "seeds"):
+    if space.has_mode != earlier.problem["disturbance"]["has_mode"]:
         raise InputError("a problem of seeds can start only from a run of seeds, and the reverse")
     return carry_over(earlier.best_failures, earlier.problem, space)
 
@@ -37,7 +37,7 @@ def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:
     """Replay the hints, scale them up until one fails, and pass them to the solver."""
     space, allowance = evaluate.space, max(1, int(evaluate.episodes_left * _BUDGET_SHARE))
     hints = hints[: max(1, allowance // 2)]
-    origin = space.to_normal(space.initial.mode[None], space.pad(hints.actions[0, :0])[None])
+    origin = space.to_normal(*space.undisturbed())
     points = [space.to_normal(hints.initial_states, hints.actions)]
     # A value that this problem's disturbance cannot take becomes the nearest that it can.
     nearest = space.from_normal(points[0])
@@ -48,7 +48,7 @@ def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:
     ]
     episodes = [evaluate.replay(Inputs(exact[0], exact[1])).episodes]
     best = points[0][: max(1, min(_MOST_SCALED, (allowance - len(hints)) // len(_SCALES)))]
-    for scale in () if space.has_seeds else _SCALES:
+    for scale in _SCALES if space.has_mode else ():
         if episodes[-1].failed[0]:
             break
         points.append(origin + scale * (best - origin))

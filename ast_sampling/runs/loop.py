@@ -91,7 +91,7 @@ def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
 
 
 def refuse_seeds(kind: type[Solver], settings: Settings, space: Space) -> None:
-    if space.has_seeds and not kind.accepts_seeds:
+    if not (space.has_mode or kind.accepts_seeds):
         raise InputError(
             f"the solver {settings.solver} cannot search seeds. "
             "Use auto, mcts, go-explore or random"
@@ -202,7 +202,7 @@ class Search:
         evaluate.terms = replace(evaluate.terms, keep=leg.keep)
         evaluate.stop_at_first_failure, recorder.keep = leg.stop_at_first_failure, leg.keep
         if not recorder.tally.episodes:
-            if not self._problem.space.has_seeds:
+            if self._problem.space.has_mode:
                 recorder.run_undisturbed(evaluate)
             if self._hints is not None:
                 with contextlib.suppress(BudgetSpent):

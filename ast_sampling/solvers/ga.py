@@ -91,13 +91,14 @@ class GA(Solver):
         # Each is a network of its own, with one episode as its batch, so that all run at once.
         weights = {name: np.array([genome[name] for genome in genomes]) for name in genomes[0]}
         space, initial = self.space, weights["initial_mean"].astype(float)
-        initial_states, previous, draws = space.initial_states(initial), None, [initial]
+        initial_states, draws = space.initial_states(initial), [initial]
+        previous = law_state = None
         for step in range(space.horizon):
             signal = observe(space, step, initial_states, previous, None)[:, None]
             hidden = np.tanh(
                 signal @ weights["hidden_0.kernel"] + weights["hidden_0.bias"][:, None]
             )
             draw = hidden @ weights["output.kernel"] + weights["output.bias"][:, None]
-            previous = space.disturbance.from_normal(draw, previous)[:, 0]
+            previous, law_state = space.disturbance.step(draw[:, 0], previous, law_state)
             draws.append(draw[:, 0])
         return np.hstack(draws)

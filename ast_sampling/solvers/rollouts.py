@@ -26,7 +26,7 @@ class Rollouts:
         """(count, space.size) normals."""
         space = self._space
         points = rng.standard_normal((count, space.size))
-        if space.has_seeds:
+        if not space.has_mode:
             return points
         steps = space.split(points)[1]
         hold = np.exp(rng.uniform(0, np.log(2 * space.horizon), (count, 1)))

@@ -20,7 +20,7 @@ _SHORTEST_CHAIN, _LONGEST_CHAIN = 3, 30
 _ACCEPTANCE = 0.35
 _MOST_REMEMBERED = 1000
 _NUDGE, _REDRAW, _JUMP = range(3)
-_MOVE_SHARES = {False: (0.7, 0.2, 0.1), True: (0.0, 0.95, 0.05)}  # seeds cannot be nudged
+_MOVE_SHARES = {True: (0.7, 0.2, 0.1), False: (0.0, 0.95, 0.05)}  # a nudge needs a direction
 # The levels' variances add up only if the chains forget where they began, and they do not quite.
 _VARIANCE_ALLOWANCE = 3.0
 
@@ -126,7 +126,7 @@ class Chains:
 
     def _step(self, now: Population, level: float) -> Population:
         trials = self._trials
-        moves = trials.rng.choice(3, len(now), p=_MOVE_SHARES[trials.space.has_seeds])
+        moves = trials.rng.choice(3, len(now), p=_MOVE_SHARES[trials.space.has_mode])
         proposed = now.points.copy()
         for move, propose in enumerate((self._nudged, self._redrawn, self._jumped)):
             proposed[moves == move] = propose(now.points[moves == move])

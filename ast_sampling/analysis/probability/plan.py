@@ -41,10 +41,10 @@ def estimate_by(method: Method, trials: Trials, find_modes: FindModes) -> Answer
     pilot = descend(trials, max(int(_PILOT * budget), least))
     if method == "auto" and (
         pilot.probability >= min(_COMMON, _PLENTY_OF_FAILURES / trials.left)
-        or (trials.space.has_seeds and (pilot.levels == 1 or not len(pilot)))
+        or (not trials.space.has_mode and (pilot.levels == 1 or not len(pilot)))
     ):
         return monte_carlo(trials)
-    if method == "subset" or trials.space.has_seeds:
+    if method == "subset" or not trials.space.has_mode:
         answer = _by_subset(trials, pilot, budget)
     else:
         answer = _by_modes(trials, pilot, budget, find_modes, may_switch=method == "auto")
@@ -69,7 +69,7 @@ def _by_subset(trials: Trials, pilot: Population, budget: int) -> Answer:
             "Subset simulation needs a distance that varies, so this is plain Monte Carlo."
         )
     # The levels follow the distance, and would pass by a mode that it hides.
-    cooled = None if trials.space.has_seeds else cool(trials, int(_COOLING * budget))
+    cooled = cool(trials, int(_COOLING * budget)) if trials.space.has_mode else None
     answer = subset(trials, pilot.levels if len(pilot) else None)
     if cooled is None or cooled.scale > 1:
         return answer

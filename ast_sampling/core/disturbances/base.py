@@ -5,24 +5,45 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..arrays import Floats
 from ..errors import InputError
 from ..validate import MAX_CHANNELS, whole_number
+from .coordinate import Coordinate, probed_coordinates
 
 Labels: TypeAlias = str | Sequence[str] | None
+_FORMS = {"step", "from_normal"}
 
 
 class Disturbance(ABC):
     """The law of a sequence of actions, as a map from independent standard normals.
 
-    Arrays have shape (..., steps, size).
+    Define `step`, or `from_normal`, or both; each is derived from the other. Arrays have shape
+    (..., steps, size). `check_law` tells whether a subclass keeps this contract.
 
     Attributes:
         mode: The undisturbed action.
         scale: Each channel's typical spread, in its own units.
+        has_density: If not, there is no surprise, and the simulator reports each step's
+            `log_probability`.
     """
 
+    has_density = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A subclass that overrides one form must not be bypassed by the other, which it inherits,
+        # nor held to the bounds of the law that it was.
+        owner = next(vars(each) for each in cls.__mro__ if vars(each).keys() & _FORMS)
+        for name in _FORMS - owner.keys():
+            setattr(cls, name, vars(Disturbance)[name])
+        if vars(cls).keys() & _FORMS and "coordinates" not in vars(cls):
+            cls.coordinates = Disturbance.coordinates  # type: ignore[method-assign]
+
     def __init__(self, mode: Floats, scale: Floats, names: Labels, units: Labels) -> None:
+        if all(getattr(type(self), name) is getattr(Disturbance, name) for name in _FORMS):
+            raise TypeError(f"{type(self).__name__} must define step or from_normal")
         self.size = whole_number("the number of channels", len(mode), 0, MAX_CHANNELS)
         self.mode = mode
         self.scale = scale
@@ -34,9 +55,42 @@ class Disturbance(ABC):
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise InputError(f"names must differ, but {repeated[0]!r} is used twice")
 
-    @abstractmethod
+    @property
+    def has_mode(self) -> bool:
+        """Whether `mode` is an undisturbed action, and others have a size and a direction."""
+        return self.has_density
+
+    def step(self, normals: Floats, previous: Floats | None, state: Any) -> tuple[Floats, Any]:
+        """One step of n episodes: the actions at `normals`, (n, size), and the next state.
+
+        Args:
+            previous: The actions of the step before, or None at the first.
+            state: All else that the law remembers, such as older actions. None at the first step.
+        """
+        # `from_normal` may look back any distance, so it gets the whole episode so far.
+        history = normals[:, None] if state is None else np.hstack([state[0], normals[:, None]])
+        actions = self.from_normal(history.copy())
+        if state is not None and not np.allclose(actions[:, -2], state[1], 1e-6, 1e-6 * self.scale):
+            raise InputError(
+                f"{type(self).__name__} cannot be run a step at a time, since its from_normal lets "
+                "later normals change an action. Define step, or use a solver without a policy"
+            )
+        return actions[:, -1], (history, actions[:, -1].copy())
+
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         """The actions at `normals`. `previous`, (..., size), is the action just before them."""
+        episodes = normals.reshape(-1, *normals.shape[-2:])
+        actions, state = np.empty(episodes.shape), None
+        last = None if previous is None else previous.reshape(len(episodes), self.size)
+        for step in range(episodes.shape[1]):
+            last, state = self.step(episodes[:, step], last, state)
+            actions[:, step] = last
+            if previous is not None and state is not None:
+                raise InputError(
+                    f"{type(self).__name__} has a state, so one action does not say how it goes "
+                    "on. Call step, and pass the state along"
+                )
+        return actions.reshape(normals.shape)
 
     @abstractmethod
     def to_normal(self, actions: Floats) -> Floats:
@@ -62,6 +116,10 @@ class Disturbance(ABC):
         """Each step's log density, (..., steps)."""
         return self.log_peaks(actions.shape[-2]) - self.surprise(actions)
 
+    def coordinates(self, steps: int) -> list[Coordinate]:
+        """How a solver should move in each channel, in episodes of this many steps."""
+        return probed_coordinates(self, steps)
+
     def parts(self) -> list["Disturbance"]:
         """The independent laws that make this one up, in the order of their channels."""
         return [self]
@@ -69,6 +127,13 @@ class Disturbance(ABC):
     def standardise(self, actions: Floats) -> Floats:
         """How many typical spreads each value lies from the undisturbed one."""
         return (actions - self.mode) / self.scale
+
+
+def step_from_previous(
+    law: Disturbance, normals: Floats, previous: Floats | None, state: Any
+) -> tuple[Floats, Any]:
+    """The `step` of a law whose `from_normal` looks back no further than `previous`."""
+    return law.from_normal(normals[:, None], previous)[:, 0], state
 
 
 def _labels(field: str, given: Labels, default: list[str]) -> tuple[str, ...]:

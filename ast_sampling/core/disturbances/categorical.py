@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..validate import vector
-from .base import Disturbance, Labels
+from .base import Disturbance, Labels, step_from_previous
 from .quantiles import normal_between
 
 
@@ -42,6 +42,8 @@ class Categorical(Disturbance):
         likeliest = np.lexsort((np.abs(self._centres), self._surprises))[:1]
         spacing = np.ptp(self.values) / (len(given) - 1)
         super().__init__(self.values[likeliest], np.array([spacing]), names, units)
+
+    step = step_from_previous
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         return self.values[np.searchsorted(self._edges, normals)]

@@ -10,6 +10,7 @@ from ..arrays import Floats
 from ..errors import InputError
 from .base import Disturbance
 from .constant import Constant
+from .coordinate import Coordinate
 from .distribution import Distribution
 from .gaussian import Gaussian
 
@@ -37,6 +38,18 @@ class Channels(Disturbance):
 
     def parts(self) -> list[Disturbance]:
         return [part for law in self.laws.values() for part in law.parts()]
+
+    def coordinates(self, steps: int) -> list[Coordinate]:
+        return [each for law in self.laws.values() for each in law.coordinates(steps)]
+
+    def step(self, normals: Floats, previous: Floats | None, state: Any) -> tuple[Floats, Any]:
+        states = [None] * len(self.laws) if state is None else state
+        steps = [
+            law.step(normals[:, own], None if previous is None else previous[:, own], before)
+            for (law, own), before in zip(self._columns(), states, strict=True)
+        ]
+        actions, states = zip(*steps, strict=True)
+        return np.hstack(actions), None if all(each is None for each in states) else states
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         parts = [

@@ -7,13 +7,16 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..validate import vector
-from .base import Disturbance
+from .base import Disturbance, step_from_previous
+from .coordinate import Coordinate
 
 
 class Constant(Disturbance):
     def __init__(self, values: ArrayLike, *, field: str) -> None:
         mode = vector(field, values)
         super().__init__(mode, np.ones(len(mode)), None, None)
+
+    step = step_from_previous
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         return np.broadcast_to(self.mode, normals.shape).copy()
@@ -26,6 +29,9 @@ class Constant(Disturbance):
 
     def log_peaks(self, steps: int) -> Floats:
         return np.zeros(steps)
+
+    def coordinates(self, steps: int) -> list[Coordinate]:
+        return [Coordinate(0.0, 0.0)] * self.size
 
     def parameters(self) -> dict[str, Any]:
         return {"type": "constant", "values": self.mode}

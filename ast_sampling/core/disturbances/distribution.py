@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from .base import Disturbance, Labels
+from .base import Disturbance, Labels, step_from_previous
 from .quantiles import normal_between, tail_probability
 
 
@@ -37,6 +37,8 @@ class Distribution(Disturbance):
             mode, self._log_peak = self._find_peak()
         spread = np.diff(self.from_normal(np.array([-1.0, 1.0])))[0] / 2
         super().__init__(np.array([mode]), np.array([spread or 1.0]), names, units)
+
+    step = step_from_previous
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         tails, upper = tail_probability(normals), normals > 0

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..errors import InputError
 from ..validate import numbers, per_channel, vector
-from .base import Disturbance, Labels
+from .base import Disturbance, Labels, step_from_previous
+from .coordinate import Coordinate
 
 
 class Gaussian(Disturbance):
@@ -62,6 +63,8 @@ class Gaussian(Disturbance):
         self._has_memory = bool(self.autocorrelation.any())
         self._is_bounded = bool(np.isfinite([self.low, self.high]).any())
 
+    step = step_from_previous
+
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         actions = np.multiply(_mix(self._mixing, normals), _tiled(self.std, normals))
         if not self._has_memory:
@@ -95,6 +98,9 @@ class Gaussian(Disturbance):
         is_free = (self.autocorrelation != 0) | (self._mixing is not None)
         low, high = self.standardise(self.low), self.standardise(self.high)
         return np.where(is_free, -np.inf, low), np.where(is_free, np.inf, high)
+
+    def coordinates(self, steps: int) -> list[Coordinate]:
+        return list(map(Coordinate, *self.normal_bounds()))
 
     def surprise(self, actions: Floats) -> Floats:
         return self.measure(actions)[0]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from .base import Disturbance
+from .base import Disturbance, step_from_previous
 from .quantiles import normal_between, tail_probability
 
 _COUNT = 2**31  # so that a seed fits a signed 32-bit integer
@@ -18,8 +18,12 @@ class Seeds(Disturbance):
     its stepwise reward info. Such a problem has no surprise and no undisturbed episode.
     """
 
+    has_density = False
+
     def __init__(self) -> None:
         super().__init__(np.array([_COUNT // 2], float), np.array([_COUNT / 2]), "seed", None)
+
+    step = step_from_previous
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         tails = tail_probability(normals)

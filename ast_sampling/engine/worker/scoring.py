@@ -36,7 +36,7 @@ def score(
     """The finished piece for episodes numbered from `first`."""
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
     info = _framework_info(space, simulated, surprises, settings.distance_scale)
-    if space.has_seeds:
+    if not space.disturbance.has_density:
         info["log_likelihood"] = _reported_log_likelihoods(space, inputs, simulated)
     rewards = _rewards(reward, inputs.actions, simulated, info)
 
@@ -89,7 +89,7 @@ def score_step(
     step = len(actions) - 1
     surprise = float(space.measure(initial_state[None], actions[None])[0][0, -1])
     log_likelihood = float(space.log_peaks[step]) - surprise
-    if space.has_seeds:
+    if not space.disturbance.has_density:
         log_likelihood = step_info.get("log_probability", 0.0)
     distance = float(np.nan_to_num(read_distance(step_info.get("distance")), posinf=np.inf))
     info = dict(step_info) | {

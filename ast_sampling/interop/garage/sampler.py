@@ -108,7 +108,7 @@ class _Drawing(Policy):
             self._policy.reset(np.ones(len(observations), bool))
         actions, infos = self._policy.get_actions(observations)
         infos = {name: np.asarray(each) for name, each in (infos | {_ACTION: actions}).items()}
-        return self._environment.disturbances(infos[_ACTION], previous), None, infos
+        return *self._environment.disturbances(infos[_ACTION], previous, state), infos
 
 
 def _episode_batch(spec: Any, paths: Paths, last_observations: Floats) -> Any:

@@ -52,7 +52,7 @@ class Auto(Solver):
 
     def __new__(cls, problem: Problem, options: SolverOptions, seed: int) -> Any:
         return (
-            SeedClimber(problem, options, seed) if problem.space.has_seeds else super().__new__(cls)
+            super().__new__(cls) if problem.space.has_mode else SeedClimber(problem, options, seed)
         )
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
