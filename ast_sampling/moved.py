@@ -52,7 +52,7 @@ _TABLE = {
         runs.saved_policies        commands.saved_policies
         runs.signals               runs.interrupts
         runs.sources               problems.sources
-        runs.store                 results.store
+        runs.store                 results.store results.folders
         runs.summary               results.summary
         runs.transfer              runs.hints
         runs.verdict               results.verdict

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..engine.driver.tally import Progress, Tally
+from ..results.folders import full_path, lock_folder, writing
 from ..results.result import Result, open_run
-from ..results.store import DATABASE, full_path, lock_folder, writing
+from ..results.store import DATABASE
 from ..runs.interrupts import Interruptions
 from .jobs import fault_in_words, list_jobs, safe_name
 from .plan import Plan

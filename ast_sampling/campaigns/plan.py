@@ -18,9 +18,9 @@ from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
 from ..problems.loading import locate
-from ..problems.problem_file import read_text
 from ..problems.references import existing_file
-from ..results.store import full_path
+from ..problems.text_files import read_text
+from ..results.folders import full_path
 from ..results.verdict import Rule
 from ..runs.loop import read_solver
 from ..runs.settings import Settings

@@ -1,5 +1,6 @@
 """What every job needs and is slow to load. Runners are forked with it, so a job starts at once."""
 
+import filelock  # noqa: F401
 import scipy.optimize  # noqa: F401
 
 from ..core.plugins import load_plugin, plugin_names

@@ -9,17 +9,11 @@ from typing import Any, TypeAlias
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
+from ..results.folders import full_path, reading
 from ..results.result import open_run
-from ..results.store import DATABASE, full_path, reading, strict
-from ..results.summary import counted
-from ..results.verdict import (
-    Rule,
-    Verdict,
-    exit_status_of,
-    judge,
-    likeliest_failure,
-    reason_to_doubt,
-)
+from ..results.run_data import counted
+from ..results.store import DATABASE, strict
+from ..results.verdict import Outcome, Rule, exit_status_of, judge, likeliest_failure
 
 FORMAT_VERSION = 1
 MANIFEST, JOBS, TABLE, JUNIT = "campaign.json", "jobs", "results.csv", "junit.xml"
@@ -51,7 +45,7 @@ class Job:
     solver: str
     seed: int
     folder: Path | None = None
-    verdict: Verdict = "unfinished"
+    verdict: Outcome = "unfinished"
     message: str = _NOT_STARTED
     doubt: str | None = _NOT_STARTED
     surprise: float | None = None
@@ -181,8 +175,7 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
             fault = str(error)
     if run is None:
         return replace(job, verdict="error", message=fault, doubt=fault) if fault else job
-    verdict, message = judge(run, manifest["surprise_below"], manifest["max_errors"], fault)
-    doubt = reason_to_doubt(run, manifest["max_errors"], fault)
+    verdict, message, doubt = judge(run, manifest["surprise_below"], manifest["max_errors"], fault)
     # How far a broken run got depends on timing, and the table does not.
     has_ended = run.status != "unfinished"
     counts = {name: getattr(run, name) for name in _COUNTS if has_ended}
@@ -192,7 +185,7 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
         folder=run.folder,
         verdict=verdict,
         message=message,
-        doubt=doubt[1] if doubt else None,
+        doubt=doubt.reason if doubt else None,
         surprise=likeliest.surprise if likeliest else None,
         seconds=run.seconds,
         **counts,

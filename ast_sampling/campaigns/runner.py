@@ -18,8 +18,9 @@ from ..core.problem import Problem
 from ..problems.describe import describe
 from ..problems.loading import Located
 from ..problems.sources import file_digest, source_digests
+from ..results.folders import lock_folder
 from ..results.result import Result, open_run
-from ..results.store import DATABASE, Store, lock_folder
+from ..results.store import DATABASE, Store
 from ..runs.loop import Search, SearchRound, create_run, read_solver, refuse_seeds
 from ..runs.scenario import Scenario
 from ..runs.settings import Settings

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ..core.errors import InputError
-from ..problems.problem_file import read_text
+from ..problems.text_files import read_text
 
 _DELIMITERS = "\t;,|"
 _DECLARED_DELIMITER = re.compile(r'\s*"?sep=(.)"?[\t;,]*(?=\n)', re.IGNORECASE)

@@ -15,10 +15,9 @@ from ..core.options import Options
 from ..problems.describe import differences
 from ..results.explanation import group_failures, open_explanation, signature_of
 from ..results.result import Result, open_run
-from ..results.run_data import Failure
+from ..results.run_data import Failure, counted
 from ..results.store import record_of, strict
-from ..results.summary import counted
-from ..results.verdict import failure_in_words, likeliest_failure, reason_to_doubt
+from ..results.verdict import Outcome, exit_status_of, failure_in_words, judge, likeliest_failure
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
 _STRAY = 3  # a failure this many times as surprising as the likeliest is mostly noise, of no kind
@@ -26,6 +25,8 @@ _EFFORT = ("solver", "solver_options", "budget", "episodes")
 
 Findings: TypeAlias = Result | CampaignResult | str | os.PathLike[str]
 Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dropped"]
+
+_OUTCOMES: dict[Change, Outcome] = {"new": "failed", "likelier": "failed", "unknown": "error"}
 
 
 class _Options(Options):
@@ -51,8 +52,7 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        changes = {each.change for each in self.scenarios}
-        return 1 if changes & {"new", "likelier"} else 3 if "unknown" in changes else 0
+        return exit_status_of(_OUTCOMES.get(each.change, "passed") for each in self.scenarios)
 
     def __bool__(self) -> bool:
         return self.exit_status == 0
@@ -127,8 +127,8 @@ def _opened(findings: Findings) -> Result | CampaignResult:
 
 
 def _side_of(run: Result) -> _Side:
-    side, doubt = _Side(), reason_to_doubt(run, run.settings["max_errors"])
-    side.add(run.folder.name if run.folder else "the run", run, doubt[1] if doubt else None)
+    side, doubt = _Side(), judge(run).doubt
+    side.add(run.folder.name if run.folder else "the run", run, doubt.reason if doubt else None)
     return side
 
 

@@ -31,8 +31,8 @@ from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..policies.nominal import NominalPolicy
 from ..problems.loading import ProblemLike, locate
+from ..results.run_data import counted
 from ..results.store import strict
-from ..results.summary import counted
 from ..runs.hints import follow_hints, read_hints
 from ..runs.loop import read_solver
 from ..runs.settings import Settings

@@ -31,9 +31,8 @@ from ..results.explanation import (
     signature_of,
 )
 from ..results.result import Result, read_result
-from ..results.run_data import Failure, failure_of, violated_in
+from ..results.run_data import Failure, counted, failure_of, violated_in
 from ..results.store import Store
-from ..results.summary import counted
 from ..runs.settings import Limit
 from .search import stored_reference
 

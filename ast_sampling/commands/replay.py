@@ -18,15 +18,17 @@ from ..engine.worker.state import Setup
 from ..policies.nominal import NominalPolicy
 from ..problems.describe import describe, differences
 from ..problems.loading import ProblemLike
+from ..results.folders import full_path
 from ..results.result import open_run
-from ..results.run_data import violated_in
-from ..results.store import full_path, strict
-from ..results.summary import counted
+from ..results.run_data import counted, violated_in
+from ..results.store import strict
+from ..results.verdict import Outcome, exit_status_of
 from ..runs.hints import carry_over
 from ..runs.scenario import Scenario
 from ..runs.suite import read_suite
 from .search import stored_reference
 
+_OUTCOMES: dict[str, Outcome] = {"failed": "failed", "error": "error", "survived": "passed"}
 _WORDS = {
     "failure": {"failed": "still fails", "survived": "no longer fails", "error": "error"},
     "error": {"failed": "fails", "survived": "survives", "error": "error"},
@@ -58,7 +60,7 @@ class ReplayReport:
     def exit_status(self) -> int:
         outcomes = set(self.outcomes)
         if self.is_new_problem:
-            return 1 if "failed" in outcomes else 3 if "error" in outcomes else 0
+            return exit_status_of(_OUTCOMES[each] for each in outcomes)
         return 0 if outcomes <= {"error" if self.kind == "error" else "failed"} else 1
 
     def __bool__(self) -> bool:

@@ -18,7 +18,8 @@ from ..policies.lstm import GaussianLSTMPolicy
 from ..policies.mlp import GaussianMLPPolicy
 from ..policies.nominal import NominalPolicy
 from ..problems.loading import ProblemLike, load_problem
-from ..results.store import Store, full_path
+from ..results.folders import full_path
+from ..results.store import Store
 
 
 def load_policy(source: str | os.PathLike[str], problem: ProblemLike) -> Policy:

@@ -12,8 +12,9 @@ from ..engine.driver.pool_settings import PoolSettings
 from ..engine.driver.tally import Progress
 from ..problems.describe import describe, differences
 from ..problems.loading import ProblemLike, locate
+from ..results.folders import reading
 from ..results.result import Result, read_result
-from ..results.store import Store, reading, record_of
+from ..results.store import Store, record_of
 from ..results.summary import is_resumable
 from ..results.verdict import Rule, judge
 from ..runs.hints import read_hints
@@ -184,7 +185,7 @@ def assert_no_failure(
         result = search(problem, **search_options)
     except SimulatorError as error:
         raise AssertionError(f"The simulator is broken: {error}") from None
-    verdict, reason = judge(result, rule.surprise_below, result.settings["max_errors"])
+    verdict, reason, _ = judge(result, rule.surprise_below)
     if verdict != "passed":
         raise AssertionError(f"{reason}\nThe rule: {rule}.\n\n{result}")
     return result

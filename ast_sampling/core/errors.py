@@ -1,11 +1,12 @@
 """The exceptions that the framework raises on purpose."""
 
 import itertools
+import os
 import traceback
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = f"{Path(__file__).parents[1]}/"
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 class ASTError(Exception):

@@ -1,6 +1,5 @@
 """Reads a problem from a TOML file. docs/problem-files.md gives the format."""
 
-import codecs
 import contextlib
 import inspect
 import operator
@@ -20,8 +19,8 @@ from ..core.problem import Problem
 from ..core.reward import ASTReward
 from ..core.simulator import ASTSimulator
 from .references import resolve, user_code
+from .text_files import read_text
 
-MAX_FILE_BYTES = 5_000_000
 _KEYS = (
     "base",
     "name",
@@ -44,24 +43,6 @@ def read_problem_file(file: Path, load_base: Callable[[str], Problem]) -> Proble
         raise InputError(f"{file.name}: {error}") from None
     except RecursionError:
         raise InputError(f"{file.name}: its values are nested too deeply") from None
-
-
-def read_text(file: Path) -> str:
-    """The text of a file, in whichever encoding and line ending an editor saved it."""
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_utf_16 else ("utf-8-sig", "cp1252"):
-        try:
-            return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise InputError("the file is not text; save it as UTF-8")
 
 
 class ProblemReader:

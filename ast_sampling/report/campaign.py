@@ -8,13 +8,14 @@ import numpy as np
 from ..campaigns.result import CampaignResult, Job
 from ..results.explanation import open_explanation
 from ..results.result import Result, open_run
-from ..results.summary import Headline, counted
+from ..results.run_data import counted
+from ..results.summary import Headline
+from ..results.verdict import WORST_FIRST
 from .charts import Chart
 from .modes import ModeView, modes_of
 from .progress import STEPS, best_measure, curve
 
 _WORST_SCENARIOS, _MOST_SCENARIOS, _MOST_CURVES = 6, 20, 30
-_URGENCY = ("failed", "error", "unfinished", "passed")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class CampaignView:
         """The worst first."""
         return sorted(
             self.campaign.jobs,
-            key=lambda job: (_URGENCY.index(job.verdict), job.surprise is None, job.surprise),
+            key=lambda job: (WORST_FIRST.index(job.verdict), job.surprise is None, job.surprise),
         )
 
     def having(self, verdict: str) -> list[Job]:
@@ -75,7 +76,7 @@ class CampaignView:
         }[worst]
 
     def figures(self) -> dict[str, str]:
-        counts = {"jobs": len(self.jobs)} | {each: len(self.having(each)) for each in _URGENCY}
+        counts = {"jobs": len(self.jobs)} | {each: len(self.having(each)) for each in WORST_FIRST}
         counts["simulator steps"] = sum(job.steps or 0 for job in self.jobs)
         return {name: f"{count:,}" for name, count in counts.items()}
 

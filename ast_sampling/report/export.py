@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..campaigns.result import JOBS, is_campaign
 from ..core.errors import InputError
+from ..results.folders import full_path
 from ..results.result import Result, open_run
-from ..results.store import full_path
 from ..runs.suite import write_suite
 from .curves import write_events
 from .files import Location, Written, output_file, output_folder, whole_file

@@ -10,7 +10,8 @@ from typing import Any
 
 from ..campaigns.result import JUNIT, MANIFEST, TABLE
 from ..core.errors import InputError, StorageError
-from ..results.store import DATABASE, LOCK, LOGS, full_path
+from ..results.folders import LOCK, full_path
+from ..results.store import DATABASE, LOGS
 
 Location = str | os.PathLike[str]
 # By the file that tells a run's folder, or a campaign's.

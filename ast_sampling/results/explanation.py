@@ -11,10 +11,10 @@ import numpy as np
 from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
+from .folders import reading
 from .result import Result, read_result
-from .run_data import Failure, departures
-from .store import Store, reading, record_of, strict
-from .summary import counted
+from .run_data import Failure, counted, departures
+from .store import Store, record_of, strict
 
 _KEY = "explanation"
 

@@ -7,9 +7,11 @@ from typing import Any
 from ..core.episodes import EpisodeError
 from ..core.errors import InputError
 from ..core.signals import Signals
+from .folders import reading
 from .run_data import Failure, RunData
-from .store import Store, reading, strict
+from .store import Store, strict
 from .summary import result_html, summarise
+from .verdict import Outcome, exit_status_of, judge
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,16 +22,19 @@ class Result(RunData):
     """
 
     @property
+    def verdict(self) -> Outcome:
+        """What a gate makes of it: "failed", "passed", or else "error" or "unfinished"."""
+        return judge(self).outcome
+
+    @property
     def exit_status(self) -> int:
-        """0, unless `fail_if_found` was set: then 1 for a failure, and 3 for too many errors."""
-        if not self.settings["fail_if_found"]:
-            return 0
-        return 1 if self.failures else 3 if self.errors > self.settings["max_errors"] else 0
+        """0, unless `fail_if_found` was set: then 1 for a failure, and 3 for no verdict."""
+        return exit_status_of([self.verdict]) if self.settings["fail_if_found"] else 0
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         counts = ("steps", "episodes", "failures", "errors", "nominal_fails", "first_failure_step")
-        more = ("ruled_out", "closest_distance", "repeated_episodes", "status")
+        more = ("ruled_out", "closest_distance", "repeated_episodes", "status", "verdict")
         return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
             "best": self.best.to_dict() if self.best else None,
             "folder": str(self.folder) if self.folder else None,

@@ -1,32 +1,25 @@
 """A run folder: one SQLite file, changed only by whole transactions. See docs/run-format.md."""
 
 import contextlib
-import fcntl
 import io
-import itertools
 import json
 import math
 import os
-import re
 import shutil
 import sqlite3
-import time
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import IO, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from ..core.arrays import Array, Tree
-from ..core.episodes import EpisodeError, Episodes
-from ..core.errors import ASTError, InputError, StorageError
-from ..core.paths import Paths
-from ..engine.jobs import Piece
+from ..core.errors import InputError
+from .folders import LOCK, full_path, lock_folder, reading, writing
 
 FORMAT_VERSION = 1
-DATABASE, LOCK, LOGS = "run.db", "run.lock", "episode-logs"
+DATABASE, LOGS = "run.db", "episode-logs"
 _APPLICATION_ID = int.from_bytes(b"ASTs")
 _TABLES = ("run", "progress", "failures", "errors", "journal")
 _BUSY_SECONDS = 60
@@ -39,7 +32,7 @@ class Store:
     """Tables of records by key. With no folder, they last only as long as this object."""
 
     def __init__(
-        self, folder: Path | None, database: sqlite3.Connection, lock: IO[str] | None
+        self, folder: Path | None, database: sqlite3.Connection, lock: contextlib.ExitStack | None
     ) -> None:
         self.folder, self._database, self._lock = folder, database, lock
         self._made_folder = False
@@ -128,25 +121,6 @@ class Store:
             self._lock.close()
 
 
-def full_path(field: str, path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-        raise InputError(f"{field} must be a path, not {path!r:.80}")
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111, as Path's raises for ~nobody
-
-
-def fresh_folder(parent: Path, name: str) -> Path:
-    """A folder under `parent` that did not exist until now, named for the problem and the time."""
-    stem = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:50] + time.strftime("-%Y%m%d-%H%M%S")
-    with writing(parent):
-        parent.mkdir(parents=True, exist_ok=True)
-        for number in itertools.count(1):
-            folder = parent / (stem if number == 1 else f"{stem}-{number}")
-            with contextlib.suppress(FileExistsError):
-                folder.mkdir()
-                break
-    return folder
-
-
 def _new_database(file: str) -> sqlite3.Connection:
     database = sqlite3.connect(file, isolation_level=None)
     tables = (
@@ -186,42 +160,6 @@ def _check_format(folder: Path, database: sqlite3.Connection) -> None:
         raise ValueError(f"{DATABASE} holds views or triggers")
 
 
-def lock_folder(folder: Path) -> IO[str]:
-    """The system releases this lock when its process ends, however it ends."""
-    file = (folder / LOCK).open("a")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise InputError(f"another process is writing the run in {folder}") from None
-    return file
-
-
-@contextlib.contextmanager
-def reading(folder: Path | None) -> Iterator[None]:
-    """Reports whatever goes wrong in making sense of a run as damage to it."""
-    damage = (sqlite3.Error, zipfile.BadZipFile, OSError, EOFError, MemoryError, RuntimeError)
-    try:
-        yield
-    except ASTError:
-        raise
-    except (*damage, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"the run in {folder} is damaged ({type(error).__name__}: {error})"
-        ) from None
-
-
-@contextlib.contextmanager
-def writing(folder: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        raise StorageError(
-            f"cannot write to {folder}: {error}. Is the disk full, or read-only? Whatever was "
-            "saved there before is intact, and can be resumed"
-        ) from None
-
-
 _ARRAY = "$array"
 
 
@@ -259,24 +197,6 @@ def decode(text: str, arrays: bytes | None) -> Any:
 def record_of(instance: Any) -> Tree:
     """A dataclass's fields, uncopied."""
     return {field.name: getattr(instance, field.name) for field in fields(instance)}
-
-
-def piece_record(piece: Piece) -> Tree:
-    paths = piece.paths
-    return {
-        "episodes": record_of(piece.episodes),
-        "with_paths": paths.episodes.indices,
-        "initial_states": paths.initial_states,
-        "steps": paths.steps,
-        "errors": [[index, record_of(error)] for index, error in paths.errors.items()],
-    }
-
-
-def read_piece(record: Tree) -> Piece:
-    episodes = Episodes(**record["episodes"])
-    errors = {index: EpisodeError(**error) for index, error in record["errors"]}
-    with_paths = episodes[record["with_paths"] - episodes.indices[0]]
-    return Piece(episodes, Paths(with_paths, record["initial_states"], record["steps"], errors))
 
 
 def strict(value: Any) -> Any:

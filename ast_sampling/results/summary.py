@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .run_data import Failure, RunData, departures
+from .run_data import Failure, RunData, counted, departures
+from .verdict import judge
 
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
@@ -26,10 +27,6 @@ def summarise(result: RunData) -> str:
 def is_resumable(result: RunData) -> bool:
     """A run whose loop was an outside learner's is not."""
     return result.settings["solver"] not in ("garage", "gymnasium")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _errors(result: RunData) -> list[str]:
@@ -50,6 +47,8 @@ def _verdict(result: RunData) -> list[str]:
     name, best = result.problem["name"], result.best
     if best is None:
         lines = [f"No failure of {name} was found. That does not prove that it cannot fail."]
+        if doubt := judge(result).doubt:
+            lines.insert(0, f"{doubt.headline}.")
         if result.closest_distance is not None:
             lines.append(
                 f"The closest episode came within a distance of {result.closest_distance:.4g}."
@@ -153,15 +152,12 @@ class Headline(NamedTuple):
 
 
 def headline_of(result: RunData) -> Headline:
-    if result.best is not None:
+    verdict = judge(result)
+    if verdict.outcome == "failed" and result.best is not None:
         kind = "a verified" if result.best.verified else "an unverified"
         return Headline("bad", f"Found {kind} failure at {moment_of(result.best, result)}")
-    if result.errors:
-        return Headline("unsure", "No verdict: no failure found, but there were errors")
-    if result.status == "unfinished":
-        return Headline("unsure", "No verdict yet: the run is not finished")
-    if result.ruled_out >= result.episodes:
-        return Headline("unsure", "No verdict: no valid episode was run")
+    if verdict.doubt:
+        return Headline("unsure", verdict.doubt.headline)
     return Headline("clear", f"No failure found in {counted(result.episodes, 'episode')}")
 
 

@@ -1,17 +1,16 @@
-"""The one rule by which campaigns, assertions and comparisons judge a run."""
+"""The one verdict on a run: behind its exit status, summary and page, campaigns and comparisons."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
 
 from pydantic import Field
 
 from ..core.errors import InputError
 from ..core.options import Options
-from .result import Result
-from .run_data import Failure
-from .summary import counted
+from .run_data import Failure, RunData, counted
 
-Verdict: TypeAlias = Literal["passed", "failed", "error", "unfinished"]
+Outcome: TypeAlias = Literal["failed", "error", "unfinished", "passed"]
+WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
 
 
 class Rule(Options):
@@ -31,37 +30,55 @@ class Rule(Options):
         return "no failure" + ("" if limit is None else f" with surprise below {limit:g}")
 
 
+class Doubt(NamedTuple):
+    """Why a run cannot pass, whatever it found. After its first line, `reason` may be long."""
+
+    outcome: Outcome
+    headline: str
+    reason: str
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: str
+    doubt: Doubt | None
+
+
 def judge(
-    run: Result, surprise_below: float | None, max_errors: int, fault: str | None = None
-) -> tuple[Verdict, str]:
-    """The verdict, and its reason. `fault` is what stopped the run, if something did."""
+    run: RunData,
+    surprise_below: float | None = None,
+    max_errors: int | None = None,
+    fault: str | None = None,
+) -> Verdict:
+    """`max_errors` is the run's own by default. `fault` is what stopped it, if something did."""
+    doubt = _doubt(run, run.settings["max_errors"] if max_errors is None else max_errors, fault)
     failure = likeliest_failure(run.best_failures)
     if failure is not None and (
         surprise_below is None or failure.surprise is None or failure.surprise < surprise_below
     ):
-        return "failed", f"Found {failure_in_words(failure)}."
-    if doubt := reason_to_doubt(run, max_errors, fault):
-        return doubt
+        return Verdict("failed", f"Found {failure_in_words(failure)}.", doubt)
+    if doubt:
+        return Verdict(doubt.outcome, doubt.reason, doubt)
     if failure is None:
-        return "passed", "No failure was found."
-    return "passed", f"The likeliest found is {failure_in_words(failure)}."
+        return Verdict("passed", "No failure was found.", None)
+    return Verdict("passed", f"The likeliest found is {failure_in_words(failure)}.", None)
 
 
-def reason_to_doubt(
-    run: Result, max_errors: int, fault: str | None = None
-) -> tuple[Verdict, str] | None:
-    """Why the run cannot pass, whatever it found."""
+def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
     first = next(iter(run.saved_errors.values()), None)
     if first is not None and (fault or run.errors > max_errors):
         count = "Episodes" if run.status == "unfinished" else counted(run.errors, "episode")
         cause = f"{count} ended in an error. The first: {first.message}\n{first.traceback}"
-        return "error", cause.rstrip()
+        return Doubt("error", "No verdict: no failure found, but there were errors", cause.rstrip())
     if fault:
-        return "error", fault
+        return Doubt("error", "No verdict: the search broke off", fault)
     if run.status == "unfinished":
-        return "unfinished", "The run is not finished."
+        return Doubt(
+            "unfinished", "No verdict yet: the run is not finished", "The run is not finished."
+        )
     if run.ruled_out + run.errors >= run.episodes:
-        return "error", "Every episode was ruled out, so nothing was tested."
+        reason = "Every episode was ruled out, so nothing was tested."
+        return Doubt("error", "No verdict: no valid episode was run", reason)
     return None
 
 
@@ -77,6 +94,10 @@ def failure_in_words(failure: Failure) -> str:
     return f"{kind}{broken} at step {failure.failure_index + 1}, with {name} {value:.4g}"
 
 
-def exit_status_of(verdicts: Iterable[Verdict]) -> int:
-    met = set(verdicts)
-    return 1 if "failed" in met else 0 if met <= {"passed"} else 3
+def worst_of(outcomes: Iterable[Outcome]) -> Outcome:
+    """The verdict on several runs, scenarios or replays together."""
+    return min(outcomes, key=WORST_FIRST.index, default="passed")
+
+
+def exit_status_of(outcomes: Iterable[Outcome]) -> int:
+    return {"failed": 1, "passed": 0}.get(worst_of(outcomes), 3)

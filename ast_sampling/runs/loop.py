@@ -28,8 +28,9 @@ from ..engine.jobs import BatchSettings
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
+from ..results.folders import fresh_folder, full_path, reading
 from ..results.result import Interrupted, Result, read_result
-from ..results.store import LOGS, Store, fresh_folder, full_path, reading, record_of
+from ..results.store import LOGS, Store, record_of
 from ..solvers.base import Solver, SolverOptions
 from .hints import follow_hints
 from .interrupts import Interruptions

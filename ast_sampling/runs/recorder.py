@@ -12,12 +12,15 @@ import numpy as np
 
 from .. import __version__
 from ..core.arrays import Tree
+from ..core.episodes import EpisodeError, Episodes
+from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator, Ledger
 from ..engine.driver.tally import Budget, Progress, Tally
 from ..engine.jobs import Piece
 from ..policies.base import Inputs
+from ..results.folders import reading
 from ..results.result import read_result
-from ..results.store import LOGS, Store, piece_record, read_piece, reading
+from ..results.store import LOGS, Store, record_of
 from .archive import Archive
 from .interrupts import Interruptions
 
@@ -30,7 +33,7 @@ class Journal:
         self._recalled: dict[int, list[Piece]] = defaultdict(list)
         self._unusable = set() if is_usable else set(stored)
         for record in stored.values() if is_usable else ():
-            self._recalled[record["batch"]].append(read_piece(record))
+            self._recalled[record["batch"]].append(_read_piece(record))
 
     def recall(self, batch: int) -> list[Piece]:
         return self._recalled.pop(batch, [])
@@ -53,7 +56,7 @@ class Journal:
         stale = {start for start in self._written if start < checkpoint} | self._unusable
         deletions: dict[int | str, Any] = dict.fromkeys(stale)
         return deletions | {
-            start: {"batch": batch} | piece_record(piece if needs_paths else _lightened(piece))
+            start: {"batch": batch} | _piece_record(piece if needs_paths else _lightened(piece))
             for start, (batch, piece, needs_paths) in self._unwritten.items()
             if start >= checkpoint
         }
@@ -212,3 +215,21 @@ class Recorder(Ledger):
                         status != "unfinished" or episode < covered or self._journal.holds(episode)
                     ),
                 )
+
+
+def _piece_record(piece: Piece) -> Tree:
+    paths = piece.paths
+    return {
+        "episodes": record_of(piece.episodes),
+        "with_paths": paths.episodes.indices,
+        "initial_states": paths.initial_states,
+        "steps": paths.steps,
+        "errors": [[index, record_of(error)] for index, error in paths.errors.items()],
+    }
+
+
+def _read_piece(record: Tree) -> Piece:
+    episodes = Episodes(**record["episodes"])
+    errors = {index: EpisodeError(**error) for index, error in record["errors"]}
+    with_paths = episodes[record["with_paths"] - episodes.indices[0]]
+    return Piece(episodes, Paths(with_paths, record["initial_states"], record["steps"], errors))

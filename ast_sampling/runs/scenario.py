@@ -17,8 +17,8 @@ from ..core.errors import InputError
 from ..core.problem import Problem
 from ..problems.loading import Located, ProblemLike, locate
 from ..problems.problem_file import ProblemReader
+from ..results.folders import reading
 from ..results.result import Result
-from ..results.store import reading
 
 _RECORD, _LOADER = "variant.json", "varied_problem.py"
 # Stored runs hold this text, so the names in it must keep working.

@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.options import Options
 from ..core.problem import Problem
 from ..core.signals import Signals
-from ..problems.problem_file import MAX_FILE_BYTES, read_text
+from ..problems.text_files import MAX_FILE_BYTES, read_text
 from ..results.result import Result
 from .scenario import Scenario
 

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import cloudpickle
 
-from ..core.errors import user_stack
+from ..core.errors import InputError, user_stack
 from ..core.faults import Fault
 from .beacon import Beacon
 from .keeper import CLOSE_SECONDS, Limits
@@ -58,6 +58,10 @@ class ProcessPool(Pool):
         preload: Sequence[str] = (),
         first_index: int = 0,
     ) -> None:
+        if not hasattr(os, "fork"):
+            raise InputError(
+                "worker processes need fork, which this system lacks. Use workers=0, or WSL"
+            )
         self.size = size
         self._workers: list[_Worker] = []
         self._close = weakref.finalize(self, _close_all, self._workers, os.getpid())

@@ -16,8 +16,9 @@ from .beacon import Beacon
 from .pool import attempt, close_state
 from .shipping import unpack
 
-STOP = signal.SIGHUP
-DUMP_STACK = signal.SIGUSR1
+# By name, since Windows has neither, and must be able to import this.
+STOP: Any = getattr(signal, "SIGHUP", None)
+DUMP_STACK: Any = getattr(signal, "SIGUSR1", None)
 
 
 class _Stopped(KeyboardInterrupt):

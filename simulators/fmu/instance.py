@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import ctypes
-import fcntl
 import functools
 import itertools
 import os
@@ -19,7 +18,7 @@ from ast_sampling import InputError, SimulatorError
 
 from .description import Description, Group
 
-_PREFIX = "ast-sampling-fmu-"
+_PREFIX, _LOCK = "ast-sampling-fmu-", "ast-sampling.lock"
 _OK, _DISCARD, _FATAL = 0, 2, 4  # statuses of a call
 _TERMINATED = 3  # a kind of status to ask FMI 2 for
 # For the whole process, since FMPy passes every FMI 2 message to the callback that it got last.
@@ -31,12 +30,13 @@ class Unpacked:
 
     def __init__(self, file: Path) -> None:
         import fmpy
+        from filelock import FileLock
 
         _remove_abandoned()
         self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-        lock = os.open(self.folder, os.O_RDONLY)
+        lock = FileLock(self.folder / _LOCK, thread_local=False)
         self.remove = weakref.finalize(self, _remove, self.folder, lock, os.getpid())
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.acquire()
         try:
             fmpy.extract(file, self.folder)
         except Exception as error:  # FMPy raises bare ones
@@ -44,23 +44,24 @@ class Unpacked:
             raise InputError(f"{file.name} cannot be unpacked: {error}") from None
 
 
-def _remove(folder: Path, lock: int, owner: int) -> None:
+def _remove(folder: Path, lock: Any, owner: int) -> None:
     if os.getpid() == owner:  # and not a fork that is exiting
+        lock.release()
         shutil.rmtree(folder, ignore_errors=True)
-    os.close(lock)
 
 
 @atexit.register
 def _remove_abandoned() -> None:
     """A worker that crashed has left its folder unlocked, for its replacement or the driver."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            stack.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # An empty one may be about to be locked.
-            if os.fstat(lock).st_uid == os.getuid() and any(folder.iterdir()):
-                shutil.rmtree(folder)
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
+        from filelock import FileLock
+
+        with contextlib.suppress(OSError):  # which a lock that is held raises too
+            # One that holds nothing else may be about to be locked.
+            if len(list(lock.parent.iterdir())) > 1:
+                with FileLock(lock, blocking=False):
+                    pass
+                shutil.rmtree(lock.parent)
 
 
 class Instance:

@@ -1,7 +1,6 @@
 """A child process that answers each line with one line, and can neither block nor outlive us."""
 
 import contextlib
-import fcntl
 import os
 import select
 import signal
@@ -123,6 +122,8 @@ class Child:
 def _kill_when_closed(pipe: int, group: int) -> None:
     """Have the kernel kill `group` when the pipe's other end closes, as when we are killed."""
     if sys.platform == "linux":
+        import fcntl
+
         fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
