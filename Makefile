@@ -3,18 +3,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all lint bytecode
 
 demo: .venv/.base
 	$(BIN)/ast-sampling run crosswalk-medium --budget 100k --out $(DEMO)
 	$(BIN)/ast-sampling explain $(DEMO) --budget 50k
 	$(BIN)/ast-sampling report $(DEMO)
 
-test: .venv/.test
+test: .venv/.test bytecode
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow" --ignore tests/extras
 
-test-all: .venv/.all
+test-all: .venv/.all bytecode
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# The tests start hundreds of processes, which under PYTHONDONTWRITEBYTECODE would each compile it all.
+bytecode: | $(BIN)/python
+	@$(BIN)/python -m compileall -q ast_sampling simulators rewards
 
 lint: .venv/.test
 	$(BIN)/ruff check .

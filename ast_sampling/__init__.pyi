@@ -3,14 +3,14 @@
 from .campaigns.result import open_campaign as open_campaign
 from .commands.campaigns import campaign as campaign
 from .commands.catalogue import available as available
+from .commands.check import check as check
 from .commands.compare import compare as compare
 from .commands.estimate import estimate as estimate
 from .commands.explain import explain as explain
 from .commands.replay import replay as replay
+from .commands.resume import resume as resume
 from .commands.saved_policies import load_policy as load_policy
 from .commands.search import assert_no_failure as assert_no_failure
-from .commands.search import check as check
-from .commands.search import resume as resume
 from .commands.search import search as search
 from .core.choices import one_of as one_of
 from .core.context import episode_folder as episode_folder

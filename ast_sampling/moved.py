@@ -19,7 +19,7 @@ _TABLE = {
         core.requirements.steps      core.requirements.monitor
         interop.arena              interop.environment
         report.record              report.provenance
-        runs.api                   commands.search
+        runs.api                   commands.search commands.resume commands.check
         runs.assertion             commands.search
         runs.campaigns             campaigns
         runs.campaigns.driver      campaigns.driver

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-import ast_sampling  # noqa: F401, as it finds this package's former module paths too
+from ast_sampling import ASTError  # noqa: F401, as that package finds this one's former modules
 
 # Lazily, since numba is slow to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

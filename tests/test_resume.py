@@ -99,7 +99,8 @@ def test_a_failure_reaches_the_disk_while_the_next_episode_hangs_and_is_not_run_
                     calls.write(".")
                 if index >= 0 and not pathlib.Path("mended").exists():
                     pathlib.Path("failed").touch()
-                time.sleep(0.06)
+                # Longer than a piece, so that the failure and the hang are never in one.
+                time.sleep(0 if pathlib.Path("mended").exists() else 0.21)
                 return index, trace
 
         problem = walk(HangsAfterFailing(7))

@@ -10,17 +10,17 @@ from pydantic import Field
 
 from ..core.arrays import leaves
 from ..core.faults import Fault
-from ..core.options import Count, Options, Positive, Whole
+from ..core.flags import Flag
+from ..core.options import Count, Options, Whole
 from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.simulator import ROUTES, defines
 from ..core.space import Space
-from ..engine.driver.dispatcher import STARTUP_TIMEOUT, Dispatcher
-from ..engine.driver.evaluator import Evaluator
-from ..engine.driver.tally import Budget
+from ..engine.driver.dispatcher import STARTUP_TIMEOUT
+from ..engine.driver.evaluator import Evaluator, open_evaluator
+from ..engine.driver.pool_settings import PoolSettings, StartupTimeout, Timeout
 from ..engine.worker.state import Setup, Worker
 from ..policies.base import Inputs
-from ..policies.nominal import NominalPolicy
 from . import probes
 
 _DEFAULT_TIMEOUT = 60.0
@@ -45,12 +45,19 @@ _REMEDIES = {
 
 
 class CheckOptions(Options):
-    episodes: Annotated[Count, Field(ge=3, le=10_000)] = 24
-    seed: Whole = 0
-    budget: Count = 100_000
-    workers: Annotated[Whole, Field(le=1)] = 1
-    timeout: Positive | None = None
-    startup_timeout: Positive = STARTUP_TIMEOUT
+    episodes: Annotated[
+        Count, Field(ge=3, le=10_000), Flag("N", "how many different episodes to try")
+    ] = 24
+    seed: Annotated[Whole, Flag("N", "the same seed tries the same episodes")] = 0
+    budget: Annotated[Count, Flag("STEPS", "the budget to estimate the time of")] = 100_000
+    workers: Annotated[Whole, Field(le=1), Flag("N", "1, or 0 to run in this process")] = 1
+    timeout: Timeout = None
+    startup_timeout: StartupTimeout = STARTUP_TIMEOUT
+
+    def pool(self) -> PoolSettings:
+        timeout = self.timeout or (_DEFAULT_TIMEOUT if self.workers else None)
+        given = self.model_dump(include={"workers", "startup_timeout"})
+        return PoolSettings.read(given | {"timeout": timeout}, "option")
 
 
 @dataclass(frozen=True)
@@ -101,12 +108,9 @@ def _duration(seconds: float) -> str:
 
 
 def check_problem(problem: Problem, options: CheckOptions) -> CheckReport:
-    pool = options.model_dump(include={"workers", "timeout", "startup_timeout"})
-    pool["timeout"] = options.timeout or (_DEFAULT_TIMEOUT if options.workers else None)
     inputs = _trial_inputs(problem.space, options.episodes, np.random.default_rng(options.seed))
-    setup = Setup(problem, NominalPolicy(problem))
-    with Dispatcher(setup, **pool, stop_when_broken=False) as dispatcher:
-        examiner = _Examiner(dispatcher, inputs)
+    with open_evaluator(Setup(problem), options.pool(), stop_when_broken=False) as evaluate:
+        examiner = _Examiner(evaluate, inputs)
         found: dict[str, str] = {}
         for name, message in examiner.examine():
             found.setdefault(name, message)
@@ -134,9 +138,8 @@ def _abilities(worker: Worker) -> tuple[str, list[str], bool]:
 
 
 class _Examiner:
-    def __init__(self, dispatcher: Dispatcher, inputs: Inputs) -> None:
-        self._pool, self._inputs = dispatcher.pool, inputs
-        self._evaluate = Evaluator(dispatcher, Budget())
+    def __init__(self, evaluate: Evaluator, inputs: Inputs) -> None:
+        self._evaluate, self._pool, self._inputs = evaluate, evaluate.dispatcher.pool, inputs
         self.notes: list[str] = []
         self.steps_per_second = 0.0
 

@@ -22,7 +22,7 @@ from ..problems.references import existing_file
 from ..problems.text_files import read_text
 from ..results.folders import full_path
 from ..results.verdict import Rule
-from ..runs.loop import read_solver
+from ..runs.searching import read_solver
 from ..runs.settings import Settings
 from .table import Cell, read_table
 from .variants import Variant, tidy
@@ -30,19 +30,7 @@ from .variants import Variant, tidy
 MAX_JOBS = 100_000
 _REMARKS = ("notes", "note", "comments", "comment", "remarks", "remark", "description")
 _AXES = ("problems", "variants", "grid", "solvers", "seeds")
-_SHARED = (
-    "budget",
-    "episodes",
-    "workers",
-    "timeout",
-    "startup_timeout",
-    "recycle_after",
-    "time_limit",
-    "stop_at_first_failure",
-    "keep",
-    "repeats",
-    "max_errors",
-)
+_SHARED = [name for name in Settings.fields_for("campaign") if name != "cluster"]
 
 CampaignLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 

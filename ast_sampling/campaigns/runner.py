@@ -21,8 +21,9 @@ from ..problems.sources import file_digest, source_digests
 from ..results.folders import lock_folder
 from ..results.result import Result, open_run
 from ..results.store import DATABASE, Store
-from ..runs.loop import Search, SearchRound, create_run, read_solver, refuse_seeds
+from ..runs.loop import Run, create_run
 from ..runs.scenario import Scenario
+from ..runs.searching import first_state, run_search
 from ..runs.settings import Settings
 from ..workers.beacon import Beacon
 from ..workers.serve import STOP
@@ -104,10 +105,11 @@ class Runner:
                 problem = _problem_of(task.prepared)
             with self._stopping_gently(), _open(task, problem) as store:
                 if is_isolated:
-                    Search(problem, settings, store, None).run()
+                    run_search(problem, Run(store, settings, problem.horizon))
                 else:
                     with self._watched():
-                        Search(problem, settings, store, lambda _: self._beacon.light()).run()
+                        run = Run(store, settings, problem.horizon, lambda _: self._beacon.light())
+                        run_search(problem, run)
         except SimulatorError as error:
             return Fault("exception", str(error))
         return None
@@ -146,8 +148,7 @@ def _problem_of(prepared: Prepared) -> Problem:
 def _open(task: PendingJob, problem: Problem) -> Store:
     """The job's run, which is made if there is none to go on with."""
     folder, settings = task.folder, task.settings
-    refuse_seeds(read_solver(settings)[0], settings, problem.space)
-    leg = SearchRound.of(settings, problem.horizon)
+    state = first_state(settings, problem.space)
     folder.mkdir(parents=True, exist_ok=True)
     _wait_until_free(folder)
     if (folder / DATABASE).exists():
@@ -155,7 +156,7 @@ def _open(task: PendingJob, problem: Problem) -> Store:
             return Store.open(folder, to_write=True)
         shutil.rmtree(folder)
         folder.mkdir()
-    return create_run(folder, _findable(task.prepared, folder), settings, leg)
+    return create_run(folder, _findable(task.prepared, folder), settings, state)
 
 
 def _wait_until_free(folder: Path) -> None:

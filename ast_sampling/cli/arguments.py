@@ -1,111 +1,37 @@
-"""The command line's grammar. Values stay text, and the functions behind it check them."""
+"""The command line's grammar, as each command's function declares it.
+
+Values stay text, and the functions check them.
+"""
 
 import argparse
+import inspect
+import pkgutil
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import __version__
 from ..core.choices import one_of, suggest
 from ..core.errors import InputError
+from ..core.flags import Argument, Flag, declaration_of, help_of
 
-_PROBLEM = "a built-in name, a .toml file, file.py:name or module:name"
-
-# flag: (placeholder, or None for a switch; help)
-_OPTIONS: dict[str, tuple[str | None, str]] = {
-    "solver": ("NAME", "the solver (default: auto); see `ast-sampling list solvers`"),
-    "option": ("NAME=VALUE", "set an option of the solver; may be repeated"),
-    "reward": ("NAME", "use this reward instead of the problem's"),
-    "budget": ("STEPS", "the most simulator steps, such as 50000, 50k or 5e4 (default: 100k)"),
-    "episodes": ("N", "the budget in episodes"),
-    "seed": ("N", "the same seed gives the same result (default: 0)"),
-    "workers": ("N", "the number of processes; 0 runs in this one (default: 1)"),
-    "timeout": ("SECONDS", "end an episode that takes longer, and count it as an error"),
-    "startup-timeout": (
-        "SECONDS",
-        "the time for importing and building the simulator (default: 120)",
-    ),
-    "recycle-after": ("N", "replace each worker after this many episodes"),
-    "cluster": ("ADDRESS", "run the workers on the Ray cluster at HOST:PORT, or `local` for none"),
-    "time-limit": ("SECONDS", "start no episode after this long"),
-    "stop-at-first-failure": (None, "stop as soon as something fails"),
-    "keep": ("N", "how many failures to store and verify (default: up to 20)"),
-    "repeats": ("N", "replay each stored failure this often, for a noisy simulator (default: 1)"),
-    "fail-if-found": (None, "exit with 1 if a failure is found, and with 3 if there are errors"),
-    "max-errors": ("N", "the errors that --fail-if-found allows (default: 0)"),
-    "from": ("DIR", "start from the failures of an earlier run"),
-    "out": ("DIR", "where to save the run (default: a new folder in ./runs)"),
-    "problem": ("PROBLEM", f"use this problem: {_PROBLEM}"),
-    "errors": (None, "replay the stored errors instead of the failures"),
-    "method": ("NAME", "auto, monte-carlo, subset or importance (default: auto)"),
-    "tolerance": ("SHARE", "how far the surprise may fall before it is likelier (default: 0.2)"),
-    "format": ("FORMAT", "csv, json, npz, openscenario, suite or tensorboard"),
-    "json": (None, "print one JSON object and nothing else"),
-}
-_POOL = "workers timeout startup-timeout"
-_GATE = "time-limit fail-if-found max-errors"
-# command: (help, its argument, its options)
+# command: (its function, its summary). Only the one that is asked for gets imported.
 _COMMANDS = {
-    "run": (
-        "search for the most likely failure",
-        "PROBLEM",
-        f"solver option reward budget episodes seed {_POOL} recycle-after cluster keep repeats "
-        f"stop-at-first-failure {_GATE} from out json",
+    "run": ("commands.search:search", "search for the most likely failure"),
+    "resume": ("commands.resume:resume", "finish an interrupted run, or extend its budget"),
+    "replay": ("commands.replay:replay", "simulate the failures of a run or a suite again"),
+    "check": ("commands.check:check", "look for mistakes in a simulator adapter"),
+    "estimate": ("commands.estimate:estimate", "estimate how often a problem fails"),
+    "campaign": ("commands.campaigns:campaign", "run many searches, and judge them"),
+    "explain": ("commands.explain:explain", "group a run's failures into modes, and simplify each"),
+    "compare": ("commands.compare:compare", "say whether a run or a campaign got worse"),
+    "report": ("report.page:write_report", "write an HTML report of a run or a campaign"),
+    "export": ("report.export:export", "write a run's failures or its history in another format"),
+    "list": (
+        "commands.catalogue:listing",
+        "list the problems, simulators, laws, rewards and solvers",
     ),
-    "resume": (
-        "finish an interrupted run, or extend its budget",
-        "DIR",
-        f"budget episodes problem {_POOL} recycle-after cluster {_GATE} json",
-    ),
-    "replay": (
-        "simulate the failures of a run or a suite again",
-        "DIR",
-        f"problem errors {_POOL} recycle-after cluster json",
-    ),
-    "check": (
-        "look for mistakes in a simulator adapter",
-        "PROBLEM",
-        f"episodes budget seed {_POOL} json",
-    ),
-    "estimate": (
-        "estimate how often a problem fails",
-        "PROBLEM",
-        f"method budget episodes seed {_POOL} recycle-after cluster from json",
-    ),
-    "campaign": ("run many searches, and judge them", "FILE", "out workers json"),
-    "explain": (
-        "group a run's failures into modes, and simplify each",
-        "DIR",
-        f"budget seed problem {_POOL} recycle-after cluster json",
-    ),
-    "compare": ("say whether a run or a campaign got worse", "OLD NEW", "tolerance json"),
-    "report": ("write an HTML report of a run or a campaign", "DIR", "out json"),
-    "export": ("write a run's failures in another format", "DIR", "format out json"),
-    "list": ("list the problems, simulators, rewards and solvers", "KIND", "json"),
 }
-_ARGUMENTS = {
-    "PROBLEM": _PROBLEM,
-    "DIR": "a run's folder",
-    "FILE": "a campaign's .toml file",
-    "OLD": "the earlier folder",
-    "NEW": "the later folder",
-    "KIND": "list only these, such as solvers",
-}
-_OWN_HELP = {
-    ("resume", "budget"): "a larger budget, counted from the start of the run",
-    ("resume", "workers"): "the number of processes (default: as before)",
-    ("replay", "workers"): "the number of processes; 0 runs in this one (default: the run's)",
-    ("replay", "DIR"): "a run's folder, or a suite's file",
-    ("report", "DIR"): "the folder of a run or a campaign",
-    ("report", "out"): "the file to write (default: DIR/report.html)",
-    ("export", "out"): "the file or folder to write (default: in DIR)",
-    ("campaign", "out"): "where to save it, or to go on from (default: ./runs/NAME)",
-    ("campaign", "workers"): "the number of processes that all jobs share (default: the file's)",
-    ("explain", "budget"): "the most steps (default: the run's, but 500 to 4,000 horizons)",
-    ("explain", "workers"): "the number of processes; 0 runs in this one (default: the run's)",
-    ("estimate", "from"): "take modes from the failures of an earlier run",
-    ("check", "episodes"): "how many different episodes to try (default: 24)",
-    ("check", "budget"): "the budget to estimate the time of (default: 100k)",
-    ("check", "workers"): "1, or 0 to run in this process (default: 1)",
-}
+_SETTING = "NAME=VALUE"  # the placeholder of a flag that fills a mapping
 
 
 class _Parser(argparse.ArgumentParser):
@@ -113,7 +39,12 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`")
 
 
-def _build_parser() -> _Parser:
+def function_of(command: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"ast_sampling.{_COMMANDS[command][0]}")
+
+
+def parse(arguments: list[str]) -> dict[str, Any]:
+    """The `command`, its `targets`, and the options that were given."""
     parser = _Parser(
         prog="ast-sampling",
         description="Find the most likely way that a simulated system fails.",
@@ -121,48 +52,65 @@ def _build_parser() -> _Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (summary, argument, flags) in _COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            allow_abbrev=False,
-            argument_default=argparse.SUPPRESS,
-        )
-        optional: dict[str, Any] = {"nargs": "?"} if name == "list" else {}
-        for each in argument.split():
-            command.add_argument(
-                each, help=_OWN_HELP.get((name, each), _ARGUMENTS[each]), **optional
-            )
-        for flag in flags.split():
-            placeholder, text = _OPTIONS[flag]
-            text = _OWN_HELP.get((name, flag), text)
-            if placeholder is None:
-                command.add_argument(f"--{flag}", action="store_true", help=text)
-            else:
-                action = "append" if flag == "option" else "store"
-                command.add_argument(f"--{flag}", action=action, metavar=placeholder, help=text)
-    return parser
-
-
-def parse(arguments: list[str]) -> dict[str, Any]:
-    """The `command`, its `targets`, and the options that were given."""
+    style: dict[str, Any] = {"allow_abbrev": False, "argument_default": argparse.SUPPRESS}
+    parsers = {
+        name: commands.add_parser(name, help=summary, description=summary, **style)
+        for name, (_, summary) in _COMMANDS.items()
+    }
+    declared: dict[str, Argument | Flag] = {}
     if arguments and not arguments[0].startswith("-"):
-        flags = [
-            f"--{flag}" for flag in _COMMANDS[one_of("command", arguments[0], _COMMANDS)][2].split()
-        ]
-        for word in arguments[: arguments.index("--") if "--" in arguments else None]:
-            if word.startswith("--") and (flag := word.partition("=")[0]) not in (*flags, "--help"):
-                raise InputError(
-                    f"unknown option {flag} for {arguments[0]}. {suggest(flag, flags)}"
-                )
-    options = vars(_build_parser().parse_args(arguments))
-    options["targets"] = [options.pop(name) for name in _ARGUMENTS if name in options]
-    if "from" in options:
-        options["start_from"] = options.pop("from")
-    for setting in options.pop("option", ()):
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--option takes NAME=VALUE, not {setting!r}")
-        options.setdefault("solver_options", {})[name.strip().replace("-", "_")] = value.strip()
+        command = one_of("command", arguments[0], _COMMANDS)
+        declared = _declare(parsers[command], function_of(command))
+        _refuse_unknown_flags(arguments, declared)
+
+    options = vars(parser.parse_args(arguments))
+    given = {name: declared[name] for name in declared if name in options}
+    options["targets"] = [options.pop(name) for name in given if isinstance(given[name], Argument)]
+    for name, declaration in given.items():
+        if declaration.placeholder == _SETTING:
+            options[name] = dict(map(_name_and_value, options[name]))
     return options
+
+
+def _declare(
+    parser: argparse.ArgumentParser, function: Callable[..., Any]
+) -> dict[str, Argument | Flag]:
+    declared = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if (declaration := declaration_of(parameter)) is None:
+            continue
+        declared[name] = declaration
+        placeholder, text = declaration.placeholder, help_of(parameter).replace("%", "%%")
+        if isinstance(declaration, Argument):
+            count = None if parameter.default is parameter.empty else "?"
+            parser.add_argument(name, metavar=placeholder, nargs=count, help=text)
+        elif placeholder is None:
+            parser.add_argument(_flag(name, declaration), dest=name, action="store_true", help=text)
+        else:
+            action = "append" if placeholder == _SETTING else "store"
+            parser.add_argument(
+                _flag(name, declaration), dest=name, action=action, metavar=placeholder, help=text
+            )
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object and nothing else"
+    )
+    return declared
+
+
+def _flag(name: str, flag: Flag) -> str:
+    return f"--{flag.name or name.replace('_', '-')}"
+
+
+def _refuse_unknown_flags(arguments: list[str], declared: dict[str, Argument | Flag]) -> None:
+    flags = [_flag(name, each) for name, each in declared.items() if isinstance(each, Flag)]
+    flags.append("--json")
+    for word in arguments[: arguments.index("--") if "--" in arguments else None]:
+        if word.startswith("--") and (flag := word.partition("=")[0]) not in (*flags, "--help"):
+            raise InputError(f"unknown option {flag} for {arguments[0]}. {suggest(flag, flags)}")
+
+
+def _name_and_value(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"--option takes {_SETTING}, not {setting!r}")
+    return name.strip().replace("-", "_"), value.strip()

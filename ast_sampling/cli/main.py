@@ -11,14 +11,11 @@ import sys
 import traceback
 from typing import Any
 
-import ast_sampling
-
 from ..core.errors import ASTError, SimulatorError, headline
-from .arguments import parse
+from .arguments import function_of, parse
 from .terminal import progress_bar, reserved_stdout
 
 BAD_INPUT, BROKEN_SIMULATOR, INTERRUPTED = 2, 3, 130
-_FUNCTIONS = {"run": "search", "report": "write_report"}  # the others have their commands' names
 
 
 def main() -> int:
@@ -45,8 +42,6 @@ def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
         options = parse(arguments)
         options.pop("json", None)
         command, targets = options.pop("command"), options.pop("targets")
-        if command == "list":
-            return 0, *_listing(*targets)
         outcome = _perform(command, targets, options)
         return outcome.exit_status, str(outcome), outcome.to_dict()
     except SimulatorError as error:
@@ -68,21 +63,10 @@ def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
 
 
 def _perform(command: str, targets: list[str], options: dict[str, Any]) -> Any:
-    function = getattr(ast_sampling, _FUNCTIONS.get(command, command))
+    function = function_of(command)
     if command == "run" and "out" not in options:
         options["out_under"] = "runs"
     if "on_progress" not in inspect.signature(function).parameters:
         return function(*targets, **options)
     with progress_bar() as on_progress:
         return function(*targets, on_progress=on_progress, **options)
-
-
-def _listing(only: str | None = None) -> tuple[str, dict[str, Any]]:
-    from ..commands.catalogue import KINDS, available
-
-    listing = {kind: available(kind) for kind in ([only] if only else KINDS)}
-    sections = [
-        "\n".join([f"{kind}:", *(f"  {name:18}{summary}" for name, summary in names.items())])
-        for kind, names in listing.items()
-    ]
-    return "\n\n".join(sections), listing

@@ -1,24 +1,30 @@
 """The commands that both simulate and write reports."""
 
-import os
-from collections.abc import Callable
+from typing import Annotated
 
 from ..campaigns.driver import campaign_folder, run_campaign
 from ..campaigns.plan import CampaignLike, read_plan
 from ..campaigns.result import JUNIT, TABLE, CampaignResult, open_campaign
-from ..engine.driver.tally import Progress
+from ..core.flags import Argument, Flag
 from ..report.junit import write_junit, write_table
 from ..results.result import Interrupted
+from .parameters import Location, OnProgress
 
 
 def campaign(
-    description: CampaignLike,
+    description: Annotated[CampaignLike, Argument("FILE", "a campaign's .toml file")],
     *,
-    out: str | os.PathLike[str] | None = None,
-    workers: int | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    out: Annotated[
+        Location | None, Flag("DIR", "where to save it, or to go on from (default: ./runs/NAME)")
+    ] = None,
+    workers: Annotated[
+        int | None, Flag("N", "the number of processes that all jobs share (default: the file's)")
+    ] = None,
+    on_progress: OnProgress = None,
 ) -> CampaignResult:
     """Search every problem in every variant, with every solver and seed. See docs/campaigns.md.
+
+        assert campaign({"problems": ["walk1d"], "seeds": 3, "surprise_below": 1.5})
 
     Args:
         description: A .toml file, or a mapping with the same keys, which may hold live problems.

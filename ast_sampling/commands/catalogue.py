@@ -1,10 +1,11 @@
 """Lists what is installed."""
 
 import inspect
-from typing import get_args
+from typing import Annotated, get_args
 
 from ..core.choices import one_of
 from ..core.errors import headline
+from ..core.flags import Argument
 from ..core.plugins import Kind, load_plugin, plugin_names
 
 KINDS: dict[str, Kind] = {f"{kind}s": kind for kind in get_args(Kind)}
@@ -21,3 +22,24 @@ def _summary(kind: Kind, name: str) -> str:
         return (inspect.getdoc(load_plugin(kind, name)) or "").partition("\n")[0]
     except Exception as error:  # one broken plug-in must not hide the rest
         return f"Cannot be loaded: {headline(error)}"
+
+
+class Listing(dict[str, dict[str, str]]):
+    """What `available` gives, by kind."""
+
+    exit_status = 0
+
+    def to_dict(self) -> dict[str, dict[str, str]]:
+        return dict(self)
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            "\n".join([f"{kind}:", *(f"  {name:18}{summary}" for name, summary in names.items())])
+            for kind, names in self.items()
+        )
+
+
+def listing(
+    kind: Annotated[str | None, Argument("KIND", "list only these, such as solvers")] = None,
+) -> Listing:
+    return Listing({each: available(each) for each in ([kind] if kind else KINDS)})

@@ -11,6 +11,7 @@ from ..analysis.modes import SAME_MODE
 from ..campaigns.result import CampaignResult, is_campaign, open_campaign
 from ..core.arrays import Floats
 from ..core.errors import InputError
+from ..core.flags import Argument, Flag, takes
 from ..core.options import Options
 from ..problems.describe import differences
 from ..results.explanation import group_failures, open_explanation, signature_of
@@ -30,7 +31,11 @@ _OUTCOMES: dict[Change, Outcome] = {"new": "failed", "likelier": "failed", "unkn
 
 
 class _Options(Options):
-    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    tolerance: Annotated[
+        float,
+        Field(ge=0, lt=1),
+        Flag("SHARE", "how far the surprise may fall before it is likelier"),
+    ] = 0.2
 
 
 @dataclass(frozen=True)
@@ -94,12 +99,18 @@ class _Side:
         return {repr([run.settings[name] for name in settings]) for run in self.runs}
 
 
-def compare(old: Findings, new: Findings, **options: Any) -> Comparison:
+@takes(_Options.model_fields)
+def compare(
+    old: Annotated[Findings, Argument("OLD", "the earlier folder")],
+    new: Annotated[Findings, Argument("NEW", "the later folder")],
+    **options: Any,
+) -> Comparison:
     """Whether `new` has failures that `old` has not, or likelier ones. See docs/regressions.md.
+
+        assert compare("runs/last-week", "runs/today")
 
     Args:
         old, new: Two runs or two campaigns, or their folders.
-        options: `tolerance`, the share by which surprise may fall before a failure is likelier.
     """
     tolerance = _Options.read(options, "option").tolerance
     old, new = _opened(old), _opened(new)

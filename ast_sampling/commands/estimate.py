@@ -1,47 +1,47 @@
-"""The function behind `ast-sampling estimate`, and its result."""
+"""`ast-sampling estimate`, and its result."""
 
 import contextlib
-import os
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..analysis.modes import group, signature
 from ..analysis.probability.mixture import inputs_used, without_unused
 from ..analysis.probability.plan import FEWEST_EPISODES, MOST_INPUTS, Method, estimate_by
 from ..analysis.probability.trials import Trials
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats
 from ..core.choices import one_of
 from ..core.episodes import Episodes
 from ..core.errors import InputError
+from ..core.flags import Flag, takes
 from ..core.problem import Problem
 from ..core.space import Space
-from ..engine.driver.dispatcher import Dispatcher
-from ..engine.driver.evaluator import BudgetSpent, Evaluator, Reporter
-from ..engine.driver.pool_settings import PoolSettings
-from ..engine.driver.tally import Budget, Progress
-from ..engine.jobs import Piece
+from ..engine.driver.evaluator import BudgetSpent, Evaluator
+from ..engine.driver.tally import Budget
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
-from ..policies.nominal import NominalPolicy
-from ..problems.loading import ProblemLike, locate
+from ..problems.describe import describe
+from ..problems.loading import locate
 from ..results.run_data import counted
 from ..results.store import strict
+from ..results.summary import error_causes
 from ..runs.hints import follow_hints, read_hints
-from ..runs.loop import read_solver
+from ..runs.loop import Run, Work, create_run
+from ..runs.searching import read_solver
 from ..runs.settings import Settings
+from .parameters import Location, OnProgress, ProblemArgument
 
 _NAMES = {
     "monte-carlo": "Plain Monte Carlo",
     "subset": "Subset simulation",
     "importance": "Importance sampling",
 }
+# For finding modes. More than this only polishes the best one.
+_EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
+_MOST_MODES = 30
 
 
 @dataclass(frozen=True)
@@ -89,61 +89,70 @@ class Estimate:
         return "\n".join([*lines, *(f"WARNING: {warning}" for warning in self.warnings)])
 
 
+@takes(Settings.fields_for("estimate"))
 def estimate(
-    problem: ProblemLike,
+    problem: ProblemArgument,
     *,
-    method: Method = "auto",
-    budget: int | str | None = None,
-    episodes: int | str | None = None,
-    seed: int = 0,
-    start_from: str | os.PathLike[str] | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    method: Annotated[Method, Flag("NAME", "auto, monte-carlo, subset or importance")] = "auto",
+    start_from: Annotated[
+        Location | None, Flag("DIR", "take modes from the failures of an earlier run", "from")
+    ] = None,
+    on_progress: OnProgress = None,
     **options: Any,
 ) -> Estimate:
     """Estimate the probability that an episode of `problem` fails, with a 95% interval.
 
+        assert estimate("walk1d", episodes=10_000).high < 0.2
+
     Args:
         problem: A `Problem`, a built-in name, a .toml file, `file.py:name` or `module:name`.
         method: "monte-carlo", "subset" or "importance". "auto" explores, and then picks one.
-        budget, episodes: The most simulator steps, or episodes, to spend. Give one.
         start_from: An earlier run, whose failures give importance sampling some of its modes.
         on_progress: Called with the running totals, several times a second.
-        options: `workers`, `timeout` and the other options of the workers, as for `search`.
     """
     one_of("method", method, get_args(Method))
-    pool = PoolSettings.read(options, "option")
-    settings = Settings.read({"budget": budget, "episodes": episodes, "seed": seed}, "option")
+    settings = Settings.read_for("estimate", options)
     if start_from is not None and method in ("monte-carlo", "subset"):
         raise InputError(f"the method {method} has no use for an earlier run; use importance")
-    found = locate(problem, pool.import_timeout)
+    found = locate(problem, settings.import_timeout)
     # How often it fails does not depend on the reward, and the modes are those of least surprise.
-    plain = found.problem.replace(reward=None)
-    limit = settings.limit(plain.horizon)
-    _check_fit(method, plain.space, limit)
+    plain = found.problem.replace(reward=None, name=found.name)
+    _check_fit(method, plain.space, settings.limit(plain.horizon))
     hints = None if start_from is None else read_hints(start_from, plain.space)
+    with create_run(None, describe(found), settings) as store:
+        return Run(store, settings, plain.horizon, on_progress).perform(
+            _Estimating(plain, method, hints)
+        )
 
-    ledger, setup = _Listener(limit, on_progress), Setup(plain, NominalPolicy(plain))
-    # One thread sums in one order on any machine, and leaves the cores to the workers.
-    with threadpool_limits(1, "blas"), Dispatcher(setup, **pool.pool_options()) as dispatcher:
-        evaluate = WatchedEvaluator(dispatcher, limit, seed=settings.seed, ledger=ledger)
-        evaluate.tally = tally = ledger.tally
-        trials = Trials(evaluate, np.random.Generator(np.random.SFC64(settings.seed)))
-        search = partial(find_modes, plain, evaluate, hints, settings.seed)
-        answer = estimate_by(method, trials, search)
-        dispatcher.health.check(fewest_episodes=3)
 
-    warnings = list(answer.warnings)
-    if evaluate.undisturbed is not None and evaluate.undisturbed.failed.any():
-        warnings.insert(0, "It fails with no disturbance at all. Check the scenario.")
-    if tally.errors:
-        warnings.insert(0, ledger.errors_in_words())
-    return Estimate(
-        found.name,
-        *(answer.probability, answer.low, answer.high, answer.method),
-        *(tally.steps, tally.episodes, tally.errors, tally.ruled_out),
-        warnings,
-        answer.diagnostics,
-    )
+class _Estimating(Work[Estimate]):
+    def __init__(self, problem: Problem, method: Method, hints: Inputs | None) -> None:
+        self.setup, self._method, self._hints = Setup(problem), method, hints
+
+    def perform(self, run: Run, evaluate: Evaluator) -> Estimate:
+        problem, seed, tally = self.setup.problem, run.settings.seed, evaluate.tally
+        trials = Trials(evaluate, np.random.Generator(np.random.SFC64(seed)))
+        search = partial(_find_modes, problem, evaluate, self._hints, seed)
+        answer = estimate_by(self._method, trials, search)
+
+        warnings = list(answer.warnings)
+        if evaluate.undisturbed is not None and evaluate.undisturbed.failed.any():
+            warnings.insert(0, "It fails with no disturbance at all. Check the scenario.")
+        if tally.errors:
+            ((commonest, _),) = error_causes(run.recorder.archive.errors).most_common(1)
+            warnings.insert(
+                0,
+                f"{tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an error. "
+                "Errors count as survivals in the estimate and the lower bound, and as failures "
+                f"in the upper bound. The commonest: {commonest}",
+            )
+        return Estimate(
+            str(problem.name),
+            *(answer.probability, answer.low, answer.high, answer.method),
+            *(tally.steps, tally.episodes, tally.errors, tally.ruled_out),
+            warnings,
+            answer.diagnostics,
+        )
 
 
 def _check_fit(method: str, space: Space, limit: Budget) -> None:
@@ -162,65 +171,32 @@ def _check_fit(method: str, space: Space, limit: Budget) -> None:
         )
 
 
-class _Listener(Reporter):
-    """Reports progress, and counts the errors by their message."""
-
-    def __init__(self, limit: Budget, on_progress: Callable[[Progress], None] | None) -> None:
-        super().__init__(limit, on_progress)
-        self._causes: Counter[str] = Counter()
-
-    def record(self, batch: int, piece: Piece, needs_paths: bool) -> None:
-        messages = (error.message for error in piece.paths.errors.values())
-        self._causes.update(message.partition("\n")[0][:200] for message in messages)
-
-    def errors_in_words(self) -> str:
-        # A tie goes by the text, since the order in which errors arrive depends on the workers.
-        commonest = max(sorted(self._causes), key=self._causes.__getitem__)
-        return (
-            f"{self.tally.errors:,} of {counted(self.tally.episodes, 'episode')} ended in an "
-            "error. Errors count as survivals in the estimate and the lower bound, and as "
-            f"failures in the upper bound. The commonest: {commonest}"
-        )
-
-
-# More than this only polishes the best mode.
-_EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
-_MOST_MODES = 30
-
-
-class WatchedEvaluator(Evaluator):
-    """Keeps the points that fail, and their lengths, while `failures` is a list."""
-
-    failures: list[tuple[Floats, int]] | None = None
-
-    def __call__(self, normals: Floats, branch_steps: Ints | None = None) -> Episodes:
-        episodes = super().__call__(normals, branch_steps)
-        if self.failures is not None:
-            lengths = episodes.lengths[episodes.failed]
-            points = without_unused(normals[episodes.failed], inputs_used(self.space, lengths))
-            self.failures += zip(points, lengths, strict=True)
-        return episodes
-
-
-def find_modes(
-    problem: Problem, evaluate: WatchedEvaluator, hints: Inputs | None, seed: int, allowance: int
+def _find_modes(
+    problem: Problem, evaluate: Evaluator, hints: Inputs | None, seed: int, allowance: int
 ) -> Floats:
-    """Spend up to `allowance` episodes. The hints count as modes too, whether or not they fail."""
-    space, budget = problem.space, evaluate.budget
+    """Has the default solver spend up to `allowance` episodes on each mode's likeliest failure.
+
+    The hints count as modes too, whether or not they fail.
+    """
+    space = problem.space
     kind, options = read_solver(Settings())
     solver = kind(problem, options, seed)
     allowance = min(allowance, _EPISODES + _EPISODES_AN_INPUT * space.size, _MOST_EPISODES)
-    evaluate.budget = Budget(budget.steps, evaluate.tally.episodes + allowance)
+    budget = Budget(evaluate.budget.steps, evaluate.tally.episodes + allowance)
     failures: list[tuple[Floats, int]] = []
-    evaluate.failures = failures
-    with contextlib.suppress(BudgetSpent):
+
+    def note_failures(normals: Floats, episodes: Episodes) -> None:
+        lengths = episodes.lengths[episodes.failed]
+        points = without_unused(normals[episodes.failed], inputs_used(space, lengths))
+        failures.extend(zip(points, lengths, strict=True))
+
+    with evaluate.limited_to(budget, on_result=note_failures), contextlib.suppress(BudgetSpent):
         evaluate.run_undisturbed()
         solver.prepare(evaluate)
         if hints is not None:
             follow_hints(hints, evaluate, solver)
         for iteration in range(allowance):
             solver.iterate(evaluate, solver_rng(seed, iteration))
-    evaluate.budget, evaluate.failures = budget, None
 
     failures.sort(key=lambda failure: float(failure[0] @ failure[0]))
     signatures = []

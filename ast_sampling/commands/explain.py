@@ -1,9 +1,10 @@
-"""The function behind `ast-sampling explain`."""
+"""`ast-sampling explain`."""
 
-import os
-from collections.abc import Callable
+import contextlib
+import shutil
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -11,20 +12,17 @@ from ..analysis.grids import GridRunner
 from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
+from ..core.flags import Flag, takes
 from ..core.options import Whole
 from ..core.problem import Problem
-from ..engine.driver.dispatcher import Dispatcher
-from ..engine.driver.evaluator import BudgetSpent, Evaluator, Reporter
+from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.pool_settings import PoolSettings
-from ..engine.driver.tally import Budget, Progress
 from ..engine.worker.state import Setup
-from ..policies.nominal import NominalPolicy
-from ..problems.describe import describe, differences
-from ..problems.loading import ProblemLike, locate
 from ..results.explanation import (
     Explanation,
     Mode,
     causes_of,
+    extent_of,
     group_failures,
     save_explanation,
     sentence,
@@ -33,42 +31,53 @@ from ..results.explanation import (
 from ..results.result import Result, read_result
 from ..results.run_data import Failure, counted, failure_of, violated_in
 from ..results.store import Store
-from ..runs.settings import Limit
-from .search import stored_reference
+from ..runs.loop import Run, Work, create_run
+from ..runs.scenario import locate_unchanged
+from ..runs.settings import Limit, Settings
+from .parameters import OnProgress, OtherProblem, RunFolder
 
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
 _NOISY_TRIES = 3
+_SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
+_UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
+_REFUSAL = (
+    "the problem has changed since this run, so its failures cannot be explained:{}"
+    "Carry them over to the changed problem with run --from, and explain that run"
+)
 
 
 class ExplainOptions(PoolSettings):
-    budget: Limit | None = None
-    seed: Whole = 0
+    budget: Annotated[
+        Limit | None,
+        Flag("STEPS", "the most steps (default: the run's, but 500 to 4,000 horizons)"),
+    ] = None
+    seed: Annotated[Whole, Flag("N", "for the look for modes that the run never met")] = 0
 
 
+@takes(ExplainOptions.model_fields, as_before=True)
 def explain(
-    folder: str | os.PathLike[str],
+    folder: RunFolder,
     *,
     budget: int | str | None = None,
     seed: int = 0,
-    problem: ProblemLike | None = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    problem: OtherProblem = None,
+    on_progress: OnProgress = None,
     **options: Any,
 ) -> Explanation:
     """Group the failures in `folder` into modes, simplify each, and store that with the run.
 
+        for mode in explain("runs/first").modes:
+            print(mode.sentence)
+
     Args:
-        budget: The most simulator steps to spend. By default as many as the run took, but
-            between 500 and 4,000 whole episodes.
-        seed: For the look for modes that the run never met.
         problem: Where the run's problem is now, if it has moved or exists only in Python.
-        options: `workers`, `timeout`, `startup_timeout` and `recycle_after`, if not the run's.
     """
     with Store.open(folder, to_write=True) as store:
         run = read_result(store)
-        settings = ExplainOptions.changed(run.settings, {"budget": budget, "seed": seed} | options)
+        given = ExplainOptions.changed(run.settings, {"budget": budget, "seed": seed} | options)
         horizon = run.problem["horizon"]
         usual = min(max(run.steps, _FEWEST_EPISODES * horizon), _MOST_EPISODES * horizon)
-        explanation = Explanation([], 0, settings.budget or usual, settings.seed)
+        explanation = Explanation([], 0, given.budget or usual, given.seed)
         if run.best is None:
             note = "The run found no failure to explain. That does not prove that there is none."
             explanation = replace(explanation, notes=[note])
@@ -79,67 +88,70 @@ def explain(
             )
             explanation = replace(explanation, modes=_modes(run, [], []), notes=[note])
         else:
-            found = _same_problem(run, problem, settings)
-            explanation = _surveyed(explanation, run, found, settings, on_progress)
+            same, _ = locate_unchanged(run, problem, given.import_timeout, _REFUSAL)
+            settings = Settings.model_validate(given.model_dump() | {"budget": explanation.budget})
+            with _own_store(run, settings) as own:
+                explanation = Run(own, settings, horizon, on_progress).perform(
+                    _Explaining(same, run, explanation)
+                )
         save_explanation(store, run, explanation)
+        shutil.rmtree(Path(run, _UNDER_WAY), ignore_errors=True)
     return explanation
 
 
-def _same_problem(run: Result, problem: ProblemLike | None, pool: PoolSettings) -> Problem:
-    found = locate(problem or stored_reference(run), pool.import_timeout, run.settings["reward"])
-    if changed := differences(run.problem, describe(found)):
-        raise InputError(
-            "the problem has changed since this run, so its failures cannot be explained:\n  "
-            + "\n  ".join(changed)
-            + "\nCarry them over to the changed problem with run --from, and explain that run"
-        )
-    return found.problem
+def _own_store(run: Result, settings: Settings) -> Store:
+    """Where explaining records its episodes, so that the same command goes on if it is stopped."""
+    folder, question = Path(run, _UNDER_WAY), [settings.budget, settings.seed, *extent_of(run)]
+    with contextlib.suppress(InputError):  # there is none, or it is damaged
+        with Store.open(folder) as earlier:
+            is_same = earlier.read("run")[0]["checkpoint"].get("question") == question
+        if is_same:
+            return Store.open(folder, to_write=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    is_slow = run.seconds > _SLOW_EPISODE_SECONDS * run.episodes / max(run.settings["workers"], 1)
+    return create_run(folder if is_slow else None, run.problem, settings, {"question": question})
 
 
-def _surveyed(
-    blank: Explanation,
-    run: Result,
-    problem: Problem,
-    pool: PoolSettings,
-    on_progress: Callable[[Progress], None] | None,
-) -> Explanation:
-    kept, reporter = run.best_failures, Reporter(Budget(blank.budget), on_progress)
-    is_noisy = any(each.recurrences < each.replays for each in kept)
-    setup = Setup(problem, NominalPolicy(problem))
-    with Dispatcher(setup, **pool.pool_options(), stop_when_broken=False) as dispatcher:
-        evaluate = Evaluator(dispatcher, Budget(blank.budget), ledger=reporter)
-        evaluate.tally = tally = reporter.tally
+class _Explaining(Work[Explanation]):
+    stop_when_broken = False
+
+    def __init__(self, problem: Problem, searched: Result, blank: Explanation) -> None:
+        self.setup, self._searched, self._blank = Setup(problem), searched, blank
+
+    def perform(self, run: Run, evaluate: Evaluator) -> Explanation:
+        searched, kept, tally = self._searched, self._searched.best_failures, evaluate.tally
+        is_noisy = any(each.recurrences < each.replays for each in kept)
         runner = GridRunner(evaluate, violated_in, _NOISY_TRIES if is_noisy else 1)
-        survey = Survey(runner, np.random.default_rng(blank.seed))
+        survey = Survey(runner, np.random.default_rng(self._blank.seed))
         notes = []
         try:
             survey.run(
                 [runner.grid(each.initial_state, each.actions) for each in kept],
-                [kept.index(mode[0]) for mode in group_failures(kept, run.problem)],
+                [kept.index(mode[0]) for mode in group_failures(kept, searched.problem)],
             )
         except BudgetSpent:
             notes.append("The budget ran out, so this answer is partial. Try a larger --budget.")
-    if is_noisy:
-        notes.append(
-            "The simulator is noisy, so a simpler failure counted only if it failed "
-            f"{_NOISY_TRIES} times in a row."
+        if is_noisy:
+            notes.append(
+                "The simulator is noisy, so a simpler failure counted only if it failed "
+                f"{_NOISY_TRIES} times in a row."
+            )
+        if survey.unreproduced:
+            lost = counted(len(survey.unreproduced), "kept failure")
+            notes.append(f"Left out: {lost} that did not fail again when replayed.")
+        if tally.errors:
+            notes.append(
+                f"ERRORS: {tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an "
+                "error. They did not count as failures, so causes may be simpler than shown."
+            )
+        return replace(
+            self._blank,
+            modes=_modes(searched, survey.findings, survey.unreproduced),
+            steps=tally.steps,
+            errors=tally.errors,
+            unreproduced=[kept[position].episode for position in survey.unreproduced],
+            notes=notes,
         )
-    if survey.unreproduced:
-        lost = counted(len(survey.unreproduced), "kept failure")
-        notes.append(f"Left out: {lost} that did not fail again when replayed.")
-    if tally.errors:
-        notes.append(
-            f"ERRORS: {tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an error. "
-            "They did not count as failures, so causes may be simpler than shown."
-        )
-    return replace(
-        blank,
-        modes=_modes(run, survey.findings, survey.unreproduced),
-        steps=tally.steps,
-        errors=tally.errors,
-        unreproduced=[kept[position].episode for position in survey.unreproduced],
-        notes=notes,
-    )
 
 
 def _modes(run: Result, findings: list[Finding], unreproduced: list[int]) -> list[Mode]:

@@ -1,21 +1,18 @@
 """Runs the failures of a run or a suite again, against the same problem or a mended one."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
+from ..core.flags import Argument, Flag, takes
 from ..core.problem import Problem
 from ..core.signals import Signals
-from ..engine.driver.dispatcher import Dispatcher
-from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.evaluator import open_evaluator
 from ..engine.driver.pool_settings import PoolSettings
-from ..engine.driver.tally import Budget
 from ..engine.worker.state import Setup
-from ..policies.nominal import NominalPolicy
 from ..problems.describe import describe, differences
 from ..problems.loading import ProblemLike
 from ..results.folders import full_path
@@ -24,9 +21,9 @@ from ..results.run_data import counted, violated_in
 from ..results.store import strict
 from ..results.verdict import Outcome, exit_status_of
 from ..runs.hints import carry_over
-from ..runs.scenario import Scenario
+from ..runs.scenario import Scenario, stored_reference
 from ..runs.suite import read_suite
-from .search import stored_reference
+from .parameters import Location, OtherProblem
 
 _OUTCOMES: dict[str, Outcome] = {"failed": "failed", "error": "error", "survived": "passed"}
 _WORDS = {
@@ -112,21 +109,22 @@ def _detail(path: Tree) -> str:
     return "" if path["distance"] is None else f", distance {path['distance']:.4g}"
 
 
+@takes(PoolSettings.model_fields, as_before=True)
 def replay(
-    folder: str | os.PathLike[str],
+    folder: Annotated[Location, Argument("DIR", "a run's folder, or a suite's file")],
     *,
-    problem: ProblemLike | None = None,
-    errors: bool = False,
+    problem: OtherProblem = None,
+    errors: Annotated[bool, Flag(None, "replay the stored errors instead of the failures")] = False,
     **options: Any,
 ) -> ReplayReport:
     """Simulate the failures in a run's `folder`, or in a suite's file, again. Neither is changed.
+
+        assert replay("runs/first", problem="mended.toml"), "something still fails"
 
     Args:
         problem: Replay against this problem, such as one with a mended controller. The variant of
             a campaign's job is applied to it.
         errors: Replay the stored errors instead.
-        options: `workers`, `timeout`, `startup_timeout`, `recycle_after` and `cluster`, if not
-            the run's.
     """
     if (file := full_path("the run folder", folder)).is_file():
         if errors:
@@ -160,8 +158,6 @@ def _simulate(
     if not episodes:
         return {}, Signals()
     inputs = carry_over(list(episodes.values()), stored, problem.space)
-    setup = Setup(problem, NominalPolicy(problem))
-    with Dispatcher(setup, **pool.pool_options(), stop_when_broken=False) as dispatcher:
-        signals = dispatcher.signals()
-        paths = Evaluator(dispatcher, Budget()).replay(inputs)
-        return dict(zip(episodes, paths, strict=True)), signals
+    with open_evaluator(Setup(problem), pool, stop_when_broken=False) as evaluate:
+        signals = evaluate.dispatcher.signals()
+        return dict(zip(episodes, evaluate.replay(inputs), strict=True)), signals

@@ -60,7 +60,7 @@ class LearnerEnvironment:
         self._steps = 0
         try:
             self.loop = loop or self._richest_loop()
-            observed_size = self.recording.dispatcher.observed_size(self.loop)
+            observed_size = self.recording.evaluate.dispatcher.observed_size(self.loop)
         except BaseException:
             self.recording.discard()
             raise
@@ -69,7 +69,7 @@ class LearnerEnvironment:
 
     def _richest_loop(self) -> Loop:
         with contextlib.suppress(InputError):
-            self.recording.dispatcher.observed_size("closed")
+            self.recording.evaluate.dispatcher.observed_size("closed")
             return "closed"
         return "closed-hidden"
 
@@ -86,18 +86,19 @@ class LearnerEnvironment:
         self._abandon()
         if self._stepper is None:
             loop: Loop = "closed-hidden" if self.loop == "open" else self.loop
-            self._stepper = Stepper(recording.dispatcher, loop, recording.terms)
+            self._stepper = Stepper(
+                recording.evaluate.dispatcher, loop, recording.evaluate.settings
+            )
         while True:
             noise = rng.standard_normal((1, self.space.initial_size))
             self._initial_states = self.space.initial_states(noise)
             self._previous: Floats | None = None
             self._law_state = None
-            self._stepper.episodes = recording.tally.episodes
+            self._stepper.episodes = recording.evaluate.tally.episodes
             step = self._stepper.reset(self._initial_states[0])
             if step.piece is None:
                 return self._observation(step.observed)
             recording.add(step.piece)
-            recording.dispatcher.health.check()
 
     def step(self, action: Any) -> Move:
         stepper, channels = self._running(), self.space.channels
@@ -112,7 +113,6 @@ class LearnerEnvironment:
         if step.piece is not None:
             self._steps = 0
             self.recording.add(step.piece)
-            self.recording.dispatcher.health.check()
         paths = step.piece.paths if step.piece else None
         return Move(observation, step.reward, self._previous[0].copy(), step.info, paths)
 
@@ -139,8 +139,8 @@ class LearnerEnvironment:
         if self._stepper is not None:
             self._stepper.is_running = False
         if self._steps:
-            self.recording.tally.steps += self._steps
-            self.recording.tally.episodes += 1
+            self.recording.evaluate.tally.steps += self._steps
+            self.recording.evaluate.tally.episodes += 1
         self._steps = 0
 
     def rest(self) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated
 
 from ..campaigns.result import JOBS, is_campaign
 from ..core.errors import InputError
+from ..core.flags import Argument, Flag
 from ..results.folders import full_path
 from ..results.result import Result, open_run
 from ..runs.suite import write_suite
@@ -22,8 +24,17 @@ _ONE_FILE: dict[str, tuple[str, Callable[[Result, Path], object]]] = {
 FORMATS = sorted([*_ONE_FILE, "openscenario", "tensorboard"])
 
 
-def export(folder: Location, format: str | None = None, *, out: Location | None = None) -> Written:
+def export(
+    folder: Annotated[Location, Argument("DIR", "a run's folder")],
+    format: Annotated[str | None, Flag("FORMAT", ", ".join(FORMATS))] = None,
+    *,
+    out: Annotated[
+        Location | None, Flag("DIR", "the file or folder to write (default: in DIR)")
+    ] = None,
+) -> Written:
     """Write the kept failures of the run in `folder`, or its progress, for another tool.
+
+        export("runs/first", "csv", out="failures.csv")
 
     Args:
         format: csv, json, npz, openscenario, suite or tensorboard.

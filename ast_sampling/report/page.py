@@ -4,12 +4,13 @@ import functools
 import html
 import json
 import shlex
-from typing import Any
+from typing import Annotated, Any
 
 import jinja2
 
 from .. import __version__
 from ..campaigns.result import is_campaign, open_campaign
+from ..core.flags import Argument, Flag
 from ..results import summary
 from ..results.explanation import open_explanation
 from ..results.folders import full_path
@@ -35,8 +36,16 @@ class Report(Written):
         )
 
 
-def write_report(folder: Location, *, out: Location | None = None) -> Report:
+def write_report(
+    folder: Annotated[Location, Argument("DIR", "the folder of a run or a campaign")],
+    *,
+    out: Annotated[
+        Location | None, Flag("DIR", "the file to write (default: DIR/report.html)")
+    ] = None,
+) -> Report:
     """Write one HTML file about the run or the campaign in `folder`. This runs no code from it.
+
+        write_report("runs/first", out="first.html")
 
     Args:
         out: The file to write, by default report.html in `folder`.

@@ -26,7 +26,18 @@ def full_path(field: str, path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111, as Path's raises for ~nobody
 
 
-def fresh_folder(parent: Path, name: str) -> Path:
+def run_folder(
+    out: str | os.PathLike[str] | None, out_under: str | os.PathLike[str] | None, name: str
+) -> Path | None:
+    """Where to save a new run, if anywhere."""
+    if out is not None and out_under is not None:
+        raise InputError("give either out or out_under, but not both")
+    if out_under is not None:
+        return _fresh_folder(full_path("out_under", out_under), name)
+    return None if out is None else full_path("out", out)
+
+
+def _fresh_folder(parent: Path, name: str) -> Path:
     """A folder under `parent` that did not exist until now, named for the problem and the time."""
     stem = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:50] + time.strftime("-%Y%m%d-%H%M%S")
     with writing(parent):

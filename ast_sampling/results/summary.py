@@ -2,13 +2,14 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..core.episodes import EpisodeError
 from .run_data import Failure, RunData, counted, departures
 from .verdict import judge
 
@@ -29,12 +30,15 @@ def is_resumable(result: RunData) -> bool:
     return result.settings["solver"] not in ("garage", "gymnasium")
 
 
+def error_causes(errors: Mapping[int, EpisodeError]) -> Counter[str]:
+    """How many have each message."""
+    return Counter(error.message.partition("\n")[0][:200] for error in errors.values())
+
+
 def _errors(result: RunData) -> list[str]:
     if not result.errors:
         return []
-    causes = Counter(
-        error.message.partition("\n")[0][:200] for error in result.saved_errors.values()
-    )
+    causes = error_causes(result.saved_errors)
     among = f" (of the first {causes.total()})" if causes.total() < result.errors else ""
     return [
         f"ERRORS: {result.errors:,} of {counted(result.episodes, 'episode')} ended in an error. "

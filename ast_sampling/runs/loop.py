@@ -1,258 +1,33 @@
-"""The search loop: the undisturbed episode, the solver's iterations, and verification."""
+"""The one loop: takes any stored work from its checkpoint to its end, within its budget."""
 
 import contextlib
 import importlib.metadata
-import os
 import platform
-import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import Episodes
-from ..core.errors import InputError, SimulatorError, StorageError
-from ..core.plugins import load_plugin
-from ..core.problem import Problem
+from ..core.errors import StorageError
 from ..core.reward import guide_of
-from ..core.space import Space
-from ..engine.driver.dispatcher import Dispatcher
-from ..engine.driver.evaluator import BudgetSpent, Evaluator
+from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.guidance import Guidance
-from ..engine.driver.tally import Budget, Progress, Tally
-from ..engine.jobs import BatchSettings
-from ..engine.noise import solver_rng
+from ..engine.driver.tally import Progress, Tally
 from ..engine.worker.state import Setup
-from ..policies.base import Inputs
-from ..results.folders import fresh_folder, full_path, reading
-from ..results.result import Interrupted, Result, read_result
+from ..results.folders import reading
 from ..results.store import LOGS, Store, record_of
-from ..solvers.base import Solver, SolverOptions
-from .hints import follow_hints
 from .interrupts import Interruptions
 from .recorder import Recorder, totals
 from .settings import Settings
 
-
-@dataclass
-class SearchRound:
-    """One stretch of searching under one budget, ended by verification.
-
-    Extending a run adds a leg. An interrupted leg is first finished under its own budget, so the
-    result does not depend on when the interruption came.
-    """
-
-    steps: float
-    episodes: float
-    keep: int
-    stop_at_first_failure: bool
-    phase: str = "search"  # then verify, then done
-    ending: str = "finished"
-    to_verify: list[int] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, settings: Settings, horizon: int) -> "SearchRound":
-        limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
-        return cls(limit.steps, limit.episodes, keep, settings.stop_at_first_failure)
-
-    @property
-    def budget(self) -> Budget:
-        return Budget(self.steps, self.episodes)
-
-
-def checkpoint(
-    leg: SearchRound,
-    tally: Tally,
-    iteration: int = 0,
-    undisturbed: Episodes | None = None,
-    solver: Tree | None = None,
-    guidance: Guidance | None = None,
-) -> Tree:
-    """All that it takes to go on from between two iterations."""
-    return {
-        "version": __version__,
-        "leg": asdict(leg),
-        "tally": asdict(tally),
-        "iteration": iteration,
-        "undisturbed": None if undisturbed is None else record_of(undisturbed),
-        "solver": solver,
-        "found": guidance and guidance.found,
-    }
-
-
-def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
-    kind = load_plugin("solver", settings.solver)
-    if not (isinstance(kind, type) and issubclass(kind, Solver)):
-        raise InputError(f"the solver {settings.solver!r} must be a subclass of Solver")
-    return kind, kind.Options.read(settings.solver_options, f"{settings.solver} option")
-
-
-def refuse_seeds(kind: type[Solver], settings: Settings, space: Space) -> None:
-    if not (space.has_mode or kind.accepts_seeds):
-        raise InputError(
-            f"the solver {settings.solver} cannot search seeds. "
-            "Use auto, mcts, go-explore or random"
-        )
-
-
-class Search:
-    """Takes a stored run from its checkpoint to its end. A new run is one at its first."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        store: Store,
-        on_progress: Callable[[Progress], None] | None,
-    ) -> None:
-        self._problem, self._settings, self._store = problem, settings, store
-        self._interruptions = Interruptions()
-        with reading(store.folder):
-            (run,) = store.read("run")
-            self._start = start = run["checkpoint"]
-            self._hints = run.get("hints")
-            self._leg, self._iteration = SearchRound(**start["leg"]), start["iteration"]
-        self._recorder = Recorder(store, start, self._interruptions, on_progress)
-        self.has_begun = False
-
-    def run(self) -> Result:
-        if self._leg.phase == "done" and not self._has_another_leg():
-            return read_result(self._store)
-        with self._interruptions.listening(), contextlib.ExitStack() as workers:
-            try:
-                try:
-                    self._prepare(workers)
-                    self._run_legs()
-                finally:
-                    self._interruptions.ignore()
-            except BaseException as error:
-                if (
-                    self.has_begun
-                    and self._leg.phase != "done"
-                    and not isinstance(error, StorageError)
-                ):
-                    self._recorder.commit()
-                if isinstance(error, KeyboardInterrupt):
-                    raise Interrupted(read_result(self._store)) from None
-                if self.has_begun and isinstance(error, SimulatorError):
-                    error.result = read_result(self._store)
-                elif self.has_begun and self._store.folder is not None:
-                    error.add_note(f"The run so far is saved in {self._store.folder}")
-                raise
-        return read_result(self._store)
-
-    def _prepare(self, cleanup: contextlib.ExitStack) -> None:
-        settings, recorder, start = self._settings, self._recorder, self._start
-        recorder.budget = settings.limit(self._problem.horizon)
-        if settings.time_limit is not None:
-            recorder.deadline = time.monotonic() + settings.time_limit
-        kind, options = read_solver(settings)
-        self._solver = solver = kind(self._problem, options, settings.seed)
-        # One thread sums in one order on any machine, and leaves the cores to the workers.
-        cleanup.enter_context(threadpool_limits(1, "blas"))
-        setup = Setup(self._problem, solver.policy, n_envs=solver.n_envs)
-        self._dispatcher = cleanup.enter_context(Dispatcher(setup, **settings.pool_options()))
-        recorder.count_repeats = lambda: self._dispatcher.repeated_episodes
-        self._dispatcher.health.episodes = recorder.tally.episodes - recorder.tally.errors
-        terms = BatchSettings(log_root=self._store.folder and self._store.folder / LOGS)
-        self._evaluate = Evaluator(
-            self._dispatcher, self._leg.budget, seed=settings.seed, terms=terms, ledger=recorder
-        )
-        self._evaluate.tally = recorder.tally
-        if guide := guide_of(self._problem.reward):
-            self._evaluate.guidance = Guidance(*guide)
-            self._evaluate.guidance.found = start["found"]
-        with reading(self._store.folder):
-            if start["undisturbed"] is not None:
-                self._evaluate.set_undisturbed(Episodes(**start["undisturbed"]))
-            if start["solver"] is not None:
-                solver.set_state(start["solver"])
-        solver.prepare(self._evaluate)
-        self._store.write({"run": {"signals": self._dispatcher.signals().to_record()}})
-        self.has_begun = True
-
-    def _has_another_leg(self) -> bool:
-        limit = self._settings.limit(self._problem.horizon)
-        return limit != self._leg.budget or self._leg.ending == "time limit"
-
-    def _run_legs(self) -> None:
-        if self._leg.phase != "done":
-            self._run_leg()
-        if self._has_another_leg() and time.monotonic() < self._recorder.deadline:
-            leg = SearchRound.of(self._settings, self._problem.horizon)
-            leg.keep = max(leg.keep, self._leg.keep)
-            leg.stop_at_first_failure &= not self._recorder.tally.failures
-            self._leg = leg
-            self._save()
-            self._run_leg()
-        self._dispatcher.health.check(fewest_episodes=3)
-
-    def _run_leg(self) -> None:
-        if self._leg.phase == "search":
-            self._search()
-        self._verify()
-
-    def _search(self) -> None:
-        leg, evaluate, recorder = self._leg, self._evaluate, self._recorder
-        replays = leg.keep * self._settings.repeats
-        evaluate.budget = leg.budget.less(replays, replays * self._problem.horizon)
-        evaluate.terms = replace(evaluate.terms, keep=leg.keep)
-        evaluate.stop_at_first_failure, recorder.keep = leg.stop_at_first_failure, leg.keep
-        if not recorder.tally.episodes:
-            if self._problem.space.has_mode:
-                recorder.run_undisturbed(evaluate)
-            if self._hints is not None:
-                with contextlib.suppress(BudgetSpent):
-                    follow_hints(Inputs(**self._hints), evaluate, self._solver)
-        while self._iterate():
-            if recorder.is_checkpoint_due:
-                self._save()
-        if leg.stop_at_first_failure and recorder.tally.failures:
-            leg.ending = "first failure"
-        elif evaluate.episodes_left:
-            leg.ending = "time limit"
-        leg.to_verify = recorder.unverified()
-        leg.phase = "verify"
-        self._save()
-
-    def _iterate(self) -> bool:
-        """Run one iteration of the solver, and say whether there can be another."""
-        before = self._recorder.tally.episodes
-        try:
-            figures = self._solver.iterate(
-                self._evaluate, solver_rng(self._settings.seed, self._iteration)
-            )
-            can_go_on = True
-        except BudgetSpent:
-            figures, can_go_on = None, False
-        if self._recorder.tally.episodes > before:
-            self._recorder.add_progress(self._iteration, figures or {})
-            self._iteration += 1
-        elif can_go_on:
-            raise InputError(f"the solver {self._settings.solver} ran no episode in an iteration")
-        return can_go_on
-
-    def _verify(self) -> None:
-        leg = self._leg
-        self._evaluate.budget, self._recorder.keep = leg.budget, 0
-        self._recorder.verify(self._evaluate, leg.to_verify, self._settings.repeats)
-        with self._interruptions.held():
-            leg.phase = "done"
-            self._save()
-
-    def _save(self) -> None:
-        leg, evaluate = self._leg, self._evaluate
-        learned = self._solver.get_state(), evaluate.guidance
-        state = checkpoint(leg, evaluate.tally, self._iteration, evaluate.undisturbed, *learned)
-        is_last = leg.phase == "done" and (
-            leg.ending == "time limit" or not self._has_another_leg()
-        )
-        self._recorder.commit(state, leg.ending if is_last else "unfinished")
-
+Answer = TypeVar("Answer")
 
 # Those whose version can change a result.
 _LIBRARIES = (
@@ -261,31 +36,139 @@ _LIBRARIES = (
 )  # fmt: skip
 
 
-def run_folder(
-    out: str | os.PathLike[str] | None, out_under: str | os.PathLike[str] | None, name: str
-) -> Path | None:
-    if out is not None and out_under is not None:
-        raise InputError("give either out or out_under, but not both")
-    if out_under is not None:
-        return fresh_folder(full_path("out_under", out_under), name)
-    return None if out is None else full_path("out", out)
+class Work(ABC, Generic[Answer]):
+    """What a run spends its budget on, such as a search.
+
+    It must ask for the same episodes whenever it gets the same results. Then it resumes with no
+    more ado, from the journal. Work that is long keeps that short, with `Run.checkpoint`.
+
+    Attributes:
+        setup: What the workers build.
+        stop_when_broken: Whether nearly all episodes ending in errors is the end of it.
+        is_guided: Whether its returns include a guiding reward's bonus.
+    """
+
+    setup: Setup
+    stop_when_broken = True
+    is_guided = False
+
+    def prepare(self, run: "Run", evaluate: Evaluator) -> None:
+        """Go back to the recorder's `last_checkpoint`, or refuse before any episode has run."""
+
+    @abstractmethod
+    def perform(self, run: "Run", evaluate: Evaluator) -> Answer: ...
+
+
+class Run:
+    """One sitting of the work in `store`. A new run is one at its first checkpoint.
+
+    Attributes:
+        has_begun: Whether it got past building the simulator and preparing the work.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        horizon: int,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        self.store, self.settings, self.budget = store, settings, settings.limit(horizon)
+        self.interruptions = Interruptions()
+        self.recorder = Recorder(
+            store, self.budget, settings.time_limit, self.interruptions, on_progress
+        )
+        self.has_begun = False
+
+    def perform(self, work: Work[Answer]) -> Answer:
+        """However this ends, the workers are gone and what had finished is saved."""
+        with self.interruptions.listening(), contextlib.ExitStack() as workers:
+            try:
+                try:
+                    # One thread sums in one order anywhere, and leaves the cores to the workers.
+                    workers.enter_context(threadpool_limits(1, "blas"))
+                    evaluate = workers.enter_context(
+                        self.evaluator(work.setup, work.stop_when_broken, work.is_guided)
+                    )
+                    work.prepare(self, evaluate)
+                    self.begin(evaluate)
+                    answer = work.perform(self, evaluate)
+                    evaluate.dispatcher.health.check(fewest_episodes=3)
+                    return answer
+                finally:
+                    self.interruptions.ignore()
+            except BaseException as error:
+                has_news = self.has_begun and self.recorder.status == "unfinished"
+                if has_news and not isinstance(error, StorageError):
+                    self.recorder.commit()
+                raise
+
+    @contextlib.contextmanager
+    def evaluator(
+        self, setup: Setup, stop_when_broken: bool = True, is_guided: bool = False
+    ) -> Iterator[Evaluator]:
+        """Workers whose episodes this run records, as of its last checkpoint."""
+        last, guide = self.recorder.last_checkpoint, guide_of(setup.problem.reward)
+        with reading(self.store.folder):
+            undisturbed = last["undisturbed"] and Episodes(**last["undisturbed"])
+            guidance = Guidance(*guide, last["found"]) if guide and is_guided else None
+        with open_evaluator(
+            setup,
+            self.settings,
+            self.budget,
+            seed=self.settings.seed,
+            ledger=self.recorder,
+            log_root=self.store.folder and self.store.folder / LOGS,
+            undisturbed=undisturbed,
+            guidance=guidance,
+            stop_when_broken=stop_when_broken,
+        ) as evaluate:
+            yield evaluate
+
+    def begin(self, evaluate: Evaluator) -> None:
+        self.store.write({"run": {"signals": evaluate.dispatcher.signals().to_record()}})
+        self.has_begun = True
+
+    def checkpoint(self, evaluate: Evaluator, state: Tree, status: str = "unfinished") -> None:
+        """Save all that it takes to go on from here. `state` is the work's own."""
+        undisturbed, guidance = evaluate.undisturbed, evaluate.guidance
+        shared = _checkpoint(
+            evaluate.tally,
+            None if undisturbed is None else record_of(undisturbed),
+            guidance and guidance.found,
+        )
+        self.recorder.commit(state | shared, status)
+
+
+def _checkpoint(tally: Tally, undisturbed: Tree | None = None, found: object = None) -> Tree:
+    return {
+        "version": __version__,
+        "tally": asdict(tally),
+        "undisturbed": undisturbed,
+        "found": found,
+    }
 
 
 def create_run(
     folder: Path | None,
     problem: Tree,
     settings: Settings,
-    leg: SearchRound,
+    state: Tree | None = None,
     hints: Tree | None = None,
 ) -> Store:
-    """A store that holds no episode yet. `problem` is its description."""
+    """A store that holds no episode yet.
+
+    Args:
+        problem: Its description.
+        state: The work's own part of the first checkpoint.
+    """
     run: dict[int | str, Tree | None] = {
         "hints": hints,
         "settings": settings.model_dump(),
         "problem": problem,
         "versions": versions(),
         "totals": totals(Tally(), "unfinished"),
-        "checkpoint": checkpoint(leg, Tally()),
+        "checkpoint": (state or {}) | _checkpoint(Tally()),
     }
     return Store.create(folder, {"run": run})
 

@@ -1,4 +1,4 @@
-"""Writes a search to its store as it goes."""
+"""Writes a run to its store as it goes."""
 
 import logging
 import math
@@ -14,7 +14,7 @@ from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
-from ..engine.driver.evaluator import Evaluator, Ledger
+from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
 from ..engine.driver.tally import Budget, Progress, Tally
 from ..engine.jobs import Piece
 from ..policies.base import Inputs
@@ -26,6 +26,12 @@ from .interrupts import Interruptions
 
 
 class Journal:
+    """The pieces finished since the last checkpoint.
+
+    Resumed work starts from the checkpoint and asks for the same episodes again. It gets these from
+    the journal, so the simulator repeats only what was running when it stopped.
+    """
+
     def __init__(self, stored: dict[int, Any], is_usable: bool) -> None:
         self._written = set(stored)
         self._unwritten: dict[int, tuple[int, Piece, bool]] = {}
@@ -97,15 +103,18 @@ def totals(
 class Recorder(Ledger):
     """Collects what finishes, and commits it about once a second.
 
+    Args:
+        budget: What `on_progress` hears the share of.
+
     Attributes:
-        keep: How many failures to keep. None are added while it is 0.
-        deadline: No episode starts after this moment.
+        status: The run's, as last committed.
     """
 
     def __init__(
         self,
         store: Store,
-        checkpoint: Tree,
+        budget: Budget,
+        time_limit: float | None,
         interruptions: Interruptions,
         on_progress: Callable[[Progress], None] | None,
     ) -> None:
@@ -113,45 +122,50 @@ class Recorder(Ledger):
         self._stored = stored = read_result(store)
         self.archive = Archive(stored)
         with reading(store.folder):
-            self.tally = Tally(**checkpoint["tally"])
+            run, journal = store.read("run", "journal")
+            self.last_checkpoint: Tree = run["checkpoint"]
+            super().__init__(Tally(**self.last_checkpoint["tally"]))
             # Another version's solver may ask for other episodes than the journal holds.
-            self._journal = Journal(store.read("journal")[0], checkpoint["version"] == __version__)
+            self._journal = Journal(journal, self.last_checkpoint["version"] == __version__)
             self._iterations = [row["iteration"] for row in stored.progress]
-        self.keep = 0
-        self.budget = Budget()
-        self.deadline = math.inf
-        self.nominal_fails = stored.nominal_fails
-        self.count_repeats: Callable[[], int] = lambda: 0
+        self.repeated_episodes = stored.repeated_episodes
+        self.status: str = stored.status
+        self._nominal_fails, self._budget = stored.nominal_fails, budget
         self._checkpointed = self.tally.episodes
         self._rows: dict[int | str, Any] = {}
         self._started = self._committed = self._saved_state = time.monotonic()
+        self._deadline = self._started + (time_limit or math.inf)
 
     def recall(self, batch: int) -> list[Piece]:
         return self._journal.recall(batch)
 
-    def record(self, batch: int, piece: Piece, needs_paths: bool) -> None:
+    def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         with self._interruptions.held():
-            self._journal.add(batch, piece, needs_paths)
+            if self._store.folder is not None:  # or nothing could resume from it
+                self._journal.add(batch, piece, purpose.needs_paths)
             self.archive.add_errors(piece.paths)
-            if self.keep:
-                self.archive.add_failures(piece.paths, self.keep)
+            if purpose.keep:
+                self.archive.add_failures(piece.paths, purpose.keep)
 
     def tick(self) -> bool:
         self._interruptions.raise_if_requested()
-        now = time.monotonic()
-        if now - self._committed > _JOURNAL_SECONDS and self._journal.has_news:
+        if time.monotonic() - self._committed > _JOURNAL_SECONDS and self._journal.has_news:
             self.commit()
         if self._on_progress is not None:
-            self._on_progress(Progress(self.tally, self.budget.share_used(self.tally)))
-        return now < self.deadline
+            self._on_progress(Progress(self.tally, self._budget.share_used(self.tally)))
+        return self.has_time_left
+
+    @property
+    def has_time_left(self) -> bool:
+        return time.monotonic() < self._deadline
 
     def run_undisturbed(self, evaluate: Evaluator) -> None:
         """Whatever the time limit, since all else is measured against it."""
-        deadline, self.deadline = self.deadline, math.inf
+        deadline, self._deadline = self._deadline, math.inf
         path = evaluate.run_undisturbed()[0]
-        self.deadline, self.nominal_fails = deadline, path["outcome"] == "failed"
+        self._deadline, self._nominal_fails = deadline, path["outcome"] == "failed"
         self._store.write({"run": {"undisturbed_trace": path["env_infos"]}})
-        if self.nominal_fails:
+        if self._nominal_fails:
             logger.warning("the problem fails with no disturbance at all")
 
     def unverified(self) -> list[int]:
@@ -191,9 +205,10 @@ class Recorder(Ledger):
         """Write all that is new, in one transaction. A checkpoint replaces the journal."""
         with self._interruptions.held():
             covered = self.tally.episodes if checkpoint else self._checkpointed
-            repeated = self._stored.repeated_episodes + self.count_repeats()
             run: dict[int | str, Any] = {
-                "totals": totals(self.tally, status, self.nominal_fails, repeated, self._seconds())
+                "totals": totals(
+                    self.tally, status, self._nominal_fails, self.repeated_episodes, self._seconds()
+                )
             }
             changes = {
                 "run": run,
@@ -206,8 +221,10 @@ class Recorder(Ledger):
             self._journal.mark_written(covered)
             self.archive.mark_written()
             self._checkpointed, self._committed = covered, time.monotonic()
+            self.status = status
             if checkpoint:
                 self._rows, self._saved_state = {}, self._committed
+                self.last_checkpoint = checkpoint
             if self._store.folder is not None:
                 self.archive.prune_logs(
                     self._store.folder / LOGS,

@@ -15,6 +15,7 @@ from ..core.disturbances.channels import Channels
 from ..core.disturbances.constant import Constant
 from ..core.errors import InputError
 from ..core.problem import Problem
+from ..problems.describe import describe, differences
 from ..problems.loading import Located, ProblemLike, locate
 from ..problems.problem_file import ProblemReader
 from ..results.folders import reading
@@ -26,6 +27,7 @@ _LOADER_SOURCE = f'''"""This run's problem: the one that {_RECORD} names, with i
 
 from pathlib import Path
 
+from ast_sampling.runs.scenario import Scenario
 
 
 def problem():
@@ -134,3 +136,25 @@ def _fixed(law: Disturbance, index: int, value: float) -> Disturbance:
             "of its own, by name"
         )
     return Constant([*law.mode[:index], value, *law.mode[index + 1 :]], field="initial_state")
+
+
+def stored_reference(run: Result) -> str:
+    """What names the run's problem."""
+    if run.problem["reference"] is None:
+        raise InputError(
+            f"the problem of the run in {run.folder} was made in Python, and cannot be found "
+            "from here. Name it with --problem FILE.py:NAME, or pass problem="
+        )
+    if run.folder is not None and (run.folder / _LOADER).is_file():  # wherever it has moved to
+        return f"{run.folder / _LOADER}:problem"
+    return run.problem["reference"]
+
+
+def locate_unchanged(
+    run: Result, problem: ProblemLike | None, import_timeout: float | None, refusal: str
+) -> tuple[Problem, str | None]:
+    """The run's problem and its reference now. `refusal` has `{}` for the list of changes."""
+    found = locate(problem or stored_reference(run), import_timeout, run.settings["reward"])
+    if changed := differences(run.problem, describe(found)):
+        raise InputError(refusal.format("".join(f"\n  {line}" for line in changed) + "\n"))
+    return found.problem, found.reference

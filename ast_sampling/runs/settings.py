@@ -1,10 +1,13 @@
 """Everything that can be chosen about a search."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..core.choices import one_of
 from ..core.errors import InputError
+from ..core.flags import Flag, flag_of
 from ..core.options import Count, Positive, Whole
 from ..core.reward import ASTReward
 from ..engine.driver.pool_settings import PoolSettings
@@ -16,23 +19,81 @@ _MOST_KEPT = 20
 _EPISODES_PER_REPLAY = 40  # so that verifying takes 2.5% of a small budget
 
 Limit = Annotated[Count, Field(le=10**15)]
+_Few = Annotated[Count, Field(le=10_000)]
 
 
 class Settings(PoolSettings):
-    """docs/reference.md says what each one does."""
+    """Each option of a search is declared here, and nowhere else, with its flag and its help."""
 
-    solver: str = "auto"
-    solver_options: dict[str, Any] = Field(default_factory=dict)
-    reward: str | None = None
-    budget: Limit | None = None
-    episodes: Limit | None = None
-    seed: Whole = 0
-    keep: Annotated[Count, Field(le=10_000)] | None = None
-    repeats: Annotated[Count, Field(le=10_000)] = 1
-    time_limit: Positive | None = None
-    stop_at_first_failure: bool = False
-    fail_if_found: bool = False
-    max_errors: Whole = 0
+    solver: Annotated[str, Flag("NAME", "the solver; see `ast-sampling list solvers`")] = "auto"
+    solver_options: Annotated[
+        dict[str, Any], Flag("NAME=VALUE", "set an option of the solver; may be repeated", "option")
+    ] = Field(default_factory=dict)
+    reward: Annotated[str | None, Flag("NAME", "use this reward instead of the problem's")] = None
+    budget: Annotated[
+        Limit | None,
+        Flag(
+            "STEPS",
+            "the most simulator steps, such as 50000, 50k or 5e4 (default: 100k)",
+            also_for=("resume", "campaign", "estimate"),
+        ),
+    ] = None
+    episodes: Annotated[
+        Limit | None,
+        Flag("N", "the budget in episodes", also_for=("resume", "campaign", "estimate")),
+    ] = None
+    seed: Annotated[
+        Whole, Flag("N", "the same seed gives the same result", also_for=("estimate",))
+    ] = 0
+    keep: Annotated[
+        _Few | None,
+        Flag(
+            "N",
+            "how many failures to store and verify (default: up to 20)",
+            also_for=("campaign", "learner"),
+        ),
+    ] = None
+    repeats: Annotated[
+        _Few,
+        Flag(
+            "N",
+            "replay each stored failure this often, for a noisy simulator",
+            also_for=("campaign", "learner"),
+        ),
+    ] = 1
+    time_limit: Annotated[
+        Positive | None,
+        Flag("SECONDS", "start no episode after this long", also_for=("resume", "campaign")),
+    ] = None
+    stop_at_first_failure: Annotated[
+        bool, Flag(None, "stop as soon as something fails", also_for=("campaign",))
+    ] = False
+    fail_if_found: Annotated[
+        bool,
+        Flag(
+            None,
+            "exit with 1 if a failure is found, and with 3 if there is no verdict",
+            also_for=("resume",),
+        ),
+    ] = False
+    max_errors: Annotated[
+        Whole, Flag("N", "the errors that a pass allows", also_for=("resume", "campaign"))
+    ] = 0
+
+    @classmethod
+    def fields_for(cls, command: str) -> dict[str, Any]:
+        """Those that a command shares with `run`. "learner" stands for an outside learner's run."""
+        return {
+            name: field
+            for name, field in cls.model_fields.items()
+            if command in flag_of(field).also_for
+        } | PoolSettings.model_fields
+
+    @classmethod
+    def read_for(cls, command: str, options: Mapping[str, Any]) -> Self:
+        for name in options:
+            one_of("option", name, cls.fields_for(command))
+        return cls.read(options, "option")
 
     @field_validator("reward", mode="before")
     @classmethod

@@ -27,6 +27,41 @@ _EVEN_ENOUGH_SECONDS = 0.025
 _PIECE_VALUES = 2**18  # so that a piece's arrays stay in the processor's cache
 _TICK_SECONDS = 0.2
 _IDLE_DEATHS = 3
+_FEWEST_EPISODES = 20
+_ERROR_SHARE = 0.9
+_ERRORS_IN_A_ROW = 250  # enough for a solver to notice that it has gone too far, and come back
+
+
+class Health:
+    """Notices when a simulator is too broken to go on.
+
+    It counts only the errors since the workers started, so that a mended simulator gets its chance.
+    """
+
+    def __init__(self, good_episodes: int = 0, stop_when_broken: bool = True) -> None:
+        self.episodes, self.errors, self._may_stop = good_episodes, 0, stop_when_broken
+        self._in_a_row = 0
+        self._last: EpisodeError | None = None
+
+    def note(self, piece: Piece) -> None:
+        errors = piece.paths.errors
+        self.episodes += len(piece.episodes)
+        self.errors += len(errors)
+        # A worker stops at an error, so a piece's errors come after its other episodes.
+        self._in_a_row = len(errors) + (self._in_a_row if len(errors) == len(piece.episodes) else 0)
+        self._last = next(reversed(errors.values()), self._last)
+
+    def check(self, fewest_episodes: int = _FEWEST_EPISODES) -> None:
+        if self._last is None or not self._may_stop:
+            return
+        if self._in_a_row >= _ERRORS_IN_A_ROW:
+            count = f"the last {self._in_a_row} episodes"
+        elif self.episodes >= fewest_episodes and self.errors >= _ERROR_SHARE * self.episodes:
+            count = f"{self.errors} of {self.episodes} episodes"
+        else:
+            return
+        cause = f"{self._last.message}\n{self._last.traceback}".rstrip()
+        raise SimulatorError(f"{count} ended in an error. The last one: {cause}")
 
 
 class Dispatcher:
@@ -35,17 +70,16 @@ class Dispatcher:
     def __init__(
         self,
         setup: Setup,
+        health: Health | None = None,
         *,
         workers: int = 1,
         timeout: float | None = None,
         startup_timeout: float = STARTUP_TIMEOUT,
         recycle_after: int | None = None,
         cluster: str | None = None,
-        stop_when_broken: bool = True,
     ) -> None:
-        self._stop_when_broken = stop_when_broken
         self.space = setup.problem.space
-        self.health = Health()
+        self.health = health or Health()
         self.timings = Timings()
         self.repeated_episodes = 0
         self._lifetime = recycle_after or sys.maxsize
@@ -87,8 +121,7 @@ class Dispatcher:
                     pieces.append(batch.finish(piece))
                     self.health.note(piece)
             yield from pieces if pieces else (None,)
-            if self._stop_when_broken:
-                self.health.check()
+            self.health.check()
 
     def _hand_out(self, batch: Batch) -> None:
         idle = self.pool.idle()
@@ -133,8 +166,7 @@ class Dispatcher:
         """Take note of an episode that `worker` finished outside a batch."""
         self._count_towards_recycling(worker, piece)
         self.health.note(piece)
-        if self._stop_when_broken:
-            self.health.check()
+        self.health.check()
 
     def _count_towards_recycling(self, worker: int, piece: Piece) -> None:
         self._ages[worker] += len(piece.episodes)
@@ -167,37 +199,3 @@ class Dispatcher:
 
     def __exit__(self, *exception: object) -> None:
         self.pool.close()
-
-
-_FEWEST_EPISODES = 20
-_ERROR_SHARE = 0.9
-_ERRORS_IN_A_ROW = 250  # enough for a solver to notice that it has gone too far, and come back
-
-
-class Health:
-    """Counts only the errors since the workers started, so that a mended simulator can go on."""
-
-    def __init__(self) -> None:
-        self.episodes = self.errors = 0
-        self._in_a_row = 0
-        self._last: EpisodeError | None = None
-
-    def note(self, piece: Piece) -> None:
-        errors = piece.paths.errors
-        self.episodes += len(piece.episodes)
-        self.errors += len(errors)
-        # A worker stops at an error, so a piece's errors come after its other episodes.
-        self._in_a_row = len(errors) + (self._in_a_row if len(errors) == len(piece.episodes) else 0)
-        self._last = next(reversed(errors.values()), self._last)
-
-    def check(self, fewest_episodes: int = _FEWEST_EPISODES) -> None:
-        if self._last is None:
-            return
-        if self._in_a_row >= _ERRORS_IN_A_ROW:
-            count = f"the last {self._in_a_row} episodes"
-        elif self.episodes >= fewest_episodes and self.errors >= _ERROR_SHARE * self.episodes:
-            count = f"{self.errors} of {self.episodes} episodes"
-        else:
-            return
-        cause = f"{self._last.message}\n{self._last.traceback}".rstrip()
-        raise SimulatorError(f"{count} ended in an error. The last one: {cause}")

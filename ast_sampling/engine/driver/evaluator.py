@@ -1,10 +1,13 @@
 """The door through which solvers reach the simulator, within a budget and on the record."""
 
+import contextlib
+import itertools
 import math
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +17,12 @@ from ...core.errors import InputError
 from ...core.paths import Paths
 from ...policies.base import Inputs
 from ..jobs import BatchSettings, Draw, Job, Loop, Piece, Replay, Task, TaskDraws
+from ..worker.state import Setup
 from .batch import Batch
-from .dispatcher import Dispatcher
+from .dispatcher import Dispatcher, Health
 from .guidance import Guidance
-from .tally import Budget, Progress, Tally
+from .pool_settings import PoolSettings
+from .tally import Budget, Tally
 
 
 class BudgetSpent(Exception):
@@ -27,40 +32,59 @@ class BudgetSpent(Exception):
     """
 
 
+class Purpose(NamedTuple):
+    """Why a piece was run.
+
+    Attributes:
+        keep: How many of the run's best failures are to be kept.
+        needs_paths: Whether the caller asked for every step, and so would again after a restart.
+        is_replay: Whether it only runs earlier inputs again.
+    """
+
+    keep: int
+    needs_paths: bool = False
+    is_replay: bool = False
+
+
 class Ledger:
-    """Hears of every finished piece. This one keeps nothing; a run's ledger stores them."""
+    """Hears of every finished piece. This one keeps only the totals; a run's ledger stores them."""
+
+    def __init__(self, tally: Tally | None = None) -> None:
+        self.tally = tally or Tally()
+        self.repeated_episodes = 0
 
     def recall(self, batch: int) -> list[Piece]:
         """The pieces already finished of the batch that starts at this episode."""
         return []
 
-    def record(self, batch: int, piece: Piece, needs_paths: bool) -> None:
-        """Take note of a piece, new or recalled, and of whether the solver asked for its paths."""
+    def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
+        """Take note of a piece, new or recalled."""
 
     def tick(self) -> bool:
         """Called several times a second. Returns whether more episodes may start."""
         return True
 
 
-class Reporter(Ledger):
-    """Tells `on_progress` how much of `budget` is spent. Give its `tally` to the evaluator."""
+@dataclass(frozen=True)
+class _Scope:
+    """What `Evaluator.limited_to` was given."""
 
-    def __init__(self, budget: Budget, on_progress: Callable[[Progress], None] | None) -> None:
-        self.tally, self._budget, self._on_progress = Tally(), budget, on_progress
-
-    def tick(self) -> bool:
-        if self._on_progress is not None:
-            self._on_progress(Progress(self.tally, self._budget.share_used(self.tally)))
-        return True
+    budget: Budget
+    keep: int = 0
+    stop_at_first_failure: bool = False
+    on_result: Callable[[Floats, Episodes], None] | None = None
 
 
 class Evaluator:
-    """Runs episodes on the workers and returns their results in order.
+    """Runs episodes on the workers and returns their results in order. `open_evaluator` makes one.
+
+    Args:
+        terms: What holds for every batch.
 
     Attributes:
         space: The problem's inputs.
         tally: The totals so far.
-        undisturbed: The result of the undisturbed episode. `Seeds` have none.
+        undisturbed: The result of the undisturbed episode. A law with no mode has none.
     """
 
     def __init__(
@@ -71,16 +95,42 @@ class Evaluator:
         seed: int = 0,
         terms: BatchSettings | None = None,
         ledger: Ledger | None = None,
+        undisturbed: Episodes | None = None,
+        guidance: Guidance | None = None,
     ) -> None:
-        self.space = dispatcher.space
-        self.budget = budget
-        self.terms = terms or BatchSettings(keep=0)
-        self.tally = Tally()
-        self.undisturbed: Episodes | None = None
-        self.stop_at_first_failure = False
-        self.guidance: Guidance | None = None
-        self._dispatcher, self._seed, self._ledger = dispatcher, seed, ledger or Ledger()
+        self.dispatcher, self.space, self.guidance = dispatcher, dispatcher.space, guidance
+        self.settings = terms or BatchSettings()
+        self._seed, self._ledger, self._scope = seed, ledger or Ledger(), _Scope(budget)
+        self.tally = self._ledger.tally
         self._observed_sizes = {"open": 0}
+        self.undisturbed: Episodes | None = None
+        if undisturbed is not None:
+            self.set_undisturbed(undisturbed)
+
+    @contextlib.contextmanager
+    def limited_to(
+        self,
+        budget: Budget,
+        *,
+        keep: int = 0,
+        stop_at_first_failure: bool = False,
+        on_result: Callable[[Floats, Episodes], None] | None = None,
+    ) -> Iterator[None]:
+        """Holds one part of the work to a budget of its own, which counts from the run's start.
+
+        Args:
+            keep: How many of its best failures the ledger is to keep.
+            on_result: Gets the points and the episodes of each call.
+        """
+        outer, self._scope = self._scope, _Scope(budget, keep, stop_at_first_failure, on_result)
+        try:
+            yield
+        finally:
+            self._scope = outer
+
+    @property
+    def budget(self) -> Budget:
+        return self._scope.budget
 
     @property
     def episodes_left(self) -> int:
@@ -95,11 +145,14 @@ class Evaluator:
 
         `branch_steps` says how many of each one's first steps are worth a snapshot.
         """
-        return _episodes(self._run(self._proposal(normals, branch_steps)))
+        episodes = _episodes(self._run(self._proposal(normals, branch_steps)))
+        if self._scope.on_result is not None:
+            self._scope.on_result(normals, episodes)
+        return episodes
 
     def paths(self, normals: Floats, branch_steps: Ints | None = None) -> Paths:
         """The same, with every step of every episode."""
-        return _paths(self._run(self._proposal(normals, branch_steps), keep=None))
+        return _paths(self._run(self._proposal(normals, branch_steps), needs_paths=True))
 
     def _proposal(self, normals: Floats, branch_steps: Ints | None) -> Replay:
         normals, size = np.asarray(normals, np.float64), self.space.size
@@ -116,90 +169,142 @@ class Evaluator:
     def sample(self, steps: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
         """Have the solver's policy draw the fewest whole paths that hold `steps` steps."""
         job = self._draw(sys.maxsize // 2, parameters, loop)
-        return _paths(self._run(job, quota=steps, keep=None))
+        return _paths(self._run(job, quota=steps, needs_paths=True))
 
     def sample_tasks(
         self, tasks: list[Task], count: int, parameters: Mapping[str, Array], loop: Loop = "open"
     ) -> Paths:
         """Have the solver's policy draw `count` paths for each task, one task after another."""
         job = TaskDraws.of(self._draw(count, parameters, loop), tasks, [parameters] * len(tasks))
-        return _paths(self._run(job, keep=None))
+        return _paths(self._run(job, needs_paths=True))
 
     def replay(self, inputs: Inputs, route: str | None = None) -> Paths:
         """Run inputs that are given in the simulator's units."""
-        return _paths(self._run(Replay(inputs), keep=None, route=route))
+        return _paths(self._run(Replay(inputs), needs_paths=True, route=route))
 
     def repeat(self, inputs: Inputs) -> Episodes:
         """Run inputs again. They cost steps, but their failures are not new ones."""
-        return _episodes(self._run(Replay(inputs), is_repeat=True, keep=0))
+        return _episodes(self._run(Replay(inputs), is_replay=True))
 
     def run_undisturbed(self) -> Paths:
-        actions = self.space.pad(np.empty((0, self.space.channels)))
-        paths = self.replay(Inputs(self.space.initial.mode[None], actions[None]))
+        paths = self.replay(Inputs(*self.space.undisturbed()))
         self.set_undisturbed(paths.episodes)
         return paths
 
     def set_undisturbed(self, episode: Episodes) -> None:
         self.undisturbed = episode
         if 0 < (distance := float(episode.distances[0])) < math.inf:
-            self.terms = replace(self.terms, distance_scale=distance)
+            self.settings = replace(self.settings, distance_scale=distance)
 
     def observed_size(self, loop: Loop) -> int:
         """How many of the simulator's values a policy observes in this loop."""
         if loop not in self._observed_sizes:
-            self._observed_sizes[loop] = self._dispatcher.observed_size(loop)
+            self._observed_sizes[loop] = self.dispatcher.observed_size(loop)
         return self._observed_sizes[loop]
 
     def _draw(self, count: int, parameters: Mapping[str, Array], loop: Loop) -> Draw:
         stream = self.tally.episodes
         return Draw(range(count), parameters, self._seed, stream, loop, self.observed_size(loop))
 
+    def add(self, piece: Piece) -> None:
+        """Take note of an episode that a `Stepper` ran."""
+        steps_before = self.tally.steps
+        self._note(piece.span.start, piece, Purpose(self._scope.keep))
+        self._note_first_failure([piece], steps_before)
+
     def _run(
-        self, job: Job, quota: float = math.inf, is_repeat: bool = False, **terms: Any
+        self,
+        job: Job,
+        quota: float = math.inf,
+        needs_paths: bool = False,
+        is_replay: bool = False,
+        route: str | None = None,
     ) -> list[Piece]:
-        horizon, tally, left = self.space.horizon, self.tally, self._left()
+        tally, left, scope = self.tally, self._left(), self._scope
         first, steps_before = tally.episodes, tally.steps
+        purpose = Purpose(0 if is_replay else scope.keep, needs_paths, is_replay)
         batch = Batch(
             job,
-            replace(self.terms, **terms),
-            horizon,
+            replace(self.settings, keep=None if needs_paths else purpose.keep, route=route),
+            self.space.horizon,
             first=first,
             quota=quota,
             max_steps=left.steps,
             max_episodes=left.episodes,
             known=self._ledger.recall(first),
         )
-        in_waves = self.stop_at_first_failure and not is_repeat
+        in_waves = scope.stop_at_first_failure and not is_replay
         while True:
             if in_waves:
                 # Waves are fixed in advance, so where it stops does not depend on the workers.
-                batch.pause_at(
-                    tally.episodes + (0 if tally.failures else max(4, tally.episodes // 8))
-                )
+                wave = 0 if tally.failures else max(4, tally.episodes // 8)
+                batch.pause_at(tally.episodes + wave)
             before = tally.episodes
-            self._drain(batch, first, is_repeat)
+            self._drain(batch, first, purpose)
             if not in_waves or tally.episodes == before:
                 break
+
         pieces = batch.in_order()
-        if tally.failures and tally.first_failure_step is None:
-            episodes = _episodes(pieces)
-            through = int(episodes.failed.argmax()) + 1
-            tally.first_failure_step = steps_before + int(episodes.costs(horizon)[:through].sum())
+        self._note_first_failure(pieces, steps_before)
         if not batch.is_complete:
             raise BudgetSpent
-        return pieces if self.guidance is None or is_repeat else self.guidance.guided(pieces)
+        return pieces if self.guidance is None or is_replay else self.guidance.guided(pieces)
 
-    def _drain(self, batch: Batch, first: int, is_repeat: bool) -> None:
-        if not self._ledger.tick() and not is_repeat:
-            batch.start_no_more()
-        for piece in self._dispatcher.run(batch):
+    def _drain(self, batch: Batch, first: int, purpose: Purpose) -> None:
+        repeated = self.dispatcher.repeated_episodes
+        for piece in itertools.chain([None], self.dispatcher.run(batch)):
+            self._ledger.repeated_episodes += self.dispatcher.repeated_episodes - repeated
+            repeated = self.dispatcher.repeated_episodes
             if piece is not None:
-                self.tally.add_cost(piece.episodes, self.space.horizon)
-                if not is_repeat:
-                    self.tally.add_findings(piece.episodes)
-                self._ledger.record(first, piece, needs_paths=batch.settings.keep is None)
-            if not self._ledger.tick() and not is_repeat:
+                self._note(first, piece, purpose)
+            if not self._ledger.tick() and not purpose.is_replay:
                 batch.start_no_more()
+
+    def _note(self, batch: int, piece: Piece, purpose: Purpose) -> None:
+        self.tally.add_cost(piece.episodes, self.space.horizon)
+        if not purpose.is_replay:
+            self.tally.add_findings(piece.episodes)
+        self._ledger.record(batch, piece, purpose)
+
+    def _note_first_failure(self, pieces: list[Piece], steps_before: int) -> None:
+        if self.tally.failures and self.tally.first_failure_step is None:
+            episodes = _episodes(pieces)
+            costs = episodes.costs(self.space.horizon)[: int(episodes.failed.argmax()) + 1]
+            self.tally.first_failure_step = steps_before + int(costs.sum())
+
+
+@contextlib.contextmanager
+def open_evaluator(
+    setup: Setup,
+    pool: PoolSettings,
+    budget: Budget | None = None,
+    *,
+    seed: int = 0,
+    ledger: Ledger | None = None,
+    log_root: Path | None = None,
+    undisturbed: Episodes | None = None,
+    guidance: Guidance | None = None,
+    stop_when_broken: bool = True,
+) -> Iterator[Evaluator]:
+    """Starts the workers, and ends them afterwards.
+
+    Args:
+        log_root: Where `episode_folder` makes its folders.
+        undisturbed: That episode's result, if an earlier sitting ran it.
+        stop_when_broken: Raise `SimulatorError` once nearly all episodes end in errors.
+    """
+    ledger = ledger or Ledger()
+    health = Health(ledger.tally.episodes - ledger.tally.errors, stop_when_broken)
+    with Dispatcher(setup, health, **pool.pool_options()) as dispatcher:
+        yield Evaluator(
+            dispatcher,
+            budget or Budget(),
+            seed=seed,
+            terms=BatchSettings(log_root=log_root),
+            ledger=ledger,
+            undisturbed=undisturbed,
+            guidance=guidance,
+        )
 
 
 def _episodes(pieces: list[Piece]) -> Episodes:

@@ -16,9 +16,9 @@ _FOUND_PER_BATCH, _MOST_FOUND = 8, 256
 class Guidance:
     """`found` has the features of earlier batches' failures, so timing changes no bonus."""
 
-    def __init__(self, weight: float, reward: GuidingReward) -> None:
+    def __init__(self, weight: float, reward: GuidingReward, found: Floats | None) -> None:
         self._weight, self._reward = weight, reward
-        self.found: Floats | None = None
+        self.found = found
 
     def guided(self, pieces: list[Piece]) -> list[Piece]:
         """A whole batch with its bonuses. Its best failures count as found from now on."""

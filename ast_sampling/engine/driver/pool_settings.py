@@ -5,17 +5,34 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ...core.flags import AS_BEFORE, Flag
 from ...core.options import Count, Options, Positive, Whole
 from ...core.validate import MAX_WORKERS
 from .dispatcher import STARTUP_TIMEOUT
 
+Timeout = Annotated[
+    Positive | None, Flag("SECONDS", "end an episode that takes longer, and count it as an error")
+]
+StartupTimeout = Annotated[
+    Positive, Flag("SECONDS", "the time for importing and building the simulator")
+]
+
 
 class PoolSettings(Options):
-    workers: Annotated[Whole, Field(le=MAX_WORKERS)] = 1
-    timeout: Positive | None = None
-    startup_timeout: Positive = STARTUP_TIMEOUT
-    recycle_after: Count | None = None
-    cluster: Annotated[str, Field(min_length=1)] | None = None
+    """Every command that simulates takes these. None of them changes a result."""
+
+    workers: Annotated[
+        Whole, Field(le=MAX_WORKERS), Flag("N", "the number of processes; 0 runs in this one")
+    ] = 1
+    timeout: Timeout = None
+    startup_timeout: StartupTimeout = STARTUP_TIMEOUT
+    recycle_after: Annotated[
+        Count | None, Flag("N", "replace each worker after this many episodes")
+    ] = None
+    cluster: Annotated[
+        Annotated[str, Field(min_length=1)] | None,
+        Flag("ADDRESS", "run the workers on the Ray cluster at HOST:PORT, or `local` for none"),
+    ] = None
 
     @classmethod
     def changed(cls, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> Self:
@@ -23,7 +40,8 @@ class PoolSettings(Options):
         kept = {name: value for name, value in stored.items() if name in cls.model_fields}
         if str(changes.get("workers")) == "0":  # for a debugger, which a time-out would cut short
             kept |= {"timeout": None, "cluster": None}
-        return cls.read(kept | dict(changes), "option")
+        given = {name: value for name, value in changes.items() if value is not AS_BEFORE}
+        return cls.read(kept | given, "option")
 
     @field_validator("cluster")
     @classmethod

@@ -16,6 +16,7 @@ from ...core.routes import choose_route
 from ...core.simulated import Simulated
 from ...core.simulator import ROUTES, ASTSimulator, defines
 from ...policies.base import Inputs, Policy
+from ...policies.nominal import NominalPolicy
 from ...workers.beacon import Beacon
 from ..blame import Watch
 from ..jobs import BatchSettings, Draw, Piece, Replay, Timings
@@ -27,10 +28,10 @@ from .scoring import score
 
 @dataclass(frozen=True)
 class Setup:
-    """All that a worker needs to build its state."""
+    """All that a worker needs to build its state. The policy is the nominal one by default."""
 
     problem: Problem
-    policy: Policy
+    policy: Policy | None = None
     route: str | None = None
     n_envs: int = 1
 
@@ -54,7 +55,9 @@ class Worker:
         self.space = setup.problem.space
         self._watch = Watch(self.space, beacon, self._context)
         self.reward = setup.problem.reward
-        self.policy = copy.copy(setup.policy)
+        self.policy = (
+            NominalPolicy(setup.problem) if setup.policy is None else copy.copy(setup.policy)
+        )
         self.simulators: list[ASTSimulator] = []
         self._borrowed = setup.problem.simulator
         try:

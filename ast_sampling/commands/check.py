@@ -1,0 +1,19 @@
+"""`ast-sampling check`."""
+
+from typing import Any
+
+from ..analysis.check import CheckOptions, CheckReport, check_problem
+from ..core.flags import takes
+from ..problems.loading import locate
+from .parameters import ProblemArgument
+
+
+@takes(CheckOptions.model_fields)
+def check(problem: ProblemArgument, **options: Any) -> CheckReport:
+    """Look for the mistakes that simulator adapters make. The report is true if there are none.
+
+    report = check("my_simulator.py:problem")
+    assert report, report
+    """
+    settings = CheckOptions.read(options, "option")
+    return check_problem(locate(problem, settings.pool().import_timeout).problem, settings)

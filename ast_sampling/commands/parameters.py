@@ -1,0 +1,19 @@
+"""The parameters that several commands have."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated, TypeAlias
+
+from ..core.flags import Argument, Flag
+from ..engine.driver.tally import Progress
+from ..problems.loading import ProblemLike
+
+_PROBLEM = "a built-in name, a .toml file, file.py:name or module:name"
+
+Location: TypeAlias = str | os.PathLike[str]
+OnProgress: TypeAlias = Callable[[Progress], None] | None
+ProblemArgument: TypeAlias = Annotated[ProblemLike, Argument("PROBLEM", _PROBLEM)]
+OtherProblem: TypeAlias = Annotated[
+    ProblemLike | None, Flag("PROBLEM", f"use this problem: {_PROBLEM}")
+]
+RunFolder: TypeAlias = Annotated[Location, Argument("DIR", "a run's folder")]

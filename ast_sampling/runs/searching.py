@@ -1,0 +1,188 @@
+"""A search as work for the loop: the undisturbed episode, the solver's turns, and verification."""
+
+import contextlib
+from dataclasses import asdict, dataclass, field
+
+from ..core.arrays import Tree
+from ..core.errors import InputError, SimulatorError
+from ..core.plugins import load_plugin
+from ..core.problem import Problem
+from ..core.space import Space
+from ..engine.driver.evaluator import BudgetSpent, Evaluator
+from ..engine.driver.tally import Budget
+from ..engine.noise import solver_rng
+from ..engine.worker.state import Setup
+from ..policies.base import Inputs
+from ..results.folders import reading
+from ..results.result import Interrupted, Result, read_result
+from ..solvers.base import Solver, SolverOptions
+from .hints import follow_hints
+from .loop import Run, Work
+from .settings import Settings
+
+
+@dataclass
+class SearchRound:
+    """One stretch of searching under one budget, ended by verification.
+
+    Extending a run adds a round. An interrupted one is first finished under its own budget, so the
+    result does not depend on when the interruption came.
+    """
+
+    steps: float
+    episodes: float
+    keep: int
+    stop_at_first_failure: bool
+    phase: str = "search"  # then verify, then done
+    ending: str = "finished"
+    to_verify: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, settings: Settings, horizon: int) -> "SearchRound":
+        limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
+        return cls(limit.steps, limit.episodes, keep, settings.stop_at_first_failure)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.steps, self.episodes)
+
+    def has_a_sequel(self, budget: Budget) -> bool:
+        """Whether a run whose budget is now this has more to do after it."""
+        return budget != self.budget or self.ending == "time limit"
+
+
+def search_state(search_round: SearchRound, iteration: int = 0, solver: Tree | None = None) -> Tree:
+    """A search's own part of a checkpoint."""
+    return {"leg": asdict(search_round), "iteration": iteration, "solver": solver}
+
+
+def first_state(settings: Settings, space: Space) -> Tree:
+    """That of a new search. It refuses one that cannot run."""
+    if not (space.has_mode or read_solver(settings)[0].accepts_seeds):
+        raise InputError(
+            f"the solver {settings.solver} cannot search seeds. "
+            "Use auto, mcts, go-explore or random"
+        )
+    return search_state(SearchRound.of(settings, space.horizon))
+
+
+def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
+    kind = load_plugin("solver", settings.solver)
+    if not (isinstance(kind, type) and issubclass(kind, Solver)):
+        raise InputError(f"the solver {settings.solver!r} must be a subclass of Solver")
+    return kind, kind.Options.read(settings.solver_options, f"{settings.solver} option")
+
+
+def run_search(problem: Problem, run: Run) -> Result:
+    """Take a stored search from its checkpoint to its end."""
+    folder = run.store.folder
+    try:
+        if not is_over(run):
+            kind, options = read_solver(run.settings)
+            run.perform(Search(problem, kind(problem, options, run.settings.seed)))
+    except KeyboardInterrupt:
+        raise Interrupted(read_result(run.store)) from None
+    except BaseException as error:
+        if run.has_begun and isinstance(error, SimulatorError):
+            error.result = read_result(run.store)
+        elif run.has_begun and folder is not None:
+            error.add_note(f"The run so far is saved in {folder}")
+        raise
+    return read_result(run.store)
+
+
+def is_over(run: Run) -> bool:
+    with reading(run.store.folder):
+        last = SearchRound(**run.recorder.last_checkpoint["leg"])
+    return last.phase == "done" and not last.has_a_sequel(run.budget)
+
+
+class Search(Work[None]):
+    """What it finds is in the run's store."""
+
+    is_guided = True
+
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self._solver, self._space = solver, problem.space
+        self.setup = Setup(problem, solver.policy, n_envs=solver.n_envs)
+
+    def prepare(self, run: Run, evaluate: Evaluator) -> None:
+        self._run, self._evaluate = run, evaluate
+        with reading(run.store.folder):
+            start = run.recorder.last_checkpoint
+            self._round, self._iteration = SearchRound(**start["leg"]), start["iteration"]
+            self._hints = run.store.read("run")[0].get("hints")
+            if start["solver"] is not None:
+                self._solver.set_state(start["solver"])
+        self._solver.prepare(evaluate)
+
+    def perform(self, run: Run, evaluate: Evaluator) -> None:
+        self._finish_the_round()
+        if self._round.has_a_sequel(run.budget) and run.recorder.has_time_left:
+            sequel = SearchRound.of(run.settings, self._space.horizon)
+            sequel.keep = max(sequel.keep, self._round.keep)
+            sequel.stop_at_first_failure &= not evaluate.tally.failures
+            self._round = sequel
+            self._save()
+            self._finish_the_round()
+
+    def _finish_the_round(self) -> None:
+        if self._round.phase == "search":
+            self._search()
+        if self._round.phase == "verify":
+            self._verify()
+
+    def _search(self) -> None:
+        now, evaluate, recorder = self._round, self._evaluate, self._run.recorder
+        replays = now.keep * self._run.settings.repeats
+        budget = now.budget.less(replays, replays * self._space.horizon)
+        with evaluate.limited_to(
+            budget, keep=now.keep, stop_at_first_failure=now.stop_at_first_failure
+        ):
+            if not evaluate.tally.episodes:
+                if self._space.has_mode:
+                    recorder.run_undisturbed(evaluate)
+                if self._hints is not None:
+                    with contextlib.suppress(BudgetSpent):
+                        follow_hints(Inputs(**self._hints), evaluate, self._solver)
+            while self._iterate():
+                if recorder.is_checkpoint_due:
+                    self._save()
+            if now.stop_at_first_failure and evaluate.tally.failures:
+                now.ending = "first failure"
+            elif evaluate.episodes_left:
+                now.ending = "time limit"
+        now.to_verify, now.phase = recorder.unverified(), "verify"
+        self._save()
+
+    def _iterate(self) -> bool:
+        """Run one iteration of the solver, and say whether there can be another."""
+        evaluate, settings = self._evaluate, self._run.settings
+        before = evaluate.tally.episodes
+        try:
+            figures = self._solver.iterate(evaluate, solver_rng(settings.seed, self._iteration))
+            can_go_on = True
+        except BudgetSpent:
+            figures, can_go_on = None, False
+        if evaluate.tally.episodes > before:
+            self._run.recorder.add_progress(self._iteration, figures or {})
+            self._iteration += 1
+        elif can_go_on:
+            raise InputError(f"the solver {settings.solver} ran no episode in an iteration")
+        return can_go_on
+
+    def _verify(self) -> None:
+        now, run = self._round, self._run
+        with self._evaluate.limited_to(now.budget):
+            run.recorder.verify(self._evaluate, now.to_verify, run.settings.repeats)
+        with run.interruptions.held():
+            now.phase = "done"
+            self._save()
+
+    def _save(self) -> None:
+        now, run = self._round, self._run
+        is_last = now.phase == "done" and (
+            now.ending == "time limit" or not now.has_a_sequel(run.budget)
+        )
+        state = search_state(now, self._iteration, self._solver.get_state())
+        run.checkpoint(self._evaluate, state, now.ending if is_last else "unfinished")
