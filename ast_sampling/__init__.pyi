@@ -52,6 +52,7 @@ from .problems.loading import load_problem as load_problem
 from .report.export import export as export
 from .report.page import write_report as write_report
 from .results.explanation import open_explanation as open_explanation
+from .results.history import History as History
 from .results.result import Interrupted as Interrupted
 from .results.result import Result as Result
 from .results.result import open_run as open_run

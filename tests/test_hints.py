@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import cli_json, findings
 from test_solvers import interrupt_after
-from toys import Walk, walk
+from toys import BlindWalk, Walk, walk
 
 from ast_sampling import Gaussian, InputError, Interrupted, Uniform, replay, resume, search
 
@@ -52,7 +52,7 @@ def test_a_resumed_run_does_not_need_the_earlier_one(tmp_path):
 def test_runs_that_have_nothing_to_offer_are_refused():
     with pytest.raises(InputError, match=r"\(wind, rain\) match none of the problem's \(step\)"):
         search("walk1d", start_from="earlier")
-    search(walk(Walk(1e9)), "random", episodes=5, workers=0, out="empty")
+    search(walk(BlindWalk(1e9)), "random", episodes=5, workers=0, out="empty")
     with pytest.raises(InputError, match="holds no failure"):
         search("walk1d", start_from="empty")
 

@@ -105,10 +105,10 @@ class Runner:
                 problem = _problem_of(task.prepared)
             with self._stopping_gently(), _open(task, problem) as store:
                 if is_isolated:
-                    run_search(problem, Run(store, settings, problem.horizon))
+                    run_search(problem, Run(store, settings))
                 else:
                     with self._watched():
-                        run = Run(store, settings, problem.horizon, lambda _: self._beacon.light())
+                        run = Run(store, settings, lambda _: self._beacon.light())
                         run_search(problem, run)
         except SimulatorError as error:
             return Fault("exception", str(error))

@@ -111,7 +111,7 @@ def estimate(
         on_progress: Called with the running totals, several times a second.
     """
     one_of("method", method, get_args(Method))
-    settings = Settings.read_for("estimate", options)
+    settings = Settings.read_for("estimate", options).model_copy(update={"history_mb": 0})
     if start_from is not None and method in ("monte-carlo", "subset"):
         raise InputError(f"the method {method} has no use for an earlier run; use importance")
     found = locate(problem, settings.import_timeout)
@@ -120,9 +120,7 @@ def estimate(
     _check_fit(method, plain.space, settings.limit(plain.horizon))
     hints = None if start_from is None else read_hints(start_from, plain.space)
     with create_run(None, describe(found), settings) as store:
-        return Run(store, settings, plain.horizon, on_progress).perform(
-            _Estimating(plain, method, hints)
-        )
+        return Run(store, settings, on_progress).perform(_Estimating(plain, method, hints))
 
 
 class _Estimating(Work[Estimate]):

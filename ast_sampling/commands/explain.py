@@ -89,9 +89,11 @@ def explain(
             explanation = replace(explanation, modes=_modes(run, [], []), notes=[note])
         else:
             same, _ = locate_unchanged(run, problem, given.import_timeout, _REFUSAL)
-            settings = Settings.model_validate(given.model_dump() | {"budget": explanation.budget})
+            settings = Settings.model_validate(
+                given.model_dump() | {"budget": explanation.budget, "history_mb": 0}
+            )
             with _own_store(run, settings) as own:
-                explanation = Run(own, settings, horizon, on_progress).perform(
+                explanation = Run(own, settings, on_progress).perform(
                     _Explaining(same, run, explanation)
                 )
         save_explanation(store, run, explanation)

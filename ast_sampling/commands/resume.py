@@ -60,7 +60,7 @@ def resume(
         _refuse_a_smaller_budget(before, settings, stored)
         described = stored.problem | {"reference": reference or stored.problem["reference"]}
         store.write({"run": {"settings": settings.model_dump(), "problem": described}})
-        return run_search(same, Run(store, settings, same.horizon, on_progress))
+        return run_search(same, Run(store, settings, on_progress))
 
 
 def _refuse_a_smaller_budget(before: Settings, after: Settings, stored: Result) -> None:

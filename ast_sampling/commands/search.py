@@ -55,11 +55,13 @@ def search(
     found = locate(problem, settings.import_timeout, settings.reward)
     space = found.problem.space
     state = first_state(settings, space)
-    hints = None if start_from is None else record_of(read_hints(start_from, space))
+    hints = (
+        None if start_from is None else record_of(read_hints(start_from, space, or_survivors=True))
+    )
     description = describe(found)
     folder = run_folder(out, out_under, found.name)
     with create_run(folder, description, settings, state, hints) as store:
-        run = Run(store, settings, space.horizon, on_progress)
+        run = Run(store, settings, on_progress)
         try:
             return run_search(found.problem, run)
         except ASTError:

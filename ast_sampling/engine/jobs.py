@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, get_args
 
-import numpy as np
-
-from ..core.arrays import Array, Ints
+from ..core.arrays import Array, Floats, Ints, Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..policies.base import Inputs
@@ -107,12 +105,14 @@ class BatchSettings:
 
     Attributes:
         keep: Send back the steps of only this many of the best failures. None sends all paths.
+        sends_steps: Also send every episode's actions and trace, for the run's history.
         distance_scale: The unit of the reward's `scaled_distance`.
         log_root: Where `episode_folder` makes its folders.
         route: How to replay, if not by the worker's own choice.
     """
 
     keep: int | None = None
+    sends_steps: bool = False
     distance_scale: float = 1.0
     simulator_parameters: Mapping[str, Any] = field(default_factory=dict)
     log_root: Path | None = None
@@ -121,10 +121,17 @@ class BatchSettings:
 
 @dataclass(frozen=True)
 class Piece:
-    """Consecutive finished episodes, with the paths that were asked for and every error's."""
+    """Consecutive finished episodes, with the paths that were asked for and every error's.
+
+    Attributes:
+        initial_states, steps: Of all its episodes, for the run's history. `steps` has the
+            `actions` and the `trace`, with a row for each kept step.
+    """
 
     episodes: Episodes
     paths: Paths
+    initial_states: Floats | None = None
+    steps: Tree | None = None
 
     @property
     def span(self) -> range:
@@ -132,8 +139,13 @@ class Piece:
         return range(first, first + len(self.episodes))
 
     @classmethod
+    def of_paths(cls, paths: Paths) -> Self:
+        steps = {"actions": paths.actions, "trace": paths.env_infos}
+        return cls(paths.episodes, paths, paths.initial_states, steps)
+
+    @classmethod
     def of_error(cls, index: int, error: EpisodeError) -> Self:
-        return cls(Episodes.errors(np.array([index])), Paths.of_error(index, error))
+        return cls.of_paths(Paths.of_error(index, error))
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Recording:
         description = describe(found)
         folder = run_folder(out, self._under, found.name)
         store = create_run(folder, description, settings, search_state(self._round))
-        self._run = Run(store, settings, self.problem.horizon)
+        self._run = Run(store, settings)
         self._workers = contextlib.ExitStack()
         self._evaluate: Evaluator | None = None
         self._final: Result | None = None

@@ -1,5 +1,6 @@
 """The function behind `ast-sampling export`."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -10,16 +11,24 @@ from ..core.flags import Argument, Flag
 from ..results.folders import full_path
 from ..results.result import Result, open_run
 from ..runs.suite import write_suite
+from . import history_tables
 from .curves import write_events
 from .files import Location, Written, output_file, output_folder, whole_file
 from .openscenario import Scenarios
 from .tables import write_csv, write_json, write_npz
+
+logger = logging.getLogger(__name__)
 
 _ONE_FILE: dict[str, tuple[str, Callable[[Result, Path], object]]] = {
     "csv": ("failures.csv", write_csv),
     "json": ("failures.json", write_json),
     "npz": ("failures.npz", write_npz),
     "suite": ("suite.json", write_suite),
+}
+_HISTORY = {
+    "csv": history_tables.write_csv,
+    "json": history_tables.write_json,
+    "npz": history_tables.write_npz,
 }
 FORMATS = sorted([*_ONE_FILE, "openscenario", "tensorboard"])
 
@@ -31,6 +40,7 @@ def export(
     out: Annotated[
         Location | None, Flag("DIR", "the file or folder to write (default: in DIR)")
     ] = None,
+    history: Annotated[bool, Flag(None, "write every stored episode, as csv, json or npz")] = False,
 ) -> Written:
     """Write the kept failures of the run in `folder`, or its progress, for another tool.
 
@@ -40,6 +50,7 @@ def export(
         format: csv, json, npz, openscenario, suite or tensorboard.
         out: The file to write, or the folder for openscenario and tensorboard. By default it
             is in `folder`.
+        history: Write every stored episode instead of the kept failures.
     """
     if (chosen := str(format).lower()) not in FORMATS:
         problem = "the format is missing" if format is None else f"unknown format {format!r}"
@@ -48,6 +59,8 @@ def export(
     if is_campaign(folder):
         raise InputError(f"{folder} is a campaign. Export one of the runs in {folder / JOBS}")
     result = open_run(folder)
+    if history:
+        return _write_history(result, chosen, output_file(out, folder, f"history.{chosen}"))
     if chosen == "openscenario":
         return _write_scenarios(result, folder, out)
     if chosen == "tensorboard":
@@ -56,6 +69,21 @@ def export(
     name, write = _ONE_FILE[chosen]
     with whole_file(file := output_file(out, folder, name)) as draft:
         write(result, draft)
+    return Written(file, [file])
+
+
+def _write_history(result: Result, format: str, file: Path) -> Written:
+    if format not in _HISTORY:
+        raise InputError(f"a history is written as {', '.join(_HISTORY)}, and not as {format}")
+    if not result.history_extent.episodes:
+        raise InputError(
+            f"the run in {result.folder} has stored no history: it was made by ast-sampling 0.1 or "
+            "with --history-mb 0, or has only just begun"
+        )
+    if shortfall := result.history_extent.shortfall(result.episodes):
+        logger.warning("%s", shortfall)
+    with whole_file(file) as draft:
+        _HISTORY[format](result, draft)
     return Written(file, [file])
 
 

@@ -121,6 +121,8 @@ def search_facts(result: Result) -> dict[str, str]:
         else f"{limit.steps:,} steps",
         "Seed": str(settings["seed"]),
         "Status": f"{result.status}, after {result.seconds:,.1f} s",
+        "Episodes stored": result.history_extent.shortfall(result.episodes)
+        or "all, with their actions and traces",
     }
 
 

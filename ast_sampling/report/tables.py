@@ -43,11 +43,16 @@ def write_csv(result: Result, file: Path) -> None:
                 row = [*same, step, time_step and round((step + 1) * time_step, 12)]
                 row += [*failure.initial_state.tolist(), *action.tolist()]
                 row += [column[step].item() if step < len(column) else "" for column in columns]
-                writer.writerow("" if cell != cell else spreadsheet_text(cell) for cell in row)
+                writer.writerow(map(cell, row))
+
+
+def cell(value: Any) -> Any:
+    """NaN is a blank."""
+    return "" if value != value else spreadsheet_text(value)
 
 
 def write_json(result: Result, file: Path) -> None:
-    record = _labels(result) | {
+    record = labels_of(result) | {
         "signals": result.signals.to_record(),
         "failures": [each.to_dict() | {"trace": each.trace} for each in result.best_failures],
     }
@@ -58,7 +63,7 @@ def write_npz(result: Result, file: Path) -> None:
     """One row for each failure. Beyond its `failure_index`, its steps are blank."""
     failures, problem = result.best_failures, result.problem
     measures = [_measures(failure) for failure in failures]
-    arrays: dict[str, Any] = _labels(result) | {"time_step": result.signals.time_step or np.nan}
+    arrays: dict[str, Any] = labels_of(result) | {"time_step": result.signals.time_step or np.nan}
     arrays |= {name: np.array([m[name] for m in measures], of) for name, of in _MEASURES.items()}
     arrays |= {
         "initial_state": np.empty((0, len(problem["initial_state"]["names"]))),
@@ -73,7 +78,7 @@ def write_npz(result: Result, file: Path) -> None:
         np.savez_compressed(stream, **arrays)
 
 
-def _labels(result: Result) -> dict[str, Any]:
+def labels_of(result: Result) -> dict[str, Any]:
     problem = result.problem
     return {
         "problem": problem["name"],

@@ -1,13 +1,17 @@
 """What a search found, as read from its store."""
 
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from ..core.arrays import Tree
 from ..core.episodes import EpisodeError
 from ..core.errors import InputError
 from ..core.signals import Signals
 from .folders import reading
+from .history import ROWS, STEPS, Extent, History
 from .run_data import Failure, RunData
 from .store import Store, strict
 from .summary import result_html, summarise
@@ -20,6 +24,14 @@ class Result(RunData):
 
     `failures` counts what a search met while looking for failures. It is no probability.
     """
+
+    _read_table: Callable[[str], Mapping[int, Tree]] = lambda _: {}
+
+    @cached_property
+    def history(self) -> History:
+        """Every episode that the run has stored. A saved run's is read from its folder now."""
+        with reading(self.folder):
+            return History.read(self._read_table, self.problem, self.history_extent, self.episodes)
 
     @property
     def verdict(self) -> Outcome:
@@ -38,6 +50,9 @@ class Result(RunData):
         return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
             "best": self.best.to_dict() if self.best else None,
             "folder": str(self.folder) if self.folder else None,
+            "history": {
+                name: getattr(self.history_extent, name) for name in ("episodes", "with_steps")
+            },
         }
 
     def __str__(self) -> str:
@@ -89,6 +104,8 @@ def read_result(store: Store) -> Result:
             signals=Signals.of_record(run["signals"]) if "signals" in run else Signals(),
             undisturbed_trace=run.get("undisturbed_trace", {}),
             folder=store.folder,
+            history_extent=Extent(**run.get("history", {})),
+            _read_table=store.reader(ROWS, STEPS),
         )
         summarise(result)  # reads most fields, so that damage shows here and not in later use
     return result

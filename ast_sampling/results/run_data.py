@@ -10,6 +10,7 @@ import numpy as np
 from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
 from ..core.signals import Signals
+from .history import Extent
 from .store import strict
 
 
@@ -86,6 +87,7 @@ class RunData:
     signals: Signals
     undisturbed_trace: Tree
     folder: Path | None
+    history_extent: Extent = field(default_factory=Extent)
 
     @property
     def best(self) -> Failure | None:

@@ -7,8 +7,9 @@ import math
 import os
 import shutil
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -18,11 +19,12 @@ from ..core.arrays import Array, Tree
 from ..core.errors import InputError
 from .folders import LOCK, full_path, lock_folder, reading, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE, LOGS = "run.db", "episode-logs"
 _APPLICATION_ID = int.from_bytes(b"ASTs")
-_TABLES = ("run", "progress", "failures", "errors", "journal")
+_TABLES = ("run", "progress", "failures", "errors", "journal", "history", "history_steps")
 _BUSY_SECONDS = 60
+_ARRAY = "$array"
 
 Changes: TypeAlias = Mapping[str, Mapping[int | str, Any]]
 """For each table, the records to write by key. None deletes one."""
@@ -85,11 +87,7 @@ class Store:
         """Each table's records by key, all as of one moment."""
         with reading(self.folder), self._database:
             self._database.execute("BEGIN")
-            queries = (f"SELECT key, record, arrays FROM {table} ORDER BY key" for table in tables)
-            return [
-                {key: decode(*row) for key, *row in self._database.execute(query)}
-                for query in queries
-            ]
+            return [{key: decode(*row) for key, *row in self._rows(table)} for table in tables]
 
     def write(self, changes: Changes) -> None:
         with writing(self.folder), self._database:
@@ -101,6 +99,21 @@ class Store:
                     else:
                         query = f"REPLACE INTO {table} VALUES (?, ?, ?)"
                         self._database.execute(query, (key, *encode(record)))
+
+    def upgrade(self) -> None:
+        """Give a run of an earlier format the tables that it lacks."""
+        with writing(self.folder):
+            if self._database.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+                _create_tables(self._database)
+
+    def reader(self, *tables: str) -> Callable[[str], Mapping[Any, Any]]:
+        """A function that gives the records of any of `tables`, even after this store is closed."""
+        if self.folder is not None:
+            return partial(_read_from, self.folder)
+        return partial(_decode_from, {table: self._rows(table).fetchall() for table in tables})
+
+    def _rows(self, table: str) -> sqlite3.Cursor:
+        return self._database.execute(f"SELECT key, record, arrays FROM {table} ORDER BY key")
 
     def discard(self, keep_folder: bool) -> None:
         """Remove a run that never began, so that its folder can be used again."""
@@ -121,17 +134,31 @@ class Store:
             self._lock.close()
 
 
+def _read_from(folder: Path, table: str) -> Mapping[Any, Any]:
+    with Store.open(folder) as store:
+        return store.read(table)[0]
+
+
+def _decode_from(tables: Mapping[str, list[Any]], table: str) -> Mapping[Any, Any]:
+    return {key: decode(*row) for key, *row in tables[table]}
+
+
 def _new_database(file: str) -> sqlite3.Connection:
     database = sqlite3.connect(file, isolation_level=None)
+    database.execute("PRAGMA auto_vacuum = FULL")
+    _create_tables(database)
+    return database
+
+
+def _create_tables(database: sqlite3.Connection) -> None:
     tables = (
-        f"CREATE TABLE {name} (key PRIMARY KEY, record TEXT NOT NULL, arrays BLOB);"
+        f"CREATE TABLE IF NOT EXISTS {name} (key PRIMARY KEY, record TEXT NOT NULL, arrays BLOB);"
         for name in _TABLES
     )
     database.executescript(
-        f"PRAGMA auto_vacuum = FULL; BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
+        f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
         f"PRAGMA user_version = {FORMAT_VERSION}; {''.join(tables)} COMMIT;"
     )
-    return database
 
 
 def _connect(folder: Path) -> sqlite3.Connection:
@@ -152,15 +179,12 @@ def _check_format(folder: Path, database: sqlite3.Connection) -> None:
     if version > FORMAT_VERSION:
         raise InputError(
             f"{folder} was written by a newer ast-sampling, in format {version}. This one reads "
-            f"format {FORMAT_VERSION}; upgrade it"
+            f"formats up to {FORMAT_VERSION}; upgrade it"
         )
     if health != "ok":
         raise ValueError(health)
     if database.execute("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").fetchone():
         raise ValueError(f"{DATABASE} holds views or triggers")
-
-
-_ARRAY = "$array"
 
 
 def encode(record: Any) -> tuple[str, bytes | None]:

@@ -122,6 +122,10 @@ def _cost(result: RunData) -> list[str]:
         lines.append(
             f"After crashes it also repeated {counted(result.repeated_episodes, 'episode')}."
         )
+    if result.history_extent.megabytes and (
+        shortfall := result.history_extent.shortfall(result.episodes)
+    ):
+        lines.append(shortfall)
     return [*lines, _STOPPED[result.status]] if result.status in _STOPPED else lines
 
 

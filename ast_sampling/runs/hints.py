@@ -1,8 +1,10 @@
-"""Starts a search from an earlier run's failures."""
+"""Starts a search from an earlier run's episodes, which may be those of another problem."""
 
 import logging
 import os
 from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +15,47 @@ from ..core.errors import InputError
 from ..core.space import Space
 from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Inputs
-from ..results.result import open_run
+from ..results.result import Result, open_run
 from ..results.run_data import Failure
 from ..solvers.base import Solver
 
 # A fix often only moves the boundary a little, and so does a change of simulator.
 _SCALES = (1.03, 1.07, 1.15, 1.3, 1.6, 2.0)
-_MOST_SCALED = 4
+_MOST_SCALED, _MOST_SURVIVORS = 4, 20
 _BUDGET_SHARE = 1 / 3
 
 
-def read_hints(folder: str | os.PathLike[str], space: Space) -> Inputs:
-    """The failures stored in `folder`, best first, as inputs to a problem with this space."""
+def read_hints(folder: str | os.PathLike[str], space: Space, or_survivors: bool = False) -> Inputs:
+    """The failures stored in `folder`, best first, as inputs to a problem with this space.
+
+    With `or_survivors`, a run that has none gives the episodes that came closest.
+    """
     earlier = open_run(folder)
-    if not earlier.best_failures:
-        raise InputError(f"the run in {earlier.folder} holds no failure to start from")
+    episodes = earlier.best_failures or (_closest_survivors(earlier) if or_survivors else [])
+    if not episodes:
+        survivors = ", and no survivor with a distance and its actions" if or_survivors else ""
+        raise InputError(f"the run in {earlier.folder} holds no failure to start from{survivors}")
     if space.has_mode != earlier.problem["disturbance"]["has_mode"]:
         raise InputError("a problem of seeds can start only from a run of seeds, and the reverse")
-    return carry_over(earlier.best_failures, earlier.problem, space)
+    return carry_over(episodes, earlier.problem, space)
+
+
+def _closest_survivors(run: Result) -> list[Any]:
+    history = run.history
+    history = history[
+        (history.outcomes == "survived") & np.isfinite(history.distances) & history.has_steps
+    ]
+    closest = history[np.lexsort((history.surprises, history.distances))[:_MOST_SURVIVORS]]
+    if (
+        len(closest)
+        and run.closest_distance is not None
+        and closest.distances[0] > run.closest_distance
+    ):
+        logger.warning(
+            "the closest survivor in the run's history is at %.4g; closer ones did not fit in it",
+            closest.distances[0],
+        )
+    return [SimpleNamespace(**each) for each in closest]
 
 
 def follow_hints(hints: Inputs, evaluate: Evaluator, solver: Solver) -> None:

@@ -70,15 +70,12 @@ class Run:
         self,
         store: Store,
         settings: Settings,
-        horizon: int,
         on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self.store, self.settings, self.budget = store, settings, settings.limit(horizon)
+        self.store, self.settings = store, settings
         self.interruptions = Interruptions()
-        self.recorder = Recorder(
-            store, self.budget, settings.time_limit, self.interruptions, on_progress
-        )
-        self.has_begun = False
+        self.recorder = Recorder(store, settings, self.interruptions, on_progress)
+        self.budget, self.has_begun = self.recorder.budget, False
 
     def perform(self, work: Work[Answer]) -> Answer:
         """However this ends, the workers are gone and what had finished is saved."""

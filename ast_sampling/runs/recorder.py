@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,16 @@ from ..core.arrays import Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
-from ..engine.driver.tally import Budget, Progress, Tally
+from ..engine.driver.tally import Progress, Tally
 from ..engine.jobs import Piece
 from ..policies.base import Inputs
 from ..results.folders import reading
 from ..results.result import read_result
 from ..results.store import LOGS, Store, record_of
 from .archive import Archive
+from .history_writer import HistoryWriter
 from .interrupts import Interruptions
+from .settings import Settings
 
 
 class Journal:
@@ -76,7 +78,7 @@ class Journal:
 
 def _lightened(piece: Piece) -> Piece:
     """Without its failures' paths: the archive commits those that matter with the journal."""
-    return Piece(piece.episodes, piece.paths[piece.paths.episodes.errored])
+    return replace(piece, paths=piece.paths[piece.paths.episodes.errored])
 
 
 logger = logging.getLogger(__name__)
@@ -103,9 +105,6 @@ def totals(
 class Recorder(Ledger):
     """Collects what finishes, and commits it about once a second.
 
-    Args:
-        budget: What `on_progress` hears the share of.
-
     Attributes:
         status: The run's, as last committed.
     """
@@ -113,34 +112,50 @@ class Recorder(Ledger):
     def __init__(
         self,
         store: Store,
-        budget: Budget,
-        time_limit: float | None,
+        settings: Settings,
         interruptions: Interruptions,
         on_progress: Callable[[Progress], None] | None,
     ) -> None:
         self._store, self._interruptions, self._on_progress = store, interruptions, on_progress
         self._stored = stored = read_result(store)
+        store.upgrade()
         self.archive = Archive(stored)
         with reading(store.folder):
             run, journal = store.read("run", "journal")
             self.last_checkpoint: Tree = run["checkpoint"]
             super().__init__(Tally(**self.last_checkpoint["tally"]))
             # Another version's solver may ask for other episodes than the journal holds.
-            self._journal = Journal(journal, self.last_checkpoint["version"] == __version__)
+            is_usable = self.last_checkpoint["version"] == __version__
+            self._journal = Journal(journal, is_usable)
+            initial = stored.problem["initial_state"]
+            state_size = len(initial["names"]) * initial["searched"]
+            self._history = HistoryWriter(stored.history_extent, settings.history_mb, state_size)
+            if not is_usable:
+                self._history.forget_from(self.tally.episodes, store)
             self._iterations = [row["iteration"] for row in stored.progress]
         self.repeated_episodes = stored.repeated_episodes
         self.status: str = stored.status
-        self._nominal_fails, self._budget = stored.nominal_fails, budget
+        self._nominal_fails, self.budget = (
+            stored.nominal_fails,
+            settings.limit(stored.problem["horizon"]),
+        )
         self._checkpointed = self.tally.episodes
         self._rows: dict[int | str, Any] = {}
         self._started = self._committed = self._saved_state = time.monotonic()
-        self._deadline = self._started + (time_limit or math.inf)
+        self._deadline = self._started + (settings.time_limit or math.inf)
+
+    @property
+    def wants_steps(self) -> bool:
+        return self._history.wants_steps
 
     def recall(self, batch: int) -> list[Piece]:
         return self._journal.recall(batch)
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         with self._interruptions.held():
+            self._history.add(piece, purpose.is_replay, is_shared=purpose.needs_paths)
+            if self._history.has_passed(piece.span.start):  # so the journal need not carry these
+                piece = replace(piece, initial_states=None, steps=None)
             if self._store.folder is not None:  # or nothing could resume from it
                 self._journal.add(batch, piece, purpose.needs_paths)
             self.archive.add_errors(piece.paths)
@@ -152,7 +167,7 @@ class Recorder(Ledger):
         if time.monotonic() - self._committed > _JOURNAL_SECONDS and self._journal.has_news:
             self.commit()
         if self._on_progress is not None:
-            self._on_progress(Progress(self.tally, self._budget.share_used(self.tally)))
+            self._on_progress(Progress(self.tally, self.budget.share_used(self.tally)))
         return self.has_time_left
 
     @property
@@ -205,21 +220,26 @@ class Recorder(Ledger):
         """Write all that is new, in one transaction. A checkpoint replaces the journal."""
         with self._interruptions.held():
             covered = self.tally.episodes if checkpoint else self._checkpointed
+            if checkpoint:
+                self._history.catch_up(covered)
             run: dict[int | str, Any] = {
                 "totals": totals(
                     self.tally, status, self._nominal_fails, self.repeated_episodes, self._seconds()
                 )
             }
+            run["history"] = asdict(self._history.extent)
             changes = {
                 "run": run,
                 "journal": self._journal.changes(covered),
                 **self.archive.changes(),
+                **self._history.changes(),
             }
             if checkpoint:
                 run["checkpoint"], changes["progress"] = checkpoint, self._rows
             self._store.write(changes)
             self._journal.mark_written(covered)
             self.archive.mark_written()
+            self._history.mark_written()
             self._checkpointed, self._committed = covered, time.monotonic()
             self.status = status
             if checkpoint:
@@ -241,6 +261,7 @@ def _piece_record(piece: Piece) -> Tree:
         "with_paths": paths.episodes.indices,
         "initial_states": paths.initial_states,
         "steps": paths.steps,
+        "history": [piece.initial_states, piece.steps],
         "errors": [[index, record_of(error)] for index, error in paths.errors.items()],
     }
 
@@ -249,4 +270,8 @@ def _read_piece(record: Tree) -> Piece:
     episodes = Episodes(**record["episodes"])
     errors = {index: EpisodeError(**error) for index, error in record["errors"]}
     with_paths = episodes[record["with_paths"] - episodes.indices[0]]
-    return Piece(episodes, Paths(with_paths, record["initial_states"], record["steps"], errors))
+    return Piece(
+        episodes,
+        Paths(with_paths, record["initial_states"], record["steps"], errors),
+        *record["history"],
+    )

@@ -61,6 +61,15 @@ class Settings(PoolSettings):
             also_for=("campaign", "learner"),
         ),
     ] = 1
+    history_mb: Annotated[
+        float,
+        Field(ge=0, le=1e6),
+        Flag(
+            "MB",
+            "the most to store of all episodes; up to half goes to actions and traces",
+            also_for=("resume", "campaign", "learner"),
+        ),
+    ] = 50.0
     time_limit: Annotated[
         Positive | None,
         Flag("SECONDS", "start no episode after this long", also_for=("resume", "campaign")),

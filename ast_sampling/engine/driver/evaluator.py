@@ -53,6 +53,11 @@ class Ledger:
         self.tally = tally or Tally()
         self.repeated_episodes = 0
 
+    @property
+    def wants_steps(self) -> bool:
+        """Whether it has a use for the actions and traces of all episodes."""
+        return False
+
     def recall(self, batch: int) -> list[Piece]:
         """The pieces already finished of the batch that starts at this episode."""
         return []
@@ -257,6 +262,8 @@ class Evaluator:
             repeated = self.dispatcher.repeated_episodes
             if piece is not None:
                 self._note(first, piece, purpose)
+            if batch.settings.sends_steps != self._ledger.wants_steps:
+                batch.settings = replace(batch.settings, sends_steps=self._ledger.wants_steps)
             if not self._ledger.tick() and not purpose.is_replay:
                 batch.start_no_more()
 

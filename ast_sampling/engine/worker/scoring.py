@@ -71,7 +71,16 @@ def score(
     }
     traces = map_tree(lambda signal: signal[rows], simulated.traces)
     steps = _kept_steps(space, inputs[rows], rewards[rows], traces, episodes.lengths[rows])
-    return Piece(episodes, Paths(episodes[rows], inputs.initial_states[rows], steps, errors))
+    paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
+    if settings.keep is None:
+        return Piece.of_paths(paths)
+    everything = {"actions": inputs.actions, "trace": simulated.traces}
+    history = (
+        _sliced(everything, step_mask(episodes.lengths, space.horizon))
+        if settings.sends_steps
+        else None
+    )
+    return Piece(episodes, paths, inputs.initial_states, history)
 
 
 def score_step(
@@ -228,18 +237,18 @@ def _kept_steps(
 ) -> Tree:
     mask: Bools = step_mask(lengths, space.horizon)
     rows, steps = np.nonzero(mask)
-    places = rows * space.horizon + steps  # several times faster to take than a mask
-    kept = map_tree(
-        lambda padded: padded.reshape(mask.size, *padded.shape[2:]).take(places, axis=0),
-        {
-            "actions": inputs.actions,
-            "rewards": rewards,
-            "env_infos": traces,
-            "agent_infos": inputs.agent_infos,
-        },
-    )
+    padded = {"actions": inputs.actions, "rewards": rewards, "env_infos": traces}
+    kept = _sliced(padded | {"agent_infos": inputs.agent_infos}, mask)
     previous = np.roll(kept["actions"], 1, axis=0)
     previous[steps == 0] = space.disturbance.mode
     observed = None if inputs.observed is None else inputs.observed[mask]
     observations = observe(space, steps, inputs.initial_states.take(rows, 0), previous, observed)
     return {"observations": observations} | kept
+
+
+def _sliced(padded: Tree, mask: Bools) -> Tree:
+    """(n, horizon, ...) as (kept steps, ...)."""
+    places = np.flatnonzero(mask)  # several times faster to take than a mask
+    return map_tree(
+        lambda each: each.reshape(mask.size, *each.shape[2:]).take(places, axis=0), padded
+    )
