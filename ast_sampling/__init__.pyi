@@ -4,6 +4,8 @@ from .campaigns.result import open_campaign as open_campaign
 from .commands.campaigns import campaign as campaign
 from .commands.catalogue import available as available
 from .commands.check import check as check
+from .commands.check_law import check_law as check_law
+from .commands.check_solver import check_solver as check_solver
 from .commands.compare import compare as compare
 from .commands.estimate import estimate as estimate
 from .commands.explain import explain as explain

@@ -25,6 +25,20 @@ def test_200_episodes_find_a_collision(name):
     assert search(f"crosswalk-{name}", episodes=200, workers=0).best.verified
 
 
+@pytest.mark.parametrize(
+    ("name", "best_known", "bound"),
+    [
+        pytest.param("easy", 67.2, 150, marks=pytest.mark.slow),
+        ("medium", 46.1, 56),
+        pytest.param("hard", 87.4, 115, marks=pytest.mark.slow),
+    ],
+)
+def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, bound):
+    """The next best solver's medians are 247, 71 and 177; see docs/benchmarks.md."""
+    results = [search(f"crosswalk-{name}", budget="50k", seed=seed, workers=0) for seed in range(5)]
+    assert 0.95 * best_known < np.median([each.best.surprise for each in results]) < bound
+
+
 def test_it_is_far_ahead_of_the_toolbox_under_the_toolboxs_reward():
     results = [
         search("crosswalk-easy", budget="50k", reward="mahalanobis", seed=seed, workers=0)

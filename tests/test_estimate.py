@@ -103,13 +103,20 @@ def test_subset_simulation_is_near_and_covers(name):
     assert sum(covers(result, known.probability) for result in results) >= 9
 
 
+# How many times its lower end an interval may reach, where that is more than 6.
+ROUGH = {"unequal-modes": 30, "scattered": 22, "any-time": 25, "dense": 50, "island": 45}
+ROUGH |= {"dropouts": 75, "exponential": 35, "noisy": 15, "seeds": 9}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", AWKWARD)
-def test_awkward_problems_are_covered(name):
+def test_awkward_problems_are_covered_tightly_or_with_a_warning(name):
     known = KNOWN[name]()
-    result = run(known.problem, 10_000)
-    assert covers(result, known.probability)
-    assert result.high < 200 * result.low
+    results = [run(known.problem, 10_000, seed=seed) for seed in range(3)]
+    assert covers(results[0], known.probability)
+    widths = [result.high / result.low for result in results]
+    assert np.median(widths) < ROUGH.get(name, 6)
+    assert all(result.warnings for result, width in zip(results, widths, strict=True) if width > 10)
 
 
 def test_inputs_after_a_failure_count_if_the_simulator_reads_them():

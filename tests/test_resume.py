@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from helpers import COMMAND, cli, findings, is_running, wait_for, write, write_problem
@@ -27,6 +28,8 @@ SLOW = """
 
         def simulate(self, actions, s_0):
             time.sleep({seconds})
+            with open("calls", "a") as calls:
+                calls.write(".")
             return super().simulate(actions, s_0)
 
     problem = walk(Slow)
@@ -59,17 +62,20 @@ def test_each_kill_resumes_to_the_uninterrupted_result(tmp_path, kills):
     problem = write_problem(tmp_path, SLOW.format(seconds=0.005))
     arguments = ["run", problem, "--episodes", "900", "--workers", "2", "--out"]
     with running(*arguments, "whole") as process:
-        wait_for(lambda: stored("whole"))
-        started = time.monotonic()
         assert process.wait() == 0
-    duration, rng = time.monotonic() - started, random.Random(0)
+    rng, cut_at = random.Random(0), []
     for kill in range(kills):
         with running(*arguments, folder := f"killed-{kill}") as process:
-            wait_for(lambda: stored(folder))
-            time.sleep(rng.uniform(0, duration))
+            # By the simulator's count, since a clock may run out after the search has.
+            calls = Path("calls").stat().st_size + rng.randrange(1, 700)
+            wait_for(lambda: Path("calls").stat().st_size > calls)  # noqa: B023
             kill_and_see_no_process_left(process)
+        assert stored(folder).status == "unfinished"
+        cut_at.append(stored(folder).episodes)
         cli("resume", folder, cwd=tmp_path)
         assert findings(stored(folder)) == findings(stored("whole"))
+        np.testing.assert_equal(stored(folder).history.steps(), stored("whole").history.steps())
+    assert 0 < max(cut_at) < 900
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -5,7 +5,7 @@ import pytest
 from helpers import findings, interrupt_after
 from toys import BlindWalk, FaultyWalk, StepWalk, Walk, walk
 
-from ast_sampling import Gaussian, Interrupted, available, resume, search
+from ast_sampling import ASTSimulator, Gaussian, Interrupted, Problem, available, resume, search
 from ast_sampling.runs import recorder
 from ast_simulators import Walk1D
 
@@ -25,6 +25,16 @@ class Brittle(BlindWalk):
         return super().simulate(actions, s_0)
 
 
+SIGNS = np.random.default_rng(0).choice([-1, 1], 12)
+
+
+class Needle(ASTSimulator):
+    """Fails only if every channel pushes its own way. With no hint, no solver finds that."""
+
+    def simulate(self, actions, s_0):
+        return (3 if (actions * SIGNS).sum(axis=0).min() >= 4 else -1), None
+
+
 @pytest.mark.parametrize("solver", available("solvers"))
 class TestEverySolver:
     def test_errors_workers_and_interruptions_change_nothing(self, solver, monkeypatch):
@@ -37,7 +47,9 @@ class TestEverySolver:
         monkeypatch.setattr(recorder, "CHECKPOINT_SECONDS", 0)
         with pytest.raises(Interrupted):
             solve(problem, solver, budget=6000, out="run", on_progress=interrupt_after(3500))
-        assert findings(resume("run", problem=problem, workers=2)) == findings(expected)
+        resumed = resume("run", problem=problem, workers=2)
+        assert findings(resumed) == findings(expected)
+        np.testing.assert_equal(resumed.history.steps(), expected.history.steps())
 
     def test_it_does_not_widen_its_way_into_nothing_but_errors(self, solver):
         result = solve(walk(Brittle(1e9), 5), solver, episodes=1000)
@@ -50,10 +62,16 @@ class TestEverySolver:
         np.testing.assert_allclose(small.best.actions / unit, plain.best.actions)
 
     def test_it_starts_from_an_earlier_run(self, solver):
-        earlier = solve(walk(Walk(30)), "auto", episodes=200, out="earlier")
-        result = solve(walk(Walk(30)), solver, episodes=150, start_from="earlier")
-        assert result.best.surprise <= earlier.best.surprise
-        assert result.failures > len(earlier.best_failures) or solver == "random"
+        needle = Problem(Needle(), Gaussian(np.ones(len(SIGNS))), horizon=4)
+        planted = needle.replace(disturbance=Gaussian(1.0, mean=3 * SIGNS))
+        hint = solve(planted, "random", episodes=3, out="earlier").best.actions
+        result = solve(needle, solver, episodes=300, start_from="earlier")
+        np.testing.assert_array_equal(result.history[1]["actions"], hint)
+        if solver == "random":  # which learns nothing, and so shows what chance gives
+            assert result.failures == 1
+        else:
+            assert (result.history[2:].actions * SIGNS).mean() > 0.4
+            assert result.best.surprise < 0.9 * (hint**2).sum() / 2
 
     @pytest.mark.parametrize("limit", [0, 1e9], ids=["always fails", "never fails"])
     def test_one_step_of_one_channel(self, solver, limit):

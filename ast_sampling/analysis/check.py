@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from ..engine.driver.pool_settings import PoolSettings, StartupTimeout, Timeout
 from ..engine.worker.state import Setup, Worker
 from ..policies.base import Inputs
 from . import probes
+from .defects import CheckReport, Defect
 
 _DEFAULT_TIMEOUT = 60.0
 _PROBED_EPISODES = 4
@@ -58,53 +58,6 @@ class CheckOptions(Options):
         timeout = self.timeout or (_DEFAULT_TIMEOUT if self.workers else None)
         given = self.model_dump(include={"workers", "startup_timeout"})
         return PoolSettings.read(given | {"timeout": timeout}, "option")
-
-
-@dataclass(frozen=True)
-class Defect:
-    check: str
-    message: str
-    remedy: str
-
-
-@dataclass(frozen=True)
-class CheckReport:
-    """True when there are no defects. `str(report)` says it all in plain words."""
-
-    defects: list[Defect]
-    notes: list[str]
-    steps_per_second: float
-    budget: int
-
-    def __bool__(self) -> bool:
-        return not self.defects
-
-    @property
-    def exit_status(self) -> int:
-        return 1 if self.defects else 0
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"passed": bool(self)}
-
-    def __repr__(self) -> str:
-        lines = [
-            f"FAILED {each.check}: {each.message}\n  To mend it: {each.remedy}"
-            for each in self.defects
-        ]
-        lines += [f"Note: {note}" for note in self.notes]
-        if speed := self.steps_per_second:
-            lines.append(
-                f"Speed: {speed:,.{0 if speed > 10 else 2}f} steps a second. A budget of "
-                f"{self.budget:,} steps takes one worker about {_duration(self.budget / speed)}."
-            )
-        return "\n".join([*lines, "The check failed." if self.defects else "All checks passed."])
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.2g} seconds" if seconds < 10 else f"{seconds:.0f} seconds"
 
 
 def check_problem(problem: Problem, options: CheckOptions) -> CheckReport:

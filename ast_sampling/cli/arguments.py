@@ -20,6 +20,8 @@ _COMMANDS = {
     "resume": ("commands.resume:resume", "finish an interrupted run, or extend its budget"),
     "replay": ("commands.replay:replay", "simulate the failures of a run or a suite again"),
     "check": ("commands.check:check", "look for mistakes in a simulator adapter"),
+    "check-law": ("commands.check_law:check_law", "test a law of your own"),
+    "check-solver": ("commands.check_solver:check_solver", "test a solver of your own"),
     "estimate": ("commands.estimate:estimate", "estimate how often a problem fails"),
     "campaign": ("commands.campaigns:campaign", "run many searches, and judge them"),
     "explain": ("commands.explain:explain", "group a run's failures into modes, and simplify each"),

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..analysis.check import CheckOptions, CheckReport, check_problem
+from ..analysis.check import CheckOptions, check_problem
+from ..analysis.defects import CheckReport
 from ..core.flags import takes
 from ..problems.loading import locate
 from .parameters import ProblemArgument

@@ -32,6 +32,7 @@ def describe(found: Located) -> Tree:
         "initial_state": describer.law(problem.space.initial)
         | {"searched": bool(problem.space.initial_size)},
         "simulator": describer.plain(problem.simulator),
+        "is_batched": _is_batched(problem.simulator),
         "reward": describer.plain(problem.reward),
         "requirements": dict(problem.requirements),
         "validity": describer.plain(problem.validity),
@@ -51,6 +52,13 @@ def describe(found: Located) -> Tree:
         "source": source_digests(roots),
         "code": {each.__qualname__: code_digest(each) for each in in_script},
     }
+
+
+def _is_batched(simulator: Any) -> bool:
+    """Whether it has `simulate_batch`, as far as can be told without building it."""
+    kind = simulator.func if isinstance(simulator, functools.partial) else simulator
+    kind = kind if isinstance(kind, type) else type(kind)
+    return issubclass(kind, ASTSimulator) and kind.simulate_batch is not ASTSimulator.simulate_batch
 
 
 class _Describer:

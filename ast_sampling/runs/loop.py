@@ -71,10 +71,13 @@ class Run:
         store: Store,
         settings: Settings,
         on_progress: Callable[[Progress], None] | None = None,
+        checkpoint_seconds: float | None = None,
     ) -> None:
         self.store, self.settings = store, settings
         self.interruptions = Interruptions()
-        self.recorder = Recorder(store, settings, self.interruptions, on_progress)
+        self.recorder = Recorder(
+            store, settings, self.interruptions, on_progress, checkpoint_seconds
+        )
         self.budget, self.has_begun = self.recorder.budget, False
 
     def perform(self, work: Work[Answer]) -> Answer:

@@ -115,6 +115,7 @@ class Recorder(Ledger):
         settings: Settings,
         interruptions: Interruptions,
         on_progress: Callable[[Progress], None] | None,
+        checkpoint_seconds: float | None = None,
     ) -> None:
         self._store, self._interruptions, self._on_progress = store, interruptions, on_progress
         self._stored = stored = read_result(store)
@@ -129,7 +130,9 @@ class Recorder(Ledger):
             self._journal = Journal(journal, is_usable)
             initial = stored.problem["initial_state"]
             state_size = len(initial["names"]) * initial["searched"]
-            self._history = HistoryWriter(stored.history_extent, settings.history_mb, state_size)
+            self._history = HistoryWriter(
+                stored.history_extent, settings.history_size(stored.problem), state_size
+            )
             if not is_usable:
                 self._history.forget_from(self.tally.episodes, store)
             self._iterations = [row["iteration"] for row in stored.progress]
@@ -140,6 +143,7 @@ class Recorder(Ledger):
             settings.limit(stored.problem["horizon"]),
         )
         self._checkpointed = self.tally.episodes
+        self._interval = CHECKPOINT_SECONDS if checkpoint_seconds is None else checkpoint_seconds
         self._rows: dict[int | str, Any] = {}
         self._started = self._committed = self._saved_state = time.monotonic()
         self._deadline = self._started + (settings.time_limit or math.inf)
@@ -199,7 +203,7 @@ class Recorder(Ledger):
 
     @property
     def is_checkpoint_due(self) -> bool:
-        return time.monotonic() - self._saved_state > CHECKPOINT_SECONDS
+        return time.monotonic() - self._saved_state >= self._interval
 
     def _seconds(self) -> float:
         return self._stored.seconds + time.monotonic() - self._started

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from ..core.arrays import Tree
 from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.flags import Flag, flag_of
@@ -16,9 +17,14 @@ from ..engine.driver.tally import Budget
 DEFAULT_BUDGET = 100_000
 _FEWEST_DEFAULT_EPISODES = 200
 _MOST_KEPT = 20
+# A simulator that runs whole batches is often faster than the disk, so less is stored of it.
+_HISTORY_MB, _BATCHED_HISTORY_MB = 200, 20
 _EPISODES_PER_REPLAY = 40  # so that verifying takes 2.5% of a small budget
 
 Limit = Annotated[Count, Field(le=10**15)]
+SolverSettings = Annotated[
+    dict[str, Any], Flag("NAME=VALUE", "set an option of the solver; may be repeated", "option")
+]
 _Few = Annotated[Count, Field(le=10_000)]
 
 
@@ -26,9 +32,7 @@ class Settings(PoolSettings):
     """Each option of a search is declared here, and nowhere else, with its flag and its help."""
 
     solver: Annotated[str, Flag("NAME", "the solver; see `ast-sampling list solvers`")] = "auto"
-    solver_options: Annotated[
-        dict[str, Any], Flag("NAME=VALUE", "set an option of the solver; may be repeated", "option")
-    ] = Field(default_factory=dict)
+    solver_options: SolverSettings = Field(default_factory=dict)
     reward: Annotated[str | None, Flag("NAME", "use this reward instead of the problem's")] = None
     budget: Annotated[
         Limit | None,
@@ -62,14 +66,14 @@ class Settings(PoolSettings):
         ),
     ] = 1
     history_mb: Annotated[
-        float,
-        Field(ge=0, le=1e6),
+        Annotated[float, Field(ge=0, le=1e6)] | None,
         Flag(
             "MB",
-            "the most to store of all episodes; up to half goes to actions and traces",
+            f"the most to store of all episodes (default: {_HISTORY_MB}, or {_BATCHED_HISTORY_MB} "
+            "for a simulator that runs whole batches)",
             also_for=("resume", "campaign", "learner"),
         ),
-    ] = 50.0
+    ] = None
     time_limit: Annotated[
         Positive | None,
         Flag("SECONDS", "start no episode after this long", also_for=("resume", "campaign")),
@@ -121,6 +125,11 @@ class Settings(PoolSettings):
         if self.episodes is not None:
             return Budget(episodes=self.episodes)
         return Budget(steps=self.budget or max(DEFAULT_BUDGET, _FEWEST_DEFAULT_EPISODES * horizon))
+
+    def history_size(self, problem: Tree) -> float:
+        """In megabytes, for the problem with this description."""
+        default = _BATCHED_HISTORY_MB if problem.get("is_batched") else _HISTORY_MB
+        return default if self.history_mb is None else self.history_mb
 
     def failures_to_keep(self, horizon: int) -> int:
         """How many failures to store and verify. Refuses a budget that cannot pay for that."""

@@ -46,8 +46,8 @@ def test_the_code_runs(page, tmp_path):
             done = subprocess.run(
                 command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
             )
-            is_gate = re.search(r"compare|campaign|replay \S+\.json|--problem|--fail-if", command)
-            assert done.returncode in ((0, 1) if is_gate else (0,)), command + done.stderr
+            stated = re.search(r"# .*exits with (\d)", command)
+            assert done.returncode == (int(stated[1]) if stated else 0), command + done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

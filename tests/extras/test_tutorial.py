@@ -29,7 +29,7 @@ def follow(folder):
         done = subprocess.run(
             command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
         )
-        status = 1 if " replay " in command and "still fails" in done.stdout else 0
+        status = 1 if " replay " in command else 0  # the page says why
         assert done.returncode == status, command + done.stdout + done.stderr
         outputs[" ".join(command.split()[:2])] = done.stdout
     return outputs
