@@ -144,7 +144,7 @@ def test_the_folder_stays_bounded_and_the_size_can_be_raised():
 
 def test_less_is_stored_by_default_of_a_simulator_that_runs_batches():
     batched, single = (search(each, episodes=3, workers=0) for each in ("crosswalk-easy", walk()))
-    assert (batched.history_extent.megabytes, single.history_extent.megabytes) == (20, 200)
+    assert (batched.history_extent.megabytes, single.history_extent.megabytes) == (24, 200)
 
 
 def test_a_run_of_format_1_has_none_and_gains_one_as_it_goes_on():

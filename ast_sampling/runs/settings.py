@@ -18,7 +18,7 @@ DEFAULT_BUDGET = 100_000
 _FEWEST_DEFAULT_EPISODES = 200
 _MOST_KEPT = 20
 # A simulator that runs whole batches is often faster than the disk, so less is stored of it.
-_HISTORY_MB, _BATCHED_HISTORY_MB = 200, 20
+_HISTORY_MB, _BATCHED_HISTORY_MB = 200, 24
 _EPISODES_PER_REPLAY = 40  # so that verifying takes 2.5% of a small budget
 
 Limit = Annotated[Count, Field(le=10**15)]
