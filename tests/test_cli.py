@@ -1,14 +1,20 @@
+import inspect
 import os
 import pty
+import re
 import select
 import shlex
 import subprocess
+from typing import Annotated
 
 import pytest
 from helpers import COMMAND, cli, cli_json, write_problem
 
 from ast_sampling import InputError, open_run, search
+from ast_sampling.cli import arguments
 from ast_sampling.cli.arguments import parse
+from ast_sampling.core.flags import Argument, Flag, takes
+from ast_sampling.runs.settings import Settings
 
 
 def test_the_summarys_command_replays_the_run(tmp_path):
@@ -146,3 +152,21 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     while select.select([screen], [], [], 0)[0]:
         shown += os.read(screen, 100_000)
     assert f"{open_run('run').steps:,} steps, best return" in shown.decode()
+
+
+def test_an_options_flag_help_and_signature_come_from_its_declaration(monkeypatch, capsys):
+    class Extended(Settings):
+        spin: Annotated[float, Flag("TURNS", "how far to spin", also_for=("resume",))] = 2.5
+
+    @takes(Extended.fields_for("resume"))
+    def command(folder: Annotated[str, Argument("DIR", "where")], **options):
+        """Spins."""
+
+    monkeypatch.setattr(arguments, "function_of", lambda name: command)
+    options = parse(["resume", "here", "--spin", "3", "--workers", "2"])
+    assert options == {"command": "resume", "targets": ["here"], "spin": "3", "workers": "2"}
+    with pytest.raises(SystemExit):
+        parse(["resume", "--help"])
+    assert re.search(r"--spin TURNS +how far to spin \(default: 2.5\)", capsys.readouterr().out)
+    assert inspect.signature(command).parameters["spin"].default == 2.5
+    assert "spin: how far to spin" in command.__doc__

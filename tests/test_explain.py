@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, cli_json
+from helpers import cli, cli_json, interrupt_after
 from test_seeds import seeded
 from toys import Walk, walk
 
@@ -350,3 +350,28 @@ def test_noise_does_not_pass_for_a_simpler_cause():
     steady = [mode for mode in explanation.modes if mode.simplified.recurrences == 3]
     assert list(map(where, steady)) == [[("channel_1", 2, 4)]]
     assert explanation.unreproduced
+
+
+class Counted(Walk):
+    calls = 0
+
+    def simulate(self, actions, s_0):
+        Counted.calls += 1
+        return super().simulate(actions, s_0)
+
+
+@pytest.mark.parametrize(("seed", "goes_on"), [(0, True), (1, False)])
+def test_a_slow_explanation_that_is_stopped_goes_on_where_it_was(seed, goes_on, monkeypatch):
+    monkeypatch.setattr("ast_sampling.commands.explain._SLOW_EPISODE_SECONDS", 0)
+    problem = walk(Counted())
+    search(problem, episodes=100, workers=0, out="run")
+    Counted.calls, options = 0, {"problem": problem, "budget": 3000}
+    expected = explain("run", seed=seed, **options).to_dict()
+    calls, Counted.calls = Counted.calls, 0
+    with pytest.raises(KeyboardInterrupt):
+        explain("run", on_progress=interrupt_after(1500), **options)
+    before = Counted.calls
+    assert 0 < before < calls
+    assert explain("run", seed=seed, **options).to_dict() == expected
+    assert Counted.calls == (calls if goes_on else before + calls)
+    assert not Path("run/explaining").exists()

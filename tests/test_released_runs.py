@@ -112,7 +112,7 @@ def test_the_campaign_opens_reports_goes_on_and_compares():
 def test_a_campaigns_job_replays_and_resumes_in_its_variant():
     job = ast.open_campaign("campaign").jobs[1]
     assert ast.replay(job.folder).outcomes == ["failed"] * 2
-    result = ast.resume(job.folder, budget=9000, problem=f"{job.folder}/varied_problem.py:problem")
+    result = ast.resume(job.folder, budget=9000)  # although its folder has moved
     assert 44**2 / 60 <= result.best.surprise < job.surprise  # from 1 to 45 in 30 steps
 
 

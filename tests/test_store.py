@@ -86,3 +86,18 @@ def test_opening_a_run_does_not_import_its_problem(tmp_path):
     (tmp_path / "case.py").write_text("open('ran', 'w')")
     assert "verified failure" in str(open_run("run"))
     assert not Path("ran").exists()
+
+
+def test_a_run_in_format_2_opens_whole_and_resumes_with_its_history():
+    """It was stopped midway, with its history full of steps. It is never made again either."""
+    run = Path(shutil.copytree(ROOT / "tests/data/run-format-2", "run"))
+    result, expected = open_run(run), json.loads((run / "history.json").read_text())["episodes"]
+    assert [each["surprise"] for each in result.history] == [each["surprise"] for each in expected]
+    stored = result.history[result.history.has_steps]
+    assert 0 < len(stored) < len(result.history) == result.episodes
+    for episode, exported in zip(stored, expected, strict=False):
+        assert episode["actions"].tolist() == exported["actions"]
+        np.testing.assert_allclose(episode["trace"]["position"], episode["actions"].cumsum())
+    finished = resume(run, workers=0)
+    assert (finished.status, finished.history.left_out) == ("finished", 0)
+    np.testing.assert_array_equal(finished.history[:61].returns, result.history[:61].returns)

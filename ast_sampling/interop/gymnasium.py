@@ -30,8 +30,8 @@ class ASTEnv(gymnasium.Env):  # type: ignore[misc]
             The default is "closed" if the simulator gives an observation.
         reach: The standard deviations that an action of 1 stands for.
         workers: 1 runs the simulator in a process of its own, which may crash or be timed out.
-        options: `out`, `out_under`, `keep`, `repeats`, `timeout`, `startup_timeout` and
-            `recycle_after`, as for `search`. A time-out holds for each step.
+        options: `out`, `out_under`, `keep`, `repeats`, `history_mb`, `timeout`,
+            `startup_timeout` and `recycle_after`, as for `search`. A time-out holds for each step.
     """
 
     metadata: Tree = {"render_modes": ["rgb_array"]}  # noqa: RUF012

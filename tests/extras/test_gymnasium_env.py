@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from helpers import ROOT, run
-from scipy import stats
+from own_laws import SteppedTwoLags, TwoLags
+from scipy import signal, stats
 from toolbox_toys import puck
 from toys import StepWalk, misbehave, walk
 
@@ -238,3 +239,18 @@ def test_the_example(tmp_path):
     best = open_run("runs/gymnasium").best
     assert best.verified
     assert 5 / 3 <= best.surprise < 1.9
+
+
+@pytest.mark.parametrize("law", [TwoLags(), SteppedTwoLags()])
+def test_a_law_with_memory_keeps_it_and_the_history_holds_the_finished_episodes(law):
+    env = ASTEnv(walk(StepWalk(1e9), 6, disturbance=law), reach=1.0)
+    pushes = np.linspace(-1, 1, 6)
+    for steps in (6, 2, 6):  # the second is abandoned
+        env.reset()
+        for push in pushes[:steps]:
+            env.step(np.array([push]))
+    env.close()
+    history = env.result.history
+    assert (list(history.indices), history.left_out) == ([0, 1, 3], 1)
+    expected = signal.lfilter([1], [1, -1.2, 0.5], pushes)
+    np.testing.assert_allclose(history[1:].actions[..., 0], [expected, expected], atol=1e-12)

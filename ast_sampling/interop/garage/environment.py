@@ -24,8 +24,9 @@ class ASTEnvironment(garage.Environment):  # type: ignore[misc]
             the policy observes the simulator, and in "closed-hidden" they only take turns.
         reach: The standard deviations that an action of 1 stands for.
         seed: For the initial states, if they follow a law.
-        options: `out`, `out_under`, `workers`, `keep`, `repeats`, `timeout`, `startup_timeout` and
-            `recycle_after`, as for `search`. A copy, such as a snapshot's, does not take `out`.
+        options: `out`, `out_under`, `workers`, `keep`, `repeats`, `history_mb`, `timeout`,
+            `startup_timeout` and `recycle_after`, as for `search`. A copy, such as a snapshot's,
+            does not take `out`.
     """
 
     # garage writes all that it can reach through `__dict__` to its log, processes and buffers too.
