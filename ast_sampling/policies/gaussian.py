@@ -11,7 +11,6 @@ from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
 from .base import Policy, observation_size
-from .filters import no_moments, scale_of, with_values
 
 
 class GaussianPolicy(Policy):
@@ -138,3 +137,26 @@ def apply_dense(weights: dict[str, Array], name: str, inputs: Floats) -> Floats:
 
 # Small enough that an untrained policy is nearly nominal.
 OUTPUT_GAIN = 0.01
+
+
+def no_moments(*shape: int) -> Floats:
+    """The count, mean and variance of no values, (3, *shape)."""
+    return np.zeros((3, *shape))
+
+
+def with_values(moments: Floats, values: Floats) -> Floats:
+    """`moments` merged with those of `values`, (n, *shape)."""
+    if not len(values):
+        return moments
+    count, mean, variance = moments
+    values = values.astype(np.float64)
+    share, shift = len(values) / (count + len(values)), values.mean(axis=0) - mean
+    variance = (1 - share) * (variance + share * shift**2) + share * values.var(axis=0)
+    return np.array([count + len(values), mean + share * shift, variance])
+
+
+def scale_of(moments: Floats) -> Floats:
+    """The standard deviation, or for a value that has never varied, its size."""
+    _, mean, variance = moments
+    spread = np.sqrt(variance)
+    return np.where(spread > 1e-5 * np.abs(mean), spread, np.maximum(np.abs(mean), 1))

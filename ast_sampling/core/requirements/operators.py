@@ -30,13 +30,13 @@ class Prefix(NamedTuple):
         is_whole: Whether the episode ends with them.
     """
 
-    margins: Callable[["Comparison"], Floats]
+    margins: Callable[["Predicate"], Floats]
     is_known: Any
     is_whole: Any
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Predicate:
     """`left relation right`. The relations "is" and "is not" ask whether a flag is set."""
 
     left: Term
@@ -178,7 +178,7 @@ class Unless:
         return released if self.is_future else released[..., ::-1]
 
 
-Operator: TypeAlias = Comparison | Junction | Temporal | Unless
+Operator: TypeAlias = Predicate | Junction | Temporal | Unless
 
 
 def _combiner(needs_all: bool) -> Callable[[Floats, Floats], Floats]:

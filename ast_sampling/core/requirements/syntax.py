@@ -18,7 +18,7 @@ import numpy as np
 from ..choices import one_of, suggest
 from ..errors import InputError
 from ..plugins import require_extra
-from .operators import Comparison, Term
+from .operators import Predicate, Term
 
 UNBOUNDED = 1e300
 """How `inf` in an interval gets past RTAMT."""
@@ -64,7 +64,7 @@ class Syntax(NamedTuple):
     """RTAMT's tree, the comparisons that each of its variables stands for, and their signals."""
 
     tree: Any
-    conditions: dict[str, list[Comparison]]
+    conditions: dict[str, list[Predicate]]
     signals: list[str]
 
 
@@ -77,7 +77,7 @@ def parse(formula: str) -> Syntax:
     require_extra("stl", "a formula", "rtamt")
     tokens = _with_brackets_sorted(list(_classified(_split(formula))))
     signals = list(dict.fromkeys(token.text for token in tokens if token.kind == "signal"))
-    conditions: dict[str, list[Comparison]] = {}
+    conditions: dict[str, list[Predicate]] = {}
     logic = []
     for is_logic, run in groupby(tokens, lambda token: token.kind == "logic"):
         if is_logic:
@@ -159,7 +159,7 @@ def _with_brackets_sorted(tokens: list[_Token]) -> list[_Token]:
     return tokens
 
 
-def _condition(tokens: list[_Token], signals: list[str]) -> list[Comparison]:
+def _condition(tokens: list[_Token], signals: list[str]) -> list[Predicate]:
     """A flag, a comparison, or a chain of them such as `1 < x < 2`."""
     shown = " ".join(token.text for token in tokens)
     refusal = InputError(f"{shown!r} is neither a comparison nor a flag")
@@ -190,14 +190,14 @@ def _condition(tokens: list[_Token], signals: list[str]) -> list[Comparison]:
     except SyntaxError:
         raise refusal from None
     if isinstance(tree, ast.Name) and tree.id not in _FUNCTIONS:
-        return [Comparison(term(tree), "is")]
+        return [Predicate(term(tree), "is")]
     if not isinstance(tree, ast.Compare):
         raise refusal
     if not any(token.kind == "signal" for token in tokens):
         raise InputError(f"{shown!r} names no signal")
     sides = pairwise(map(term, [tree.left, *tree.comparators]))
     return [
-        Comparison(left, _RELATIONS[type(relation)], right)
+        Predicate(left, _RELATIONS[type(relation)], right)
         for relation, (left, right) in zip(tree.ops, sides, strict=True)
     ]
 

@@ -14,10 +14,9 @@ from ...engine.driver.evaluator import Evaluator
 from ..base import Solver, SolverOptions
 from .coordinates import Coordinates
 from .leads import Lead, add_lead, waiting
-from .pace import Pace, gains_on
 from .seeded import SeedClimber
 from .stages import IMPROVEMENTS, develop, explore, revive, sift
-from .turns import ConcurrentTurns, PointRunner, Trial, Turn, cheapest, trials_of
+from .turns import ConcurrentTurns, Pace, PointRunner, Trial, Turn, cheapest, gains_on, trials_of
 
 # stage: (its share of the episodes, and about how many one turn takes)
 _STAGES = {
