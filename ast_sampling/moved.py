@@ -45,11 +45,11 @@ _TABLE = {
         runs.loading                  problems.loading
         runs.mode_search              commands.estimate
         runs.notebook                 results.summary
-        runs.opening                  runs.loop
+        runs.opening                  runs.loop results.folders
         runs.problem_file             problems.problem_file
         runs.references               problems.references
         runs.replay                   commands.replay
-        runs.result                   results.result
+        runs.result                   results.result results.run_data
         runs.saved_policies           commands.saved_policies
         runs.signals                  runs.interrupts
         runs.sources                  problems.sources
@@ -68,7 +68,7 @@ _TABLE = {
         sampling.jobs                 engine.jobs
         sampling.noise                engine.noise
         sampling.pool_settings        engine.driver.pool_settings
-        sampling.routes               engine.worker.replayer
+        sampling.routes               engine.worker.replayer core.routes
         sampling.scoring              engine.worker.scoring
         sampling.selection            engine.selection
         sampling.simulated            core.simulated

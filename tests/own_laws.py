@@ -52,7 +52,7 @@ class TwoLags(UnitInnovations):
 class SteppedTwoLags(TwoLags):
     """The same law, a step at a time."""
 
-    def step(self, normals, previous, state):
+    def next_actions(self, normals, previous, state):
         last = np.zeros_like(normals) if previous is None else previous
         older = 0 if state is None else state
         return 1.2 * last - 0.5 * older + normals, last
@@ -61,7 +61,7 @@ class SteppedTwoLags(TwoLags):
 class Drift(UnitInnovations):
     """Noise on a bias that no single action shows: a third of all the earlier normals."""
 
-    def step(self, normals, previous, state):
+    def next_actions(self, normals, previous, state):
         bias = 0 if state is None else state
         return bias + normals, bias + normals / 3
 
@@ -111,7 +111,7 @@ class Tickets(Disturbance):
     def __init__(self):
         super().__init__(np.array([500.0]), np.array([500.0]), "ticket", None)
 
-    def step(self, normals, previous, state):
+    def next_actions(self, normals, previous, state):
         return np.minimum(np.floor(1000 * stats.norm.cdf(normals)), 999), None
 
     def to_normal(self, actions):

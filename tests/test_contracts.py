@@ -50,7 +50,7 @@ BROKEN_LAWS = {
     "stepping": broken(
         TwoLags,
         from_normal=TwoLags.from_normal,
-        step=lambda law, normals, previous, state: (
+        next_actions=lambda law, normals, previous, state: (
             law.from_normal(normals[:, None], previous)[:, 0],
             None,
         ),
@@ -69,7 +69,9 @@ BROKEN_LAWS = {
     "density ": broken(Categorical, surprise=lambda self, actions: actions[..., 0])(
         [0, 1], [0.9, 0.1]
     ),
-    "coordinates": broken(UnitInnovations, coordinates=lambda self, steps: [Coordinate(-5, 5)])(),
+    "coordinates": broken(
+        UnitInnovations, search_coordinates=lambda self, steps: [Coordinate(-5, 5)]
+    )(),
     "record": broken(UnitInnovations, parameters=lambda self: None)(),
 }
 

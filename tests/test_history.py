@@ -70,7 +70,7 @@ def test_it_holds_what_the_simulator_was_given_and_did(solver, out):
         )
         np.testing.assert_array_equal(episode["initial_state"], s_0)
         np.testing.assert_array_equal(episode["actions"][:, 0], pushes[:length])
-        np.testing.assert_array_equal(episode["trace"]["trace"], x[:length])
+        np.testing.assert_array_equal(episode["trace"].get("trace", []), x[:length])
         if outcome == "survived":
             assert episode["distance"] == 6 - np.abs(x).max()
             assert episode["surprise"] == pytest.approx((pushes @ pushes + 4 * s_0[0] ** 2) / 2)
@@ -100,7 +100,7 @@ def test_it_stops_at_its_size_and_says_what_is_left_out():
     )
     count, with_steps = len(history), history.has_steps.sum()
     assert 0 < with_steps < count < 1500 == count + history.left_out
-    step_bytes, row_bytes = 16 * history.lengths[:with_steps].sum(), 55
+    step_bytes, row_bytes = 600 + 16 * history.lengths[:with_steps].sum(), 55
     assert 30_000 - 250 < step_bytes + row_bytes * with_steps <= 30_000
     assert 60_000 - row_bytes < step_bytes + row_bytes * count <= 60_000
     np.testing.assert_array_equal(history.distances, whole.distances[:count])
@@ -151,6 +151,7 @@ def test_a_run_of_format_1_has_none_and_gains_one_as_it_goes_on():
     shutil.copytree(ROOT / "tests/data/run-format-1", "run")
     old = open_run("run")
     assert (len(old.history), old.history.left_out) == (0, old.episodes)
+    assert old.history.actions.shape == (0, 0, 1)
     with pytest.raises(InputError, match="has stored no history"):
         export("run", "csv", history=True)
     longer = resume("run", budget=12_000, workers=0)
@@ -196,3 +197,29 @@ def test_survivors_without_a_distance_are_nothing_to_start_from():
     search(walk(BlindWalk(1e9)), "random", episodes=5, workers=0, out="blind")
     with pytest.raises(InputError, match="no survivor with a distance"):
         search("walk1d", start_from="blind")
+
+
+class Chatty(Walk):
+    """It has a note that is seldom long, a signal that comes and goes, and ragged columns."""
+
+    def simulate(self, actions, s_0):
+        index, x = super().simulate(actions, s_0)
+        first = actions[0, 0]
+        trace = {"note": ["!" * 300 if first > 2 else "ok"] * len(x), "x": x}
+        trace |= {"extra": x[:2]} if first < -1 else {}
+        return index, trace | {"gaps": np.ones((len(x), 1 + (first > 0)), int)}
+
+
+def test_each_trace_is_its_own_whichever_episodes_ran_with_it():
+    options = {"problem": walk(Chatty(), 5), "solver": "random", "episodes": 600, "workers": 0}
+    together = search(history_mb=1, out="run", **options).history
+    singly = search(history_mb=1, recycle_after=1, **options).history
+    assert 100 < together.has_steps.sum() == singly.has_steps.sum() < 600
+    assert Path("run/run.db").stat().st_size < 0.5e6 + 0.25e6  # and the rest of the run
+    for episode in together[together.has_steps]:
+        actions = episode["actions"]
+        expected = Chatty().simulate(actions, [0.0])[1]
+        if "extra" in expected:
+            expected["extra"] = np.append(expected["extra"], [np.nan] * 3)
+        np.testing.assert_equal(episode["trace"], expected)
+    assert together[together.has_steps].traces["gaps"].shape[1:] == (5, 2)

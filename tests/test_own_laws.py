@@ -15,8 +15,11 @@ from ast_sampling import (
     Channels,
     Disturbance,
     Gaussian,
+    GaussianLSTMPolicy,
     GaussianMLPPolicy,
     InputError,
+    NominalPolicy,
+    Policy,
     Problem,
     StepSampler,
     estimate,
@@ -83,14 +86,14 @@ def test_a_subclass_of_a_built_in_law_is_stepped_and_bounded_as_itself():
 
     law, previous, state = Summed(1.0, low=-1, high=1), None, None
     for _ in range(3):
-        previous, state = law.step(np.ones((1, 1)), previous, state)
+        previous, state = law.next_actions(np.ones((1, 1)), previous, state)
     assert previous.item() == 3
-    assert law.coordinates(3)[0].high > 100
+    assert law.search_coordinates(3)[0].high > 100
 
 
 def test_a_law_needs_one_of_the_two_forms():
     members = {name: getattr(UnitInnovations, name) for name in Disturbance.__abstractmethods__}
-    with pytest.raises(TypeError, match="must define step or from_normal"):
+    with pytest.raises(TypeError, match="must define next_actions or from_normal"):
         type("Formless", (Disturbance,), members)(np.zeros(1), np.ones(1), None, None)
 
 
@@ -161,3 +164,52 @@ def test_a_law_plugs_in_by_entry_point(tmp_path):
     assert "own-laplace" in cli_json("list", "laws", **options)["laws"]
     best = cli_json("run", "own.toml", "--budget", "20k", **options)["best"]
     assert best["surprise"] == pytest.approx(10, rel=0.02)  # the sum of the steps' sizes
+
+
+class OneLag(UnitInnovations):
+    """Written for release 0.1, with an attribute that a method of that name would clash with."""
+
+    step = 0.9
+
+    def from_normal(self, normals, previous=None):
+        actions = np.empty_like(normals)
+        for row in range(normals.shape[-2]):
+            previous = normals[..., row, :] + (0 if previous is None else self.step * previous)
+            actions[..., row, :] = previous
+        return actions
+
+
+def test_a_law_goes_on_from_the_action_that_a_policy_really_took():
+    class Capped(NominalPolicy):
+        def act(self, observations, previous, state, noise):
+            actions, state, infos = super().act(observations, previous, state, noise)
+            return actions.clip(max=1), state, infos
+
+    policy = Capped(walk(horizon=4, disturbance=OneLag()))
+    actions = Policy.unroll(policy, np.array([[5.0, 0, 0, 0]])).actions
+    np.testing.assert_allclose(actions.ravel(), [1, 0.9, 0.81, 0.729])
+
+
+def test_a_policy_may_still_act_on_its_networks_draw():
+    class Doubled(GaussianLSTMPolicy):
+        def act(self, observations, previous, state, noise):
+            infos, state = self.draw(observations, state, noise)
+            return 2 * infos["draw"], state, infos
+
+    inputs = Doubled(walk(horizon=3)).unroll(np.ones((1, 3)))
+    np.testing.assert_allclose(inputs.actions, 2, atol=0.1)
+
+
+def test_either_form_may_call_its_parents():
+    class Stepping(Gaussian):
+        def next_actions(self, normals, previous, state):
+            return super().next_actions(2 * normals, previous, state)
+
+    class Whole(Drift):
+        def from_normal(self, normals, previous=None):
+            return super().from_normal(2 * normals, previous)
+
+    np.testing.assert_allclose(Stepping(3.0).from_normal(np.ones((1, 2, 1))), 6)
+    first, state = Whole().next_actions(np.ones((1, 1)), None, None)
+    second, _ = Whole().next_actions(np.ones((1, 1)), first, state)
+    assert (first.item(), second.item()) == pytest.approx((2, 2 + 2 / 3))

@@ -135,3 +135,14 @@ def check_against_a_plain_loop(data, limit):
 @given(st.data())
 def test_every_route_gives_the_outcome_of_a_plain_loop(data):
     check_against_a_plain_loop(data, None)
+
+
+def test_a_batchs_padding_after_the_end_is_not_read():
+    path = path_of(Scripted(1, {"ruled_out": [0, 0, -1, -1, -1, -1]}), "batch")
+    assert path["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("nearest", [0, HORIZON])
+def test_distances_that_number_one_more_than_the_steps_all_count(nearest):
+    distances = np.where(np.arange(HORIZON + 1) == nearest, 1, 5)
+    assert path_of(Scripted(info={"distance": distances}), "episode")["distance"] == 1

@@ -37,7 +37,7 @@ class LawContract:
             "stepping": (
                 self._stepping,
                 "Let an action depend only on the normals so far, and keep all that the law "
-                "remembers in the state. Define only step, and from_normal follows.",
+                "remembers in the state. Define only next_actions, and from_normal follows.",
             ),
             "inverse": (self._inverse, "Have to_normal undo from_normal."),
             "mode": (
@@ -49,7 +49,10 @@ class LawContract:
                 "Make log_peaks minus surprise the log density of each action, given those "
                 "before it.",
             ),
-            "coordinates": (self._coordinates, "Widen the bounds, or leave coordinates as it is."),
+            "coordinates": (
+                self._coordinates,
+                "Widen the bounds, or leave search_coordinates as it is.",
+            ),
             "record": (
                 self._record,
                 "Return the law's settings from parameters, and hold nothing that cannot be "
@@ -99,9 +102,9 @@ class LawContract:
     def _stepping(self) -> str | None:
         whole, previous, state = self._actions(), None, None
         for step in range(self._steps):
-            previous, state = self._law.step(self._normals[:, step].copy(), previous, state)
+            previous, state = self._law.next_actions(self._normals[:, step].copy(), previous, state)
             if previous.shape != whole[:, step].shape or self._differ(previous, whole[:, step]):
-                return f"step and from_normal give other actions at step {step + 1}"
+                return f"next_actions and from_normal give other actions at step {step + 1}"
         return None
 
     def _inverse(self) -> str | None:
@@ -172,7 +175,7 @@ class LawContract:
         return None
 
     def _coordinates(self) -> str | None:
-        law, coordinates = self._law, self._law.coordinates(self._steps)
+        law, coordinates = self._law, self._law.search_coordinates(self._steps)
         if len(coordinates) != law.size:
             return f"there are {len(coordinates)} for {law.size} channels"
         for channel, each in enumerate(coordinates):

@@ -28,6 +28,7 @@ from ..problems.loading import locate
 from ..results.run_data import counted
 from ..results.store import strict
 from ..results.summary import error_causes
+from ..runs.archive import SAVED_ERRORS
 from ..runs.hints import follow_hints, read_hints
 from ..runs.loop import Run, Work, create_run
 from ..runs.searching import read_solver
@@ -138,11 +139,12 @@ class _Estimating(Work[Estimate]):
             warnings.insert(0, "It fails with no disturbance at all. Check the scenario.")
         if tally.errors:
             ((commonest, _),) = error_causes(run.recorder.archive.errors).most_common(1)
+            among = f" of the first {SAVED_ERRORS}" if tally.errors > SAVED_ERRORS else ""
             warnings.insert(
                 0,
                 f"{tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an error. "
                 "Errors count as survivals in the estimate and the lower bound, and as failures "
-                f"in the upper bound. The commonest: {commonest}",
+                f"in the upper bound. The commonest{among}: {commonest}",
             )
         return Estimate(
             str(problem.name),

@@ -22,8 +22,8 @@ from ..results.explanation import (
     Explanation,
     Mode,
     causes_of,
-    extent_of,
     group_failures,
+    progress_mark,
     save_explanation,
     sentence,
     signature_of,
@@ -103,7 +103,7 @@ def explain(
 
 def _own_store(run: Result, settings: Settings) -> Store:
     """Where explaining records its episodes, so that the same command goes on if it is stopped."""
-    folder, question = Path(run, _UNDER_WAY), [settings.budget, settings.seed, *extent_of(run)]
+    folder, question = Path(run, _UNDER_WAY), [settings.budget, settings.seed, *progress_mark(run)]
     with contextlib.suppress(InputError):  # there is none, or it is damaged
         with Store.open(folder) as earlier:
             is_same = earlier.read("run")[0]["checkpoint"].get("question") == question

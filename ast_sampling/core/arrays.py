@@ -30,6 +30,11 @@ def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Arr
             yield f"{prefix}{name}", value
 
 
+def layout_of(tree: Mapping[str, Any]) -> str:
+    """Equal for trees that can be joined with no padding and no change of type."""
+    return repr(sorted((name, leaf.dtype.str, leaf.shape[1:]) for name, leaf in leaves(tree)))
+
+
 def as_tree(mapping: Mapping[Any, Any]) -> Tree:
     """A copy of the numbers and text in `mapping` as arrays. Other objects are left out."""
     tree: Tree = {}

@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Ints, Tree, as_plain_array, as_tree, leaves, map_tree, stack_trees
+from .arrays import (
+    Array,
+    Ints,
+    Tree,
+    as_plain_array,
+    as_tree,
+    leaves,
+    map_tree,
+    stack_trees,
+    step_mask,
+)
 from .errors import InvalidResult
 from .faults import Fault, or_fault
 from .simulated import Flaw, Record, Simulated
@@ -32,7 +42,8 @@ def read_episode(result: Any, info: Any, horizon: int) -> Record:
     distance = math.nan
     if info.get("distance") is not None:
         series = np.atleast_1d(_numbers("the distance", info["distance"]))
-        if math.isnan(distance := float(_kept(series, length, horizon).min())):
+        # With one more than the steps, they may begin with the initial state, or be one an actor.
+        if math.isnan(distance := float(series[: length + (len(series) == horizon + 1)].min())):
             flaw = flaw or Flaw(length - 1, _NAN_DISTANCE)
     return Record(int(indices[0]), length, distance, signals, info, flaw, misfits)
 
@@ -62,12 +73,12 @@ def read_batch(result: Any, count: int, horizon: int) -> Simulated:
     faults = {row: Fault("invalid", complaint) for row, complaint in complaints.items()}
     simulated = Simulated(horizon, indices, lengths, np.full(count, np.nan), traces, infos, faults)
 
-    _check_series(traces, leading_axes=2)
+    _check_series(traces, leading_axes=2, kept=step_mask(lengths, horizon))
     if "ruled_out" in infos:
         _flags("ruled_out", _one_each("ruled_out", infos["ruled_out"], count))
     for name, signal in leaves(traces):
         if signal.dtype.kind == "f":
-            simulated.flag(np.isnan(signal), _nan_in(name))
+            simulated.flag(np.isnan(signal), nan_in(name))
 
     def flag_the_end(rows: Any, message: str) -> None:
         if rows.any():
@@ -79,7 +90,7 @@ def read_batch(result: Any, count: int, horizon: int) -> Simulated:
         flag_the_end(np.isnan(distances), _NAN_DISTANCE)
     for name, series in leaves(infos):
         if series.ndim > 1 and series.dtype.kind == "f":  # a trace on a clock of its own
-            flag_the_end(np.isnan(series).reshape(count, -1).any(axis=1), _nan_in(name))
+            flag_the_end(np.isnan(series).reshape(count, -1).any(axis=1), nan_in(name))
     return simulated
 
 
@@ -188,7 +199,7 @@ def _split(arrays: Any, count: int, horizon: int) -> tuple[Tree, Tree]:
                 f"simulate_batch's {name!r} must be an array with one row an episode"
             )
         elif array.shape[1:2] in ((horizon,), (horizon + 1,)):
-            traces[name] = _kept(array.swapaxes(0, 1), horizon, horizon).swapaxes(0, 1)
+            traces[name] = array[:, -horizon:]  # as in `_kept`
         else:
             infos[name] = array
     return traces, infos
@@ -252,26 +263,27 @@ def _flags(what: str, values: Array) -> Array:
     return values != 0
 
 
-def _check_series(trace: Tree, leading_axes: int) -> None:
+def _check_series(trace: Tree, leading_axes: int, kept: Any = ...) -> None:
     """The two signals that mean something to the framework."""
     if isinstance(distances := trace.get("distance"), dict) or np.size(trace.get("distance", ())):
         _numbers("the distance", distances)
     if (flags := trace.get("ruled_out")) is not None:
         if isinstance(flags, dict) or flags.size != math.prod(flags.shape[:leading_axes]):
             raise InvalidResult("ruled_out in a trace must be one True or False a step")
+        flags = flags[kept]
         _flags("ruled_out", flags[flags == flags])  # a NaN is a blank, or is flagged as a NaN
 
 
 def _first_nan(trace: Tree) -> Flaw | None:
     flaws = [
-        Flaw(int(is_nan.reshape(len(signal), -1).any(axis=1).argmax()), _nan_in(name))
+        Flaw(int(is_nan.reshape(len(signal), -1).any(axis=1).argmax()), nan_in(name))
         for name, signal in leaves(trace)
         if signal.dtype.kind == "f" and (is_nan := np.isnan(signal)).any()
     ]
     return min(flaws, key=lambda flaw: flaw.step, default=None)
 
 
-def _nan_in(name: str) -> str:
+def nan_in(name: str) -> str:
     return f"the trace holds NaN in {name!r}"
 
 

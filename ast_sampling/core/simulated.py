@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from .arrays import (
     Tree,
     as_tree,
     concatenate_trees,
+    layout_of,
     map_tree,
     pad_steps,
     stack_trees,
@@ -70,6 +72,7 @@ class Simulated:
 
     def __post_init__(self) -> None:
         self.ruled_out: Bools = np.zeros(len(self), bool)
+        self._added: Tree = {}
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -100,9 +103,25 @@ class Simulated:
     def was_stepped(self) -> bool:
         return any(record.step_infos for record in self.records)
 
+    @cached_property
+    def is_uniform(self) -> bool:
+        """Whether `traces` has no blanks: all have the same signals, of the same kinds, in full."""
+        simulated = [record for record in self.records if record.length]
+        layouts = {layout_of(record.trace) for record in simulated}
+        return len(layouts) <= 1 and not any(record.misfits for record in simulated)
+
+    def add_series(self, series: Tree) -> None:
+        """Add signals of the framework's own, (n, horizon), to every trace."""
+        self.traces |= series
+        self._added |= series
+
     def trace_of(self, row: int) -> Tree:
         """A copy of one episode's kept steps, without the blanks that other episodes cause."""
         own = self.records[row].trace if self.records else map_tree(lambda s: s[row], self.traces)
+        added = {
+            name: each for name, each in self._added.items() if name != "distance" or name in own
+        }
+        own = own | map_tree(lambda signal: signal[row], added)
         return map_tree(lambda signal: signal[: self.lengths[row]].copy(), own)
 
     def final_info(self) -> Tree:

@@ -49,8 +49,8 @@ class Space:
     def coordinates(self) -> list[tuple[slice, Coordinate]]:
         """Each channel's places in a point, with how its law says to move in them."""
         first = self.initial_size
-        initial = self.initial.coordinates(1) if first else []
-        steps = self.disturbance.coordinates(self.horizon)
+        initial = self.initial.search_coordinates(1) if first else []
+        steps = self.disturbance.search_coordinates(self.horizon)
         return [(slice(i, i + 1), each) for i, each in enumerate(initial)] + [
             (slice(first + i, None, self.channels), each) for i, each in enumerate(steps)
         ]

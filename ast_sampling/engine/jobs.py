@@ -124,14 +124,14 @@ class Piece:
     """Consecutive finished episodes, with the paths that were asked for and every error's.
 
     Attributes:
-        initial_states, steps: Of all its episodes, for the run's history. `steps` has the
-            `actions` and the `trace`, with a row for each kept step.
+        initial_states, steps: Of all its episodes, for the run's history. Each of `steps` has
+            the `actions` and the `trace` of some episodes with like traces, with a row a step.
     """
 
     episodes: Episodes
     paths: Paths
     initial_states: Floats | None = None
-    steps: Tree | None = None
+    steps: list[Tree] | None = None
 
     @property
     def span(self) -> range:
@@ -139,13 +139,9 @@ class Piece:
         return range(first, first + len(self.episodes))
 
     @classmethod
-    def of_paths(cls, paths: Paths) -> Self:
-        steps = {"actions": paths.actions, "trace": paths.env_infos}
-        return cls(paths.episodes, paths, paths.initial_states, steps)
-
-    @classmethod
     def of_error(cls, index: int, error: EpisodeError) -> Self:
-        return cls.of_paths(Paths.of_error(index, error))
+        paths = Paths.of_error(index, error)
+        return cls(paths.episodes, paths, paths.initial_states, [])
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ class LearnerEnvironment:
     ) -> tuple[Floats, Any]:
         """A learner's `actions`, (n, channels), in the simulator's units, and the law's state."""
         normals = self._reach * np.clip(numbers("the action", actions), -1, 1)
-        return self.space.disturbance.step(normals, previous, law_state)
+        return self.space.disturbance.next_actions(normals, previous, law_state)
 
     def reset(self, rng: np.random.Generator) -> Floats:
         """Start an episode, from an initial state that is drawn from its law."""
@@ -87,7 +87,9 @@ class LearnerEnvironment:
         if self._stepper is None:
             loop: Loop = "closed-hidden" if self.loop == "open" else self.loop
             self._stepper = Stepper(
-                recording.evaluate.dispatcher, loop, recording.evaluate.settings
+                recording.evaluate.dispatcher,
+                loop,
+                replace(recording.evaluate.settings, sends_steps=True),
             )
         while True:
             noise = rng.standard_normal((1, self.space.initial_size))

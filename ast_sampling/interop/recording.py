@@ -76,9 +76,11 @@ class Recording:
     def replay(self, inputs: Inputs) -> Paths:
         """Have the workers simulate, slice and score whole episodes."""
         evaluate = self.evaluate
+        end = evaluate.tally.episodes + len(inputs)
         try:
             return evaluate.replay(inputs)
         finally:
+            evaluate.tally.episodes = end  # those that an interruption abandons keep their numbers
             self._note_progress()
 
     def add(self, piece: Piece) -> None:

@@ -94,32 +94,31 @@ class GaussianPolicy(Policy):
 
     def first_state(self, initial_draw: Floats | None, initial_states: Floats) -> Any:
         initial_inputs = self.space.initial.standardise(initial_states).astype(np.float32)
-        return initial_draw, self._first_network_state(initial_inputs)
+        return initial_draw, self._first_network_state(initial_inputs), None  # the law's comes last
 
     def draw(self, observations: Floats, state: Any, noise: Floats) -> tuple[dict[str, Array], Any]:
         """One step's agent infos, which hold the draw, and the next state."""
-        weights, (initial_draw, network_state) = self.parameters, state
+        weights, (initial_draw, network_state, law_state) = self.parameters, state
         filtered = (observations - weights["observation_mean"]) / weights["observation_scale"]
         means, network_state = self._means(filtered, network_state)
         log_std = weights["log_std"]
         infos = {"draw": means + np.exp(log_std) * noise, "mean": means, "log_std": log_std[None]}
         if self.space.initial_size and initial_draw is not None:
             infos["initial_draw"] = initial_draw
-        return infos, (initial_draw, network_state)
+        return infos, (initial_draw, network_state, law_state)
 
     def begin(self, noise: Floats, given: Floats | None = None) -> tuple[Floats, Any]:
         if given is not None:
-            return given, (self.first_state(None, given), None)
+            return given, self.first_state(None, given)
         initial_states = self.space.initial_states(draw := self.draw_initial(noise))
-        return initial_states, (self.first_state(draw, initial_states), None)
+        return initial_states, self.first_state(draw, initial_states)
 
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
     ) -> tuple[Floats, Any, dict[str, Array]]:
-        network_state, law_state = state
-        infos, network_state = self.draw(observations, network_state, noise)
-        actions, law_state = self.space.disturbance.step(infos["draw"], previous, law_state)
-        return actions, (network_state, law_state), infos
+        infos, (*own, law_state) = self.draw(observations, state, noise)
+        actions, law_state = self.space.disturbance.next_actions(infos["draw"], previous, law_state)
+        return actions, (*own, law_state), infos
 
 
 def dense(

@@ -47,6 +47,6 @@ class GuidedPolicy(Policy):
         normals = (
             self.space.split(self.parameters["guide"][None])[1][:, step] + is_free * infos["draw"]
         )
-        actions, law_state = self.space.disturbance.step(normals, previous, law_state)
+        actions, law_state = self.space.disturbance.next_actions(normals, previous, law_state)
         infos["is_free"] = np.full(len(noise), is_free)
         return actions, (step + 1, network_state, law_state), infos

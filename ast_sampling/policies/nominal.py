@@ -12,7 +12,7 @@ class NominalPolicy(Policy):
     def act(
         self, observations: Floats, previous: Floats | None, state: Any, noise: Floats
     ) -> tuple[Floats, Any, dict[str, Array]]:
-        return *self.space.disturbance.step(noise, previous, state), {}
+        return *self.space.disturbance.next_actions(noise, previous, state), {}
 
     def unroll(self, noise: Floats, initial_state: Floats | None = None) -> Inputs:
         initial_states, actions = self.space.from_normal(noise)

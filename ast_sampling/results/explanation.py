@@ -125,14 +125,14 @@ def _nested(mode: Mode, convert: Any) -> Tree:
     }
 
 
-def extent_of(result: Result) -> list[int]:
+def progress_mark(result: Result) -> list[int]:
     """What changes when a run goes on."""
     return [result.steps, result.episodes, *(each.episode for each in result.best_failures)]
 
 
 def save_explanation(store: Store, result: Result, explanation: Explanation) -> None:
     modes = [record_of(mode) | _nested(mode, record_of) for mode in explanation.modes]
-    record = record_of(explanation) | {"modes": modes, "extent": extent_of(result)}
+    record = record_of(explanation) | {"modes": modes, "extent": progress_mark(result)}
     store.write({"run": {_KEY: record}})
 
 
@@ -140,7 +140,7 @@ def open_explanation(folder: str | os.PathLike[str]) -> Explanation | None:
     """What `explain` stored in `folder`. None if it never ran, or the run has gone on since."""
     with Store.open(folder) as store, reading(store.folder):
         record = store.read("run")[0].get(_KEY)
-        if record is None or record.pop("extent") != extent_of(read_result(store)):
+        if record is None or record.pop("extent") != progress_mark(read_result(store)):
             return None
         return Explanation(**record | {"modes": [_read_mode(each) for each in record["modes"]]})
 

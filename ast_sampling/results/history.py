@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Self, overload
 
 import numpy as np
@@ -33,6 +34,7 @@ class Extent:
         size: In bytes.
         next_episode: The first that is neither stored nor left out yet.
         takes_steps: Whether there was room for the last episode's actions and trace.
+        layout: A digest of the signals, and their kinds, in the last trace that it took.
     """
 
     megabytes: float = 0.0
@@ -41,6 +43,7 @@ class Extent:
     size: int = 0
     next_episode: int = 0
     takes_steps: bool = True
+    layout: str = ""
 
     def shortfall(self, episodes: int) -> str | None:
         """What is left out of a run that has had this many episodes, in words."""
@@ -59,16 +62,26 @@ class Extent:
 class _Steps:
     """The actions and traces of a whole history, end to end. They are read on first use."""
 
-    def __init__(self, read: Callable[[str], Mapping[int, Tree]], channels: int) -> None:
-        self._read, self._channels = read, channels
+    def __init__(self, read: Callable[[str], Mapping[int, Any]], channels: int) -> None:
+        self._read, self._none = read, {"actions": np.empty((0, channels)), "trace": {}}
 
     @cached_property
-    def flat(self) -> Tree:
-        chunks = [
-            {"actions": np.empty((0, self._channels)), "trace": {}},
-            *self._read(STEPS).values(),
+    def _parts(self) -> tuple[list[Tree], Ints]:
+        """Each has traces of one layout. With them come their first steps' numbers."""
+        parts = [part for chunk in self._read(STEPS).values() for part in chunk]
+        return parts, np.cumsum([0, *(len(part["actions"]) for part in parts)])
+
+    def take(self, places: Ints) -> Tree:
+        if not len(places):
+            return dict(self._none)
+        parts, starts = self._parts
+        owners = starts.searchsorted(places, "right") - 1
+        cuts = np.flatnonzero(np.diff(owners)) + 1
+        taken = [
+            map_tree(itemgetter(own - starts[owner]), parts[owner])
+            for own, owner in zip(np.split(places, cuts), owners[np.append(0, cuts)], strict=True)
         ]
-        return concatenate_trees(chunks, [len(each["actions"]) for each in chunks])
+        return concatenate_trees(taken, [len(each["actions"]) for each in taken])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,7 +167,7 @@ class History:
         start, length = self._starts[rows], self.lengths[rows]
         steps: Tree = {"actions": None, "trace": None}
         if self.has_steps[rows]:
-            steps = map_tree(lambda flat: flat[start : start + length].copy(), self._steps.flat)
+            steps = self._steps.take(start + np.arange(length))
         scalars = {name: column[rows].item() for name, column in self._scalars().items()}
         return scalars | {"initial_state": self.initial_states[rows]} | steps
 
@@ -188,7 +201,7 @@ class History:
             )
         shifts = self._starts - (np.cumsum(self.lengths) - self.lengths)
         places = np.repeat(shifts, self.lengths) + np.arange(self.lengths.sum())
-        return map_tree(lambda flat: flat[places], self._steps.flat)
+        return self._steps.take(places)
 
     @property
     def actions(self) -> Floats:

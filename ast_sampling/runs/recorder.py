@@ -144,7 +144,7 @@ class Recorder(Ledger):
         )
         self._checkpointed = self.tally.episodes
         self._interval = CHECKPOINT_SECONDS if checkpoint_seconds is None else checkpoint_seconds
-        self._rows: dict[int | str, Any] = {}
+        self._progress: dict[int | str, Any] = {}
         self._started = self._committed = self._saved_state = time.monotonic()
         self._deadline = self._started + (settings.time_limit or math.inf)
 
@@ -157,7 +157,7 @@ class Recorder(Ledger):
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         with self._interruptions.held():
-            self._history.add(piece, purpose.is_replay, is_shared=purpose.needs_paths)
+            self._history.add(piece, purpose.is_replay)
             if self._history.has_passed(piece.span.start):  # so the journal need not carry these
                 piece = replace(piece, initial_states=None, steps=None)
             if self._store.folder is not None:  # or nothing could resume from it
@@ -211,13 +211,13 @@ class Recorder(Ledger):
     def add_progress(self, iteration: int, figures: Mapping[str, float]) -> None:
         """Add an iteration's row. A long run keeps evenly spaced rows, and the latest."""
         row = {"iteration": iteration, "seconds": self._seconds(), **asdict(self.tally)}
-        self._rows[iteration] = {name: float(value) for name, value in figures.items()} | row
+        self._progress[iteration] = {name: float(value) for name, value in figures.items()} | row
         stride = 2 ** (iteration // _PROGRESS_ROWS).bit_length()
         is_new_stride = iteration % _PROGRESS_ROWS == 0
         for earlier in list(self._iterations) if is_new_stride else self._iterations[-1:]:
             if earlier % stride:
                 self._iterations.remove(earlier)
-                self._rows[earlier] = None
+                self._progress[earlier] = None
         self._iterations.append(iteration)
 
     def commit(self, checkpoint: Tree | None = None, status: str = "unfinished") -> None:
@@ -239,7 +239,7 @@ class Recorder(Ledger):
                 **self._history.changes(),
             }
             if checkpoint:
-                run["checkpoint"], changes["progress"] = checkpoint, self._rows
+                run["checkpoint"], changes["progress"] = checkpoint, self._progress
             self._store.write(changes)
             self._journal.mark_written(covered)
             self.archive.mark_written()
@@ -247,7 +247,7 @@ class Recorder(Ledger):
             self._checkpointed, self._committed = covered, time.monotonic()
             self.status = status
             if checkpoint:
-                self._rows, self._saved_state = {}, self._committed
+                self._progress, self._saved_state = {}, self._committed
                 self.last_checkpoint = checkpoint
             if self._store.folder is not None:
                 self.archive.prune_logs(

@@ -52,7 +52,7 @@ class SearchRound:
 
 
 def search_state(search_round: SearchRound, iteration: int = 0, solver: Tree | None = None) -> Tree:
-    """A search's own part of a checkpoint."""
+    """A search's own part of a checkpoint. Stored runs hold these keys."""
     return {"leg": asdict(search_round), "iteration": iteration, "solver": solver}
 
 
@@ -133,11 +133,11 @@ class Search(Work[None]):
             self._verify()
 
     def _search(self) -> None:
-        now, evaluate, recorder = self._round, self._evaluate, self._run.recorder
-        replays = now.keep * self._run.settings.repeats
-        budget = now.budget.less(replays, replays * self._space.horizon)
+        current, evaluate, recorder = self._round, self._evaluate, self._run.recorder
+        replays = current.keep * self._run.settings.repeats
+        budget = current.budget.less(replays, replays * self._space.horizon)
         with evaluate.limited_to(
-            budget, keep=now.keep, stop_at_first_failure=now.stop_at_first_failure
+            budget, keep=current.keep, stop_at_first_failure=current.stop_at_first_failure
         ):
             if not evaluate.tally.episodes:
                 if self._space.has_mode:
@@ -148,11 +148,11 @@ class Search(Work[None]):
             while self._iterate():
                 if recorder.is_checkpoint_due:
                     self._save()
-            if now.stop_at_first_failure and evaluate.tally.failures:
-                now.ending = "first failure"
+            if current.stop_at_first_failure and evaluate.tally.failures:
+                current.ending = "first failure"
             elif evaluate.episodes_left:
-                now.ending = "time limit"
-        now.to_verify, now.phase = recorder.unverified(), "verify"
+                current.ending = "time limit"
+        current.to_verify, current.phase = recorder.unverified(), "verify"
         self._save()
 
     def _iterate(self) -> bool:
@@ -172,17 +172,17 @@ class Search(Work[None]):
         return can_go_on
 
     def _verify(self) -> None:
-        now, run = self._round, self._run
-        with self._evaluate.limited_to(now.budget):
-            run.recorder.verify(self._evaluate, now.to_verify, run.settings.repeats)
+        current, run = self._round, self._run
+        with self._evaluate.limited_to(current.budget):
+            run.recorder.verify(self._evaluate, current.to_verify, run.settings.repeats)
         with run.interruptions.held():
-            now.phase = "done"
+            current.phase = "done"
             self._save()
 
     def _save(self) -> None:
-        now, run = self._round, self._run
-        is_last = now.phase == "done" and (
-            now.ending == "time limit" or not now.has_a_sequel(run.budget)
+        current, run = self._round, self._run
+        is_last = current.phase == "done" and (
+            current.ending == "time limit" or not current.has_a_sequel(run.budget)
         )
-        state = search_state(now, self._iteration, self._solver.get_state())
-        run.checkpoint(self._evaluate, state, now.ending if is_last else "unfinished")
+        state = search_state(current, self._iteration, self._solver.get_state())
+        run.checkpoint(self._evaluate, state, current.ending if is_last else "unfinished")

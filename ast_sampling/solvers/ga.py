@@ -99,6 +99,6 @@ class GA(Solver):
                 signal @ weights["hidden_0.kernel"] + weights["hidden_0.bias"][:, None]
             )
             draw = hidden @ weights["output.kernel"] + weights["output.bias"][:, None]
-            previous, law_state = space.disturbance.step(draw[:, 0], previous, law_state)
+            previous, law_state = space.disturbance.next_actions(draw[:, 0], previous, law_state)
             draws.append(draw[:, 0])
         return np.hstack(draws)

@@ -10,6 +10,7 @@ from test_reader import WHOLE_ROUTES, Scripted, check_against_a_plain_loop, path
 from toys import StepWalk, Walk, walk
 
 from ast_sampling import (
+    ASTSimulator,
     GaussianMLPPolicy,
     InputError,
     Signals,
@@ -235,3 +236,16 @@ def test_the_monitored_simulator_fails_where_a_requirement_breaks(simulator):
     else:
         index, _ = monitored.simulate(np.ones((30, 1)), np.zeros(1))
     assert index == 2
+
+
+def test_one_episodes_odd_signal_spoils_no_other():
+    class Squeezing(ASTSimulator):
+        def simulate(self, actions, s_0):
+            gap = 3 - actions[:, 0].cumsum()
+            return -1, {"gap": np.column_stack([gap, gap]) if actions[0, 0] > 1 else gap}
+
+    problem = walk(Squeezing(), 6, requirements="always(gap > 0)")
+    history = search(problem, "random", episodes=200, workers=0).history
+    singly = search(problem, "random", episodes=200, workers=0, recycle_after=1).history
+    assert set(history.outcomes) == {"error", "failed", "survived"}
+    np.testing.assert_equal(history.table(), singly.table())

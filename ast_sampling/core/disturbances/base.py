@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from functools import partialmethod
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,14 +14,14 @@ from ..validate import MAX_CHANNELS, whole_number
 from .coordinate import Coordinate, probed_coordinates
 
 Labels: TypeAlias = str | Sequence[str] | None
-_FORMS = {"step", "from_normal"}
+_FORMS = {"next_actions", "from_normal"}
 
 
 class Disturbance(ABC):
     """The law of a sequence of actions, as a map from independent standard normals.
 
-    Define `step`, or `from_normal`, or both; each is derived from the other. Arrays have shape
-    (..., steps, size). `check_law` tells whether a subclass keeps this contract.
+    Define `next_actions` or `from_normal`, or both; each is derived from the other. Arrays have
+    shape (..., steps, size). `check_law` tells whether a subclass keeps this contract.
 
     Attributes:
         mode: The undisturbed action.
@@ -33,17 +34,20 @@ class Disturbance(ABC):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # A subclass that overrides one form must not be bypassed by the other, which it inherits,
-        # nor held to the bounds of the law that it was.
+        # A subclass that overrides one form must not be bypassed by the other, which it inherits.
+        # The derived form calls that very function, so that either may use `super()`.
+        has_own_form = vars(cls).keys() & _FORMS
         owner = next(vars(each) for each in cls.__mro__ if vars(each).keys() & _FORMS)
-        for name in _FORMS - owner.keys():
-            setattr(cls, name, vars(Disturbance)[name])
-        if vars(cls).keys() & _FORMS and "coordinates" not in vars(cls):
-            cls.coordinates = Disturbance.coordinates  # type: ignore[method-assign]
+        for missing in _FORMS - owner.keys():
+            (given,) = _FORMS - {missing}
+            derive = _stepped if missing == "next_actions" else _unrolled
+            setattr(cls, missing, partialmethod(derive, owner[given]))
+        if has_own_form and "search_coordinates" not in vars(cls):  # nor its bounds
+            cls.search_coordinates = Disturbance.search_coordinates  # type: ignore[method-assign]
 
     def __init__(self, mode: Floats, scale: Floats, names: Labels, units: Labels) -> None:
         if all(getattr(type(self), name) is getattr(Disturbance, name) for name in _FORMS):
-            raise TypeError(f"{type(self).__name__} must define step or from_normal")
+            raise TypeError(f"{type(self).__name__} must define next_actions or from_normal")
         self.size = whole_number("the number of channels", len(mode), 0, MAX_CHANNELS)
         self.mode = mode
         self.scale = scale
@@ -60,37 +64,20 @@ class Disturbance(ABC):
         """Whether `mode` is an undisturbed action, and others have a size and a direction."""
         return self.has_density
 
-    def step(self, normals: Floats, previous: Floats | None, state: Any) -> tuple[Floats, Any]:
+    def next_actions(
+        self, normals: Floats, previous: Floats | None, state: Any
+    ) -> tuple[Floats, Any]:
         """One step of n episodes: the actions at `normals`, (n, size), and the next state.
 
         Args:
             previous: The actions of the step before, or None at the first.
             state: All else that the law remembers, such as older actions. None at the first step.
         """
-        # `from_normal` may look back any distance, so it gets the whole episode so far.
-        history = normals[:, None] if state is None else np.hstack([state[0], normals[:, None]])
-        actions = self.from_normal(history.copy())
-        if state is not None and not np.allclose(actions[:, -2], state[1], 1e-6, 1e-6 * self.scale):
-            raise InputError(
-                f"{type(self).__name__} cannot be run a step at a time, since its from_normal lets "
-                "later normals change an action. Define step, or use a solver without a policy"
-            )
-        return actions[:, -1], (history, actions[:, -1].copy())
+        return _stepped(self, type(self).from_normal, normals, previous, state)
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         """The actions at `normals`. `previous`, (..., size), is the action just before them."""
-        episodes = normals.reshape(-1, *normals.shape[-2:])
-        actions, state = np.empty(episodes.shape), None
-        last = None if previous is None else previous.reshape(len(episodes), self.size)
-        for step in range(episodes.shape[1]):
-            last, state = self.step(episodes[:, step], last, state)
-            actions[:, step] = last
-            if previous is not None and state is not None:
-                raise InputError(
-                    f"{type(self).__name__} has a state, so one action does not say how it goes "
-                    "on. Call step, and pass the state along"
-                )
-        return actions.reshape(normals.shape)
+        return _unrolled(self, type(self).next_actions, normals, previous)
 
     @abstractmethod
     def to_normal(self, actions: Floats) -> Floats:
@@ -116,7 +103,7 @@ class Disturbance(ABC):
         """Each step's log density, (..., steps)."""
         return self.log_peaks(actions.shape[-2]) - self.surprise(actions)
 
-    def coordinates(self, steps: int) -> list[Coordinate]:
+    def search_coordinates(self, steps: int) -> list[Coordinate]:
         """How a solver should move in each channel, in episodes of this many steps."""
         return probed_coordinates(self, steps)
 
@@ -129,11 +116,68 @@ class Disturbance(ABC):
         return (actions - self.mode) / self.scale
 
 
-def step_from_previous(
-    law: Disturbance, normals: Floats, previous: Floats | None, state: Any
-) -> tuple[Floats, Any]:
-    """The `step` of a law whose `from_normal` looks back no further than `previous`."""
-    return law.from_normal(normals[:, None], previous)[:, 0], state
+def first_order(from_normal: Callable[..., Floats]) -> Callable[..., tuple[Floats, Any]]:
+    """The `next_actions` of a law whose `from_normal` looks back no further than `previous`."""
+
+    def next_actions(
+        law: Disturbance, normals: Floats, previous: Floats | None, state: Any
+    ) -> tuple[Floats, Any]:
+        return from_normal(law, normals[:, None], previous)[:, 0], state
+
+    return next_actions
+
+
+class _SoFar(NamedTuple):
+    """The state of a law that may look back any distance."""
+
+    before: Floats | None  # the actions before the first of the normals
+    normals: Floats
+    last: Floats
+
+
+def _stepped(
+    law: Disturbance,
+    from_normal: Callable[..., Floats],
+    normals: Floats,
+    previous: Floats | None,
+    state: _SoFar | None,
+) -> tuple[Floats, _SoFar]:
+    # A policy may have taken other actions than the law gave. It then goes on from those.
+    if state is None or not (previous is None or np.array_equal(previous, state.last)):
+        before, history = None if previous is None else previous.copy(), normals[:, None].copy()
+    else:
+        before, history = state.before, np.hstack([state.normals, normals[:, None]])
+    actions = from_normal(law, history.copy(), before)
+    if (
+        state
+        and history.shape[1] > 1
+        and not np.allclose(actions[:, -2], state.last, 1e-6, 1e-6 * law.scale)
+    ):
+        raise InputError(
+            f"{type(law).__name__} cannot be run a step at a time, since its from_normal lets "
+            "later normals change an action. Define next_actions, or use a solver without a policy"
+        )
+    return actions[:, -1], _SoFar(before, history, actions[:, -1].copy())
+
+
+def _unrolled(
+    law: Disturbance,
+    next_actions: Callable[..., tuple[Floats, Any]],
+    normals: Floats,
+    previous: Floats | None = None,
+) -> Floats:
+    episodes = normals.reshape(-1, *normals.shape[-2:])
+    actions, state = np.empty(episodes.shape), None
+    last = None if previous is None else previous.reshape(len(episodes), law.size)
+    for step in range(episodes.shape[1]):
+        last, state = next_actions(law, episodes[:, step], last, state)
+        actions[:, step] = last
+        if previous is not None and state is not None:
+            raise InputError(
+                f"{type(law).__name__} has a state, so one action does not say how it goes on. "
+                "Call next_actions, and pass the state along"
+            )
+    return actions.reshape(normals.shape)
 
 
 def _labels(field: str, given: Labels, default: list[str]) -> tuple[str, ...]:

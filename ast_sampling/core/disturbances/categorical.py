@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..validate import vector
-from .base import Disturbance, Labels, step_from_previous
+from .base import Disturbance, Labels, first_order
 from .quantiles import normal_between
 
 
@@ -43,10 +43,10 @@ class Categorical(Disturbance):
         spacing = np.ptp(self.values) / (len(given) - 1)
         super().__init__(self.values[likeliest], np.array([spacing]), names, units)
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         return self.values[np.searchsorted(self._edges, normals)]
+
+    next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
         return self._centres[self._nearest(actions)]

@@ -39,13 +39,17 @@ class Channels(Disturbance):
     def parts(self) -> list[Disturbance]:
         return [part for law in self.laws.values() for part in law.parts()]
 
-    def coordinates(self, steps: int) -> list[Coordinate]:
-        return [each for law in self.laws.values() for each in law.coordinates(steps)]
+    def search_coordinates(self, steps: int) -> list[Coordinate]:
+        return [each for law in self.laws.values() for each in law.search_coordinates(steps)]
 
-    def step(self, normals: Floats, previous: Floats | None, state: Any) -> tuple[Floats, Any]:
+    def next_actions(
+        self, normals: Floats, previous: Floats | None, state: Any
+    ) -> tuple[Floats, Any]:
         states = [None] * len(self.laws) if state is None else state
         steps = [
-            law.step(normals[:, own], None if previous is None else previous[:, own], before)
+            law.next_actions(
+                normals[:, own], None if previous is None else previous[:, own], before
+            )
             for (law, own), before in zip(self._columns(), states, strict=True)
         ]
         actions, states = zip(*steps, strict=True)

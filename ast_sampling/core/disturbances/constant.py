@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..validate import vector
-from .base import Disturbance, step_from_previous
+from .base import Disturbance, first_order
 from .coordinate import Coordinate
 
 
@@ -16,10 +16,10 @@ class Constant(Disturbance):
         mode = vector(field, values)
         super().__init__(mode, np.ones(len(mode)), None, None)
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         return np.broadcast_to(self.mode, normals.shape).copy()
+
+    next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
         return np.zeros(actions.shape)
@@ -30,7 +30,7 @@ class Constant(Disturbance):
     def log_peaks(self, steps: int) -> Floats:
         return np.zeros(steps)
 
-    def coordinates(self, steps: int) -> list[Coordinate]:
+    def search_coordinates(self, steps: int) -> list[Coordinate]:
         return [Coordinate(0.0, 0.0)] * self.size
 
     def parameters(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from .base import Disturbance, Labels, step_from_previous
+from .base import Disturbance, Labels, first_order
 from .quantiles import normal_between, tail_probability
 
 
@@ -38,8 +38,6 @@ class Distribution(Disturbance):
         spread = np.diff(self.from_normal(np.array([-1.0, 1.0])))[0] / 2
         super().__init__(np.array([mode]), np.array([spread or 1.0]), names, units)
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         tails, upper = tail_probability(normals), normals > 0
         values = np.empty(normals.shape)
@@ -51,6 +49,8 @@ class Distribution(Disturbance):
                     with np.errstate(all="ignore"):
                         values[chosen] = quantile(np.maximum(tails[chosen], floor))
         return np.clip(values, *self.frozen.support())
+
+    next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
         half = self.frozen.pmf(actions) / 2 if self._is_discrete else 0.0

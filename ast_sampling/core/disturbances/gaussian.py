@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..errors import InputError
 from ..validate import numbers, per_channel, vector
-from .base import Disturbance, Labels, step_from_previous
+from .base import Disturbance, Labels, first_order
 from .coordinate import Coordinate
 
 
@@ -63,8 +63,6 @@ class Gaussian(Disturbance):
         self._has_memory = bool(self.autocorrelation.any())
         self._is_bounded = bool(np.isfinite([self.low, self.high]).any())
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         actions = np.multiply(_mix(self._mixing, normals), _tiled(self.std, normals))
         if not self._has_memory:
@@ -76,6 +74,8 @@ class Gaussian(Disturbance):
                 now += self.autocorrelation * (previous - self.mean)[..., None, :]
             previous = self._place(now)[..., 0, :]
         return actions
+
+    next_actions = first_order(from_normal)
 
     def _place(self, offsets: Floats) -> Floats:
         """Shift to the mean and clip, in place."""
@@ -99,7 +99,7 @@ class Gaussian(Disturbance):
         low, high = self.standardise(self.low), self.standardise(self.high)
         return np.where(is_free, -np.inf, low), np.where(is_free, np.inf, high)
 
-    def coordinates(self, steps: int) -> list[Coordinate]:
+    def search_coordinates(self, steps: int) -> list[Coordinate]:
         return list(map(Coordinate, *self.normal_bounds()))
 
     def surprise(self, actions: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from .base import Disturbance, step_from_previous
+from .base import Disturbance, first_order
 from .quantiles import normal_between, tail_probability
 
 _COUNT = 2**31  # so that a seed fits a signed 32-bit integer
@@ -23,11 +23,11 @@ class Seeds(Disturbance):
     def __init__(self) -> None:
         super().__init__(np.array([_COUNT // 2], float), np.array([_COUNT / 2]), "seed", None)
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         tails = tail_probability(normals)
         return np.minimum(np.floor(_COUNT * np.where(normals > 0, 1 - tails, tails)), _COUNT - 1)
+
+    next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
         below = (actions + 0.5) / _COUNT

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..errors import InputError
 from ..validate import per_channel, vector
-from .base import Disturbance, Labels, step_from_previous
+from .base import Disturbance, Labels, first_order
 from .coordinate import FLAT_BOUND, Coordinate
 from .quantiles import normal_between, tail_probability
 
@@ -27,11 +27,11 @@ class Uniform(Disturbance):
         self._width = self.high - self.low
         super().__init__((self.low + self.high) / 2, self._width / np.sqrt(12), names, units)
 
-    step = step_from_previous
-
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         inset = self._width * tail_probability(normals)
         return np.where(normals > 0, self.high - inset, self.low + inset)
+
+    next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
         return normal_between(
@@ -45,7 +45,7 @@ class Uniform(Disturbance):
     def log_peaks(self, steps: int) -> Floats:
         return np.full(steps, -np.log(self._width).sum())
 
-    def coordinates(self, steps: int) -> list[Coordinate]:
+    def search_coordinates(self, steps: int) -> list[Coordinate]:
         return [Coordinate(-FLAT_BOUND, FLAT_BOUND)] * self.size
 
     def parameters(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import numpy as np
 from ..arrays import Floats, Tree, as_tree, leaves, map_tree, step_mask
 from ..errors import InputError, InvalidResult
 from ..faults import Fault, or_fault
-from ..reader import read_rows
+from ..reader import nan_in, read_rows
 from ..reward import ASTReward
 from ..routes import run_whole
 from ..signals import Signals, flat_signals
@@ -74,7 +74,7 @@ class Monitor:
         simulated.settle()
         if rules.has_validity:
             _rule_out(rules, signals, simulated, initial_states, actions)
-        simulated.traces |= series
+        simulated.add_series(series)
 
 
 def _whole_signal(name: str, simulated: Simulated) -> Floats:
@@ -85,8 +85,13 @@ def _whole_signal(name: str, simulated: Simulated) -> Floats:
                 message = f"the signal {name!r} has {rows} rows for {record.length} steps"
                 simulated.faults.setdefault(row, Fault("invalid", message))
     steps = simulated.lengths.max()
-    if (signal := _signal_named(name, simulated.traces, leading_axes=2)) is None:
-        signal = np.full((len(simulated), steps), np.nan)
+    signal = np.full((len(simulated), steps), np.nan)
+    if not simulated.is_uniform:  # what another episode calls a column must not rename this one's
+        for row, record in enumerate(simulated.records):
+            if (own := _signal_named(name, record.trace, leading_axes=1)) is not None:
+                signal[row, : len(own)] = own
+    elif (shared := _signal_named(name, simulated.traces, leading_axes=2)) is not None:
+        signal = shared
     simulated.flag(np.isnan(signal), _lacks(name))
     return signal[:, :steps]
 
@@ -102,7 +107,7 @@ def _cut_at_violations(rules: Rules, signals: Mapping[str, Floats], simulated: S
     }
     series = _verdicts(bounds)
     for name, margins in leaves({"robustness": series["robustness"]}):
-        simulated.flag(np.isnan(margins), f"the trace holds NaN in {name!r}")
+        simulated.flag(np.isnan(margins), nan_in(name))
 
     is_violated = np.any(list(series["violated"].values()), axis=0)
     is_violated &= step_mask(lengths, simulated.horizon)

@@ -47,7 +47,7 @@ class Health:
         errors = piece.paths.errors
         self.episodes += len(piece.episodes)
         self.errors += len(errors)
-        # A worker stops at an error, so a piece's errors come after its other episodes.
+        # A worker stops where the simulator errs, so errors mostly come last in their piece.
         self._in_a_row = len(errors) + (self._in_a_row if len(errors) == len(piece.episodes) else 0)
         self._last = next(reversed(errors.values()), self._last)
 

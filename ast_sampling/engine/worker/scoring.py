@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Array, Bools, Floats, Ints, Tree, map_tree, step_mask
+from ...core.arrays import Array, Bools, Floats, Ints, Tree, concatenate_trees, map_tree, step_mask
 from ...core.episodes import Episodes
 from ...core.errors import InvalidResult
 from ...core.faults import Fault, or_fault
@@ -72,15 +72,23 @@ def score(
     traces = map_tree(lambda signal: signal[rows], simulated.traces)
     steps = _kept_steps(space, inputs[rows], rewards[rows], traces, episodes.lengths[rows])
     paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
-    if settings.keep is None:
-        return Piece.of_paths(paths)
-    everything = {"actions": inputs.actions, "trace": simulated.traces}
-    history = (
-        _sliced(everything, step_mask(episodes.lengths, space.horizon))
-        if settings.sends_steps
-        else None
-    )
+    history = _history_steps(inputs, simulated, episodes.lengths) if settings.sends_steps else None
     return Piece(episodes, paths, inputs.initial_states, history)
+
+
+def _history_steps(inputs: Inputs, simulated: Simulated, lengths: Ints) -> list[Tree]:
+    """Each episode's as it would be alone, since no other may change what is stored of it."""
+    if simulated.is_uniform:
+        padded = {"actions": inputs.actions, "trace": simulated.traces}
+        return [_sliced(padded, step_mask(lengths, simulated.horizon))] if lengths.any() else []
+    return [
+        {
+            "actions": inputs.actions[row, :length].copy(),
+            "trace": concatenate_trees([simulated.trace_of(row)], [length]),
+        }
+        for row, length in enumerate(lengths.tolist())
+        if length
+    ]
 
 
 def score_step(
