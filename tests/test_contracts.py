@@ -44,6 +44,21 @@ def overwrite(self, normals, previous=None):
     return normals
 
 
+def on_the_law(self, normals, previous, state):
+    actions, self.bias = Drift.next_actions(
+        self, normals, previous, None if previous is None else self.bias
+    )
+    return actions, None
+
+
+def in_place(self, normals, previous, state):
+    bias = np.zeros_like(normals) if state is None else state
+    actions = bias + normals
+    bias += normals / 3
+    return actions, bias
+
+
+# By the check that must name it. Spaces tell apart several mistakes for one check.
 BROKEN_LAWS = {
     "shapes": broken(UnitInnovations, surprise=lambda self, actions: actions**2 / 2)(),
     "purity": broken(UnitInnovations, from_normal=overwrite)(),
@@ -69,6 +84,11 @@ BROKEN_LAWS = {
     "density ": broken(Categorical, surprise=lambda self, actions: actions[..., 0])(
         [0, 1], [0.9, 0.1]
     ),
+    "density  ": broken(
+        UnitInnovations, surprise=lambda self, actions: np.roll(actions[..., 0] ** 2 / 2, 1, -1)
+    )(),
+    "stepping ": broken(Drift, next_actions=on_the_law)(),
+    "stepping  ": broken(Drift, next_actions=in_place)(),
     "coordinates": broken(
         UnitInnovations, search_coordinates=lambda self, steps: [Coordinate(-5, 5)]
     )(),
@@ -101,14 +121,14 @@ def test_our_solvers_and_an_outsiders_keep_the_contract(solver):
 
 
 class Follower(Solver):
-    saved = ("centre",)
+    saved, batch = ("centre",), 5
 
     def __init__(self, problem, options, seed):
         super().__init__(problem, options, seed)
         self.centre = np.zeros(self.space.size)
 
     def iterate(self, evaluate, rng):
-        points = self.centre + rng.standard_normal((5, self.space.size))
+        points = self.centre + rng.standard_normal((self.batch, self.space.size))
         self.centre = points[self.best(evaluate(points))] / 2
 
     def best(self, episodes):
@@ -122,6 +142,7 @@ BROKEN_SOLVERS = {
         Follower, iterate=lambda self, evaluate, rng: Follower.iterate(self, evaluate, SHARED)
     ),
     "resuming": broken(Follower, saved=()),
+    "resuming ": broken(Follower, saved=(), batch=100),  # longer than the budget that it is given
     "rough problems": broken(
         Follower, best=lambda self, episodes: np.nanargmin(episodes.distances)
     ),
@@ -132,7 +153,7 @@ BROKEN_SOLVERS = {
 
 @pytest.mark.parametrize("check", BROKEN_SOLVERS)
 def test_each_mistake_in_a_solver_is_named_first(check):
-    assert check_solver(BROKEN_SOLVERS[check], episodes=40).defects[0].check == check
+    assert check_solver(BROKEN_SOLVERS[check], episodes=40).defects[0].check == check.strip()
 
 
 def test_the_command_checks_a_solver_in_a_file(tmp_path):

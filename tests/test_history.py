@@ -121,7 +121,8 @@ def test_workers_and_interruptions_change_nothing(goes_on_from, history_mb, monk
     expected = everything(search(problem(), workers=0, **options))
     monkeypatch.setattr(recorder, "CHECKPOINT_SECONDS", 1e9 if goes_on_from == "journal" else 0)
     with pytest.raises(Interrupted):
-        search(problem(), workers=2, out="run", on_progress=interrupt_after(1700), **options)
+        search(problem(), workers=2, out="run", on_progress=interrupt_after(3700), **options)
+    monkeypatch.setattr(recorder, "CHECKPOINT_SECONDS", 0)  # so that some fall within the journal
     if goes_on_from == "another version":
         with closing(sqlite3.connect("run/run.db")) as database, database:
             database.execute(

@@ -77,6 +77,22 @@ def test_a_law_that_looks_ahead_is_not_stepped_as_another():
     problem = walk(StepWalk(), disturbance=Centred())
     with StepSampler(problem, workers=0) as sampler, pytest.raises(InputError, match="a step at a"):
         sampler.obtain_samples(5)
+    assert search(problem, "ga", episodes=200, workers=0).errors == 0  # which runs whole episodes
+
+
+def test_a_law_with_a_weight_for_each_step_is_stepped_as_itself():
+    class Weighted(UnitInnovations):
+        def from_normal(self, normals, previous=None):
+            return normals * np.array([[1], [2], [3]])
+
+    policy = NominalPolicy(walk(horizon=3, disturbance=Weighted()))
+    assert Policy.unroll(policy, np.ones((1, 3))).actions.ravel().tolist() == [1, 2, 3]
+
+
+def test_an_infinite_action_is_an_error_and_no_failure():
+    result = search(walk(Walk(1000), 8, disturbance=Laplace()), "cem", episodes=1000, workers=0)
+    assert (result.failures, result.verdict) == (0, "error")
+    assert "NaN or infinite" in next(iter(result.saved_errors.values())).message
 
 
 def test_a_subclass_of_a_built_in_law_is_stepped_and_bounded_as_itself():

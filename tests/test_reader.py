@@ -146,3 +146,8 @@ def test_a_batchs_padding_after_the_end_is_not_read():
 def test_distances_that_number_one_more_than_the_steps_all_count(nearest):
     distances = np.where(np.arange(HORIZON + 1) == nearest, 1, 5)
     assert path_of(Scripted(info={"distance": distances}), "episode")["distance"] == 1
+
+
+@pytest.mark.parametrize("route", WHOLE_ROUTES)
+def test_of_several_distances_the_least_counts(route):
+    assert path_of(Scripted(info={"distance": [3, 0.5]}), route)["distance"] == 0.5

@@ -9,6 +9,7 @@ from toys import FaultyWalk, Walk, walk
 
 from ast_sampling import (
     Interrupted,
+    SimulatorError,
     assert_no_failure,
     campaign,
     compare,
@@ -58,3 +59,13 @@ def test_an_unfinished_gate_has_not_passed():
             on_progress=interrupt_after(99),
         )
     assert (open_run("run").verdict, open_run("run").exit_status) == ("unfinished", 3)
+
+
+def test_nothing_but_errors_is_an_error_however_many_are_allowed():
+    class Broken(Walk):
+        def simulate(self, actions, s_0):
+            raise RuntimeError
+
+    with pytest.raises(SimulatorError) as stopped:
+        search(walk(Broken()), max_errors=1000, workers=0)
+    assert stopped.value.result.verdict == "error"

@@ -36,8 +36,9 @@ class LawContract:
             ),
             "stepping": (
                 self._stepping,
-                "Let an action depend only on the normals so far, and keep all that the law "
-                "remembers in the state. Define only next_actions, and from_normal follows.",
+                "Let an action depend only on the normals so far. Keep all that the law "
+                "remembers in the state, not on the law, and return a new state without "
+                "changing the old.",
             ),
             "inverse": (self._inverse, "Have to_normal undo from_normal."),
             "mode": (
@@ -100,11 +101,18 @@ class LawContract:
         return None
 
     def _stepping(self) -> str | None:
-        whole, previous, state = self._actions(), None, None
+        law, whole, previous, state = self._law, self._actions(), None, None
         for step in range(self._steps):
-            previous, state = self._law.next_actions(self._normals[:, step].copy(), previous, state)
-            if previous.shape != whole[:, step].shape or self._differ(previous, whole[:, step]):
-                return f"next_actions and from_normal give other actions at step {step + 1}"
+            normals = self._normals[:, step]
+            # Other episodes in between, which must leave no mark on the law or on this state.
+            law.next_actions(-normals, previous, state)
+            law.next_actions(normals[::-1].copy(), None, None)
+            previous, state = law.next_actions(normals.copy(), previous, state)
+            if previous.shape != normals.shape or self._differ(previous, whole[:, step]):
+                return (
+                    "a step at a time, among other episodes, it gives other actions at step "
+                    f"{step + 1}"
+                )
         return None
 
     def _inverse(self) -> str | None:
@@ -148,14 +156,19 @@ class LawContract:
             axis=(1, 2)
         )
         for row in np.flatnonzero(is_one_to_one) if slopes else ():
-            sign, log_volume = np.linalg.slogdet(slopes[row])
-            drawn = -(normals[row] ** 2 + np.log(2 * np.pi)).sum() / 2 - log_volume
-            stated = law.log_likelihood(actions[row : row + 1]).sum()
-            is_compared |= bool(sign)
-            if sign and abs(stated - drawn) > _LOG_TOLERANCE * normals[row].size:
+            # Step by step, since a failure is charged only for the steps that lead to it.
+            blocks = slopes[row].reshape(self._steps, law.size, self._steps, law.size)
+            signs, log_volumes = np.linalg.slogdet(np.einsum("titj->tij", blocks))
+            drawn = -(normals[row] ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2 - log_volumes
+            stated = law.log_likelihood(actions[row : row + 1])[0]
+            is_compared |= bool(signs.any())
+            for step in np.flatnonzero(
+                (signs != 0) & (np.abs(stated - drawn) > _LOG_TOLERANCE * law.size)
+            ):
                 return (
-                    f"it gives an episode a log-likelihood of {stated:.4g}, but draws it with a "
-                    f"log density of {drawn:.4g}"
+                    f"it gives the action at step {step + 1} a log-likelihood of "
+                    f"{stated[step]:.4g},"
+                    f"but draws it with a log density of {drawn[step]:.4g}"
                 )
         if not is_compared:
             self._notes.append(f"the density of {type(law).__name__} could not be tested.")
@@ -163,15 +176,18 @@ class LawContract:
 
     def _frequencies_of(self, law: Disturbance) -> str | None:
         drawn = law.from_normal(self._rng.standard_normal((_DRAWS, min(self._steps, 3), law.size)))
-        episodes, counts = np.unique(drawn, axis=0, return_counts=True)
-        expected = _DRAWS * np.exp(law.log_likelihood(episodes).sum(axis=1))
-        scores = np.abs(counts - expected) / np.sqrt(np.maximum(expected, 10))
-        if scores[worst := scores.argmax()] > 5:
-            return (
-                f"it gives the actions {episodes[worst].ravel().tolist()!r:.80} a probability of "
-                f"{expected[worst] / _DRAWS:.3g}, but draws them {counts[worst] / _DRAWS:.3g} of "
-                "the time"
+        stated = law.log_likelihood(drawn).cumsum(axis=1)
+        for steps in range(1, drawn.shape[1] + 1):
+            starts, rows, counts = np.unique(
+                drawn[:, :steps], return_index=True, return_counts=True, axis=0
             )
+            expected = _DRAWS * np.exp(stated[rows, steps - 1])
+            scores = np.abs(counts - expected) / np.sqrt(np.maximum(expected, 10))
+            if scores[worst := scores.argmax()] > 5:
+                return (
+                    f"it gives the actions {starts[worst].ravel().tolist()!r:.80} a probability of "
+                    f"{expected[worst] / _DRAWS:.3g}, but draws {counts[worst] / _DRAWS:.3g} so"
+                )
         return None
 
     def _coordinates(self) -> str | None:

@@ -1,6 +1,5 @@
 """Lists what is installed."""
 
-import inspect
 from typing import Annotated, get_args
 
 from ..core.choices import one_of
@@ -19,7 +18,7 @@ def available(kind: str) -> dict[str, str]:
 
 def _summary(kind: Kind, name: str) -> str:
     try:
-        return (inspect.getdoc(load_plugin(kind, name)) or "").partition("\n")[0]
+        return (load_plugin(kind, name).__doc__ or "").strip().partition("\n")[0]
     except Exception as error:  # one broken plug-in must not hide the rest
         return f"Cannot be loaded: {headline(error)}"
 

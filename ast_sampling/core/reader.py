@@ -85,7 +85,7 @@ def read_batch(result: Any, count: int, horizon: int) -> Simulated:
             simulated.flag(rows[:, None] & (np.arange(horizon) == lengths[:, None] - 1), message)
 
     if "distance" in infos:
-        distances = _numbers("the distance", _one_each("the distance", infos["distance"], count))
+        distances = _numbers("the distance", infos["distance"]).reshape(count, -1).min(axis=1)
         simulated.distances = distances.astype(float)
         flag_the_end(np.isnan(distances), _NAN_DISTANCE)
     for name, series in leaves(infos):
@@ -190,6 +190,8 @@ def _split(arrays: Any, count: int, horizon: int) -> tuple[Tree, Tree]:
     traces: Tree = {}
     infos: Tree = {}
     for name, value in arrays.items():
+        if value is None:
+            continue
         if isinstance(value, Mapping):
             for tree, branch in zip((traces, infos), _split(value, count, horizon), strict=True):
                 if branch:

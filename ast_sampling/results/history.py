@@ -139,7 +139,7 @@ class History:
             **rows,
             initial_states=column(states, np.empty((0, len(names)))),
             _starts=np.cumsum(stored) - stored,
-            left_out=episodes - len(stored),
+            left_out=max(episodes - len(stored), 0),
             _names=names,
             _steps=_Steps(read, len(problem["disturbance"]["names"])),
         )

@@ -66,7 +66,7 @@ def judge(
 
 def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
     first = next(iter(run.saved_errors.values()), None)
-    if first is not None and (fault or run.errors > max_errors):
+    if first is not None and (fault or run.errors > max_errors or run.errors >= run.episodes):
         count = "Episodes" if run.status == "unfinished" else counted(run.errors, "episode")
         cause = f"{count} ended in an error. The first: {first.message}\n{first.traceback}"
         return Doubt("error", "No verdict: no failure found, but there were errors", cause.rstrip())

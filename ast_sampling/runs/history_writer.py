@@ -88,7 +88,8 @@ class HistoryWriter:
         """All episodes below this number have come, but for those that were abandoned."""
         for first in sorted(self._waiting):
             self._admit(*self._waiting.pop(first))
-        self.extent.next_episode = episodes
+        # Resumed work passes its checkpoints again, while the history is further on already.
+        self.extent.next_episode = max(self.extent.next_episode, episodes)
 
     def _admit(self, rows: Tree, steps: list[Tree] | None) -> None:
         extent, lengths = self.extent, rows["lengths"].astype(np.int64)

@@ -29,6 +29,7 @@ from .searching import Search, SearchRound, search_state
 from .settings import Settings
 
 _HORIZON = 6
+_FEWEST_ITERATIONS, _MOST_EPISODES = 4, 20_000  # of the search that is stopped and resumed
 
 
 class _Walk(ASTSimulator):
@@ -80,7 +81,6 @@ class SolverContract:
     def __init__(self, kind: type[Solver], settings: Settings) -> None:
         self._kind, self._settings = kind, settings
         self._options = kind.Options.read(settings.solver_options, f"{settings.solver} option")
-        self._notes: list[str] = []
 
     def report(self) -> CheckReport:
         searching = (
@@ -96,7 +96,7 @@ class SolverContract:
             "resuming": (
                 self._resuming,
                 "Name every attribute that changes in saved, or return it from get_state, as "
-                "arrays, numbers, text, lists and dictionaries.",
+                "arrays, numbers, text, lists, and dictionaries with text for keys.",
             ),
             "rough problems": (
                 self._rough,
@@ -106,13 +106,17 @@ class SolverContract:
             "units": (self._units, "Work in normals, and compare distances only with each other."),
             "hints": (self._hints, "Use what start_from is given, or do not define it."),
         }
-        return CheckReport(defects_of({"searching": searching}) or defects_of(others), self._notes)
+        return CheckReport(defects_of({"searching": searching}) or defects_of(others), [])
 
     def _create(
-        self, problem: Problem, folder: Path | None = None, hints: Tree | None = None
+        self,
+        problem: Problem,
+        settings: Settings,
+        folder: Path | None = None,
+        hints: Tree | None = None,
     ) -> Store:
-        state = search_state(SearchRound.of(self._settings, problem.horizon))
-        return create_run(folder, describe(locate(problem)), self._settings, state, hints)
+        state = search_state(SearchRound.of(settings, problem.horizon))
+        return create_run(folder, describe(locate(problem)), settings, state, hints)
 
     def _go_on(
         self,
@@ -125,14 +129,18 @@ class SolverContract:
         solver = self._kind(problem, self._options, self._settings.seed)
         if not takes_hints:  # the first call alone, since a solver may make its own later
             vars(solver)["start_from"] = lambda *_: vars(solver).pop("start_from")
-        settings = self._settings.model_copy(update={"workers": workers})
+        settings = Settings.changed(read_result(store).settings, {"workers": workers})
         Run(store, settings, on_progress, checkpoint_seconds=0).perform(Search(problem, solver))
         return read_result(store)
 
     def _search(
-        self, problem: Problem, hints: Tree | None = None, takes_hints: bool = True
+        self,
+        problem: Problem,
+        hints: Tree | None = None,
+        takes_hints: bool = True,
+        settings: Settings | None = None,
     ) -> Result:
-        with self._create(problem, hints=hints) as store:
+        with self._create(problem, settings or self._settings, hints=hints) as store:
             return self._go_on(problem, store, takes_hints=takes_hints)
 
     def _searching(self) -> str | None:
@@ -151,7 +159,16 @@ class SolverContract:
 
     def _resuming(self) -> str | None:
         problem = _walk(_Walk(error_share=0.01))
-        whole, saved_state = self._search(problem), False
+        settings = self._settings
+        while (
+            len((whole := self._search(problem, settings=settings)).progress) < _FEWEST_ITERATIONS
+        ):
+            if whole.episodes > _MOST_EPISODES:
+                return (
+                    f"it cannot be tested, since {whole.episodes:,} episodes make too few "
+                    "iterations"
+                )
+            settings = settings.model_copy(update={"episodes": 4 * whole.episodes})
 
         def cut_at(share: float) -> Callable[[Progress], None]:
             def on_progress(progress: Progress) -> None:
@@ -160,16 +177,14 @@ class SolverContract:
 
             return on_progress
 
-        with tempfile.TemporaryDirectory() as folder, self._create(problem, Path(folder)) as store:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            self._create(problem, settings, Path(folder)) as store,
+        ):
             for share in (0.35, 0.7):
                 with contextlib.suppress(_Cut):
                     self._go_on(problem, store, cut_at(share))
-                saved_state |= store.read("run")[0]["checkpoint"]["solver"] is not None
             resumed = self._go_on(problem, store, workers=1)
-            if not saved_state:
-                self._notes.append(
-                    "no iteration ended in time, so resuming went untested. Try more episodes."
-                )
             return _difference(whole, resumed, "a search that was stopped and resumed")
 
     def _rough(self) -> str | None:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ..core.arrays import Array, Floats
 from ..core.episodes import Episodes
+from ..core.errors import InputError
 from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
@@ -99,6 +100,11 @@ class GA(Solver):
                 signal @ weights["hidden_0.kernel"] + weights["hidden_0.bias"][:, None]
             )
             draw = hidden @ weights["output.kernel"] + weights["output.bias"][:, None]
-            previous, law_state = space.disturbance.next_actions(draw[:, 0], previous, law_state)
+            try:
+                previous, law_state = space.disturbance.next_actions(
+                    draw[:, 0], previous, law_state
+                )
+            except InputError:  # The law looks ahead. This is only what the network sees next.
+                previous, law_state = space.disturbance.from_normal(draw, previous)[:, 0], None
             draws.append(draw[:, 0])
         return np.hstack(draws)

@@ -133,6 +133,7 @@ class _SoFar(NamedTuple):
     before: Floats | None  # the actions before the first of the normals
     normals: Floats
     last: Floats
+    width: int  # the steps that the law gives for one: more, if it has a weight for each
 
 
 def _stepped(
@@ -144,20 +145,21 @@ def _stepped(
 ) -> tuple[Floats, _SoFar]:
     # A policy may have taken other actions than the law gave. It then goes on from those.
     if state is None or not (previous is None or np.array_equal(previous, state.last)):
-        before, history = None if previous is None else previous.copy(), normals[:, None].copy()
-    else:
-        before, history = state.before, np.hstack([state.normals, normals[:, None]])
-    actions = from_normal(law, history.copy(), before)
-    if (
-        state
-        and history.shape[1] > 1
-        and not np.allclose(actions[:, -2], state.last, 1e-6, 1e-6 * law.scale)
-    ):
+        before = None if previous is None else previous.copy()
+        actions = from_normal(law, normals[:, None].copy(), before)
+        return actions[:, 0], _SoFar(
+            before, normals[:, None].copy(), actions[:, 0].copy(), actions.shape[1]
+        )
+
+    history, step = np.hstack([state.normals, normals[:, None]]), state.normals.shape[1]
+    to_come = np.zeros((len(normals), max(state.width - step - 1, 0), law.size))
+    actions = from_normal(law, np.hstack([history, to_come]), state.before)
+    if not np.allclose(actions[:, step - 1], state.last, 1e-6, 1e-6 * law.scale):
         raise InputError(
             f"{type(law).__name__} cannot be run a step at a time, since its from_normal lets "
             "later normals change an action. Define next_actions, or use a solver without a policy"
         )
-    return actions[:, -1], _SoFar(before, history, actions[:, -1].copy())
+    return actions[:, step], state._replace(normals=history, last=actions[:, step].copy())
 
 
 def _unrolled(

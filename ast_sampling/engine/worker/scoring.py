@@ -46,6 +46,10 @@ def score(
             np.where(mask, values, 0.0).sum(axis=1)
             for values in (surprises, info["log_likelihood"], rewards, norms)
         )
+    if (is_odd := ~np.isfinite(surprise)).any():
+        steps_are_finite = np.isfinite(inputs.actions).all(axis=2) | ~mask
+        is_finite = steps_are_finite.all(axis=1) & np.isfinite(inputs.initial_states).all(axis=1)
+        simulated.reject(is_odd & ~is_finite, "the law gave an input that is NaN or infinite")
     simulated.reject(~(total < np.inf), _NOT_FINITE)
     errored = np.zeros(len(simulated), bool)
     errored[list(simulated.faults)] = True
