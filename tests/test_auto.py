@@ -85,6 +85,7 @@ def batches(monkeypatch):
     return sizes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [10, 1e9], ids=["solved", "never fails"])
 def test_lanes_make_fewer_batches_once_gains_are_rare(limit, batches):
     def count(**options):
@@ -97,6 +98,7 @@ def test_lanes_make_fewer_batches_once_gains_are_rare(limit, batches):
     assert count() < count(max_lanes=1) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpoint_seconds", [0, 1e9], ids=["checkpoint", "journal"])
 def test_a_search_cut_off_with_many_lanes_resumes_to_the_same_end(checkpoint_seconds, monkeypatch):
     problem = walk(FaultyWalk(["raise"], 0.002, limit=6), 10)

@@ -110,7 +110,7 @@ def test_a_problems_laws_are_both_checked(tmp_path):
 @pytest.mark.parametrize(
     "solver",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name != "cem"))
+        pytest.param(name, marks=[pytest.mark.slow] * (name != "random"))
         for name in [*available("solvers"), HILL_CLIMBER]
     ],
     ids=lambda name: name.rpartition(":")[2],

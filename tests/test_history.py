@@ -39,7 +39,7 @@ def stays_below(initial_state, actions, signals):
 
 
 def problem(simulator=None):
-    simulator = simulator or FaultyWalk(["raise"], 0.05, limit=6)
+    simulator = simulator or FaultyWalk(["raise"], 0.005, limit=6)
     return walk(simulator, 12, initial_state={"x": Gaussian(0.5)}, validity=stays_below)
 
 

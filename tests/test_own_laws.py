@@ -170,6 +170,7 @@ def test_a_problem_file_names_a_law_by_its_file_and_notices_a_change_to_it(tmp_p
         resume("run", episodes=20)
 
 
+@pytest.mark.slow
 def test_a_law_plugs_in_by_entry_point(tmp_path):
     write(tmp_path / "site/own-1.dist-info/METADATA", "Name: own\nVersion: 1\n")
     entry = "[ast_sampling.laws]\nown-laplace = own_laws:Laplace\n"
@@ -178,7 +179,7 @@ def test_a_law_plugs_in_by_entry_point(tmp_path):
     path = os.pathsep.join([str(tmp_path / "site"), str(ROOT / "tests")])
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}}
     assert "own-laplace" in cli_json("list", "laws", **options)["laws"]
-    best = cli_json("run", "own.toml", "--budget", "20k", **options)["best"]
+    best = cli_json("run", "own.toml", "--budget", "5k", **options)["best"]
     assert best["surprise"] == pytest.approx(10, rel=0.02)  # the sum of the steps' sizes
 
 

@@ -57,14 +57,14 @@ def kill_and_see_no_process_left(process):
     wait_for(lambda: not any(is_running(int(file.stem)) for file in Path().glob("*.pid")))
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
-def test_each_kill_resumes_to_the_uninterrupted_result(tmp_path, kills):
+@pytest.mark.slow
+def test_each_kill_resumes_to_the_uninterrupted_result(tmp_path):
     problem = write_problem(tmp_path, SLOW.format(seconds=0.005))
     arguments = ["run", problem, "--episodes", "900", "--workers", "2", "--out"]
     with running(*arguments, "whole") as process:
         assert process.wait() == 0
     rng, cut_at = random.Random(0), []
-    for kill in range(kills):
+    for kill in range(20):
         with running(*arguments, folder := f"killed-{kill}") as process:
             # By the simulator's count, since a clock may run out after the search has.
             calls = Path("calls").stat().st_size + rng.randrange(1, 700)

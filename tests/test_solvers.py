@@ -35,7 +35,13 @@ class Needle(ASTSimulator):
         return (3 if (actions * SIGNS).sum(axis=0).min() >= 4 else -1), None
 
 
-@pytest.mark.parametrize("solver", available("solvers"))
+@pytest.mark.parametrize(
+    "solver",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in LEARNERS[1:]))
+        for name in available("solvers")
+    ],
+)
 class TestEverySolver:
     def test_errors_workers_and_interruptions_change_nothing(self, solver, monkeypatch):
         problem = walk(FaultyWalk(["raise", "nan"], 0.01, limit=6), 10, initial_state=Gaussian(0.5))
