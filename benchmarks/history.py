@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ast_sampling import search
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def timed(budget: int, workers: int, history_mb: float | None) -> tuple[float, float]:
@@ -28,7 +28,6 @@ if __name__ == "__main__":
         (100_000, 1),
         (3_000_000, 0),
         (3_000_000, 1),
-        (30_000_000, 1),
     ):
         # In pairs, since the machine's speed drifts.
         pairs = [[timed(budget, workers, size) for size in (0, None)] for _ in range(ROUNDS)]

@@ -107,12 +107,10 @@ def test_a_problems_laws_are_both_checked(tmp_path):
     assert cli_json("check-law", f"{ROOT}/tests/own_laws.py:Drift", cwd=tmp_path)["passed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "solver",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] * (name != "random"))
-        for name in [*available("solvers"), HILL_CLIMBER]
-    ],
+    [*available("solvers"), HILL_CLIMBER],
     ids=lambda name: name.rpartition(":")[2],
 )
 def test_our_solvers_and_an_outsiders_keep_the_contract(solver):
@@ -151,6 +149,7 @@ BROKEN_SOLVERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", BROKEN_SOLVERS)
 def test_each_mistake_in_a_solver_is_named_first(check):
     assert check_solver(BROKEN_SOLVERS[check], episodes=40).defects[0].check == check.strip()

@@ -48,6 +48,7 @@ def test_validate_vehicle(tmp_path):
     assert after < 1.5 * before
 
 
+@pytest.mark.slow
 def test_own_simulator(tmp_path):
     summary = output_of("own_simulator.py", tmp_path)
     assert "Found a verified failure of Following" in summary

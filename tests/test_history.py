@@ -114,7 +114,7 @@ def test_it_stops_at_its_size_and_says_what_is_left_out():
     assert result.to_dict()["history"] == {"episodes": count, "with_steps": with_steps}
 
 
-@pytest.mark.parametrize("history_mb", [0.06, 9])
+@pytest.mark.parametrize("history_mb", [pytest.param(0.06, marks=pytest.mark.slow), 9])
 @pytest.mark.parametrize("goes_on_from", ["checkpoint", "journal", "another version"])
 def test_workers_and_interruptions_change_nothing(goes_on_from, history_mb, monkeypatch):
     options = SMALL | {"history_mb": history_mb}

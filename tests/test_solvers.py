@@ -38,7 +38,7 @@ class Needle(ASTSimulator):
 @pytest.mark.parametrize(
     "solver",
     [
-        pytest.param(name, marks=[pytest.mark.slow] * (name in LEARNERS[1:]))
+        pytest.param(name, marks=[pytest.mark.slow] * (name in LEARNERS))
         for name in available("solvers")
     ],
 )

@@ -1,6 +1,5 @@
 """The lines that pass between us and a program. docs/programs.md gives the protocol."""
 
-import codecs
 import json
 import sys
 from collections.abc import Callable, Mapping
@@ -54,7 +53,7 @@ def request_line(number: int, kind: str, content: Mapping[str, Any]) -> bytes:
 
 def read_answer(line: bytes, number: int, kind: str) -> dict[str, Any]:
     try:
-        answer = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
+        answer = json.loads(line.decode("utf-8-sig"))
     except UnicodeDecodeError:
         complaint: str | None = "wrote a line that is not UTF-8"
     except (ValueError, RecursionError):
