@@ -167,8 +167,7 @@ class LawContract:
             ):
                 return (
                     f"it gives the action at step {step + 1} a log-likelihood of "
-                    f"{stated[step]:.4g},"
-                    f"but draws it with a log density of {drawn[step]:.4g}"
+                    f"{stated[step]:.4g}, but draws it with a log density of {drawn[step]:.4g}"
                 )
         if not is_compared:
             self._notes.append(f"the density of {type(law).__name__} could not be tested.")

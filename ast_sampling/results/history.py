@@ -59,6 +59,12 @@ class Extent:
         return f"{held} To keep more than {self.megabytes:g} MB, raise --history-mb."
 
 
+def initial_states_of(rows: Tree) -> Floats:
+    """One for each row of a stored chunk, which holds a single one if all are the same."""
+    states = rows["initial_states"]
+    return np.broadcast_to(states, (len(rows["indices"]), states.shape[1]))
+
+
 class _Steps:
     """The actions and traces of a whole history, end to end. They are read on first use."""
 
@@ -130,10 +136,7 @@ class History:
             for name, kind in COLUMNS.items()
         }
         rows["outcomes"] = np.array(OUTCOMES)[rows["outcomes"]]
-        states = [
-            np.broadcast_to(each["initial_states"], (len(each["indices"]), len(names)))
-            for each in chunks
-        ]
+        states = [initial_states_of(each) for each in chunks]
         stored = rows["lengths"].astype(np.int64) * rows["has_steps"]
         return cls(
             **rows,

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.arrays import Ints, Tree, concatenate_trees, layout_of, leaves, map_tree
 from ..engine.jobs import Piece
 from ..problems.sources import digest
-from ..results.history import COLUMNS, OUTCOMES, ROWS, STEPS, Extent
+from ..results.history import COLUMNS, OUTCOMES, ROWS, STEPS, Extent, initial_states_of
 from ..results.store import Changes, Store
 
 _STEPS_SHARE = 0.5  # of the size, after which only an episode's row is stored
@@ -142,10 +142,7 @@ class HistoryWriter:
             self.extent = Extent(megabytes=self.extent.megabytes)
             self._deleted = list(all_rows)
             for key, rows in all_rows.items():
-                state = rows["initial_states"]
-                rows["initial_states"] = np.broadcast_to(
-                    state, (len(rows["indices"]), state.shape[1])
-                )
+                rows["initial_states"] = initial_states_of(rows)
                 is_earlier = rows["indices"] < episode
                 has_steps = rows["has_steps"]
                 for part, steps in ((has_steps, all_steps.get(key, [])), (~has_steps, None)):
