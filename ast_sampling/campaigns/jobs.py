@@ -12,8 +12,8 @@ from ..core.arrays import Tree
 from ..core.errors import InputError, SimulatorError
 from ..core.faults import Fault
 from ..core.problem import Problem
+from ..inventory.fingerprint import digest
 from ..problems.loading import locate
-from ..problems.sources import digest
 from ..runs.scenario import Scenario
 from ..runs.settings import Settings
 from ..workers.pool import Pool

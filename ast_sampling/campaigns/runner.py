@@ -15,9 +15,10 @@ from ..core.context import WORKER_INDICES
 from ..core.errors import InputError, SimulatorError
 from ..core.faults import Fault
 from ..core.problem import Problem
+from ..inventory.files import file_digest
 from ..problems.describe import describe
 from ..problems.loading import Located
-from ..problems.sources import file_digest, source_digests
+from ..problems.sources import source_digests
 from ..results.folders import lock_folder
 from ..results.result import Result, open_run
 from ..results.store import DATABASE, Store

@@ -14,9 +14,11 @@ from ..core.arrays import Tree
 from ..core.disturbances.base import Disturbance
 from ..core.reward import ASTReward
 from ..core.simulator import ASTSimulator
-from ..core.user_files import is_users
+from ..inventory.files import file_digest
+from ..inventory.fingerprint import digest
+from ..inventory.origins import is_users
 from .loading import Located
-from .sources import code_digest, digest, file_digest, file_of, source_digests
+from .sources import code_digest, file_of, source_digests
 
 _DEPTH = 5
 _LONGEST_LIST = 200

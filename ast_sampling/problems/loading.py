@@ -13,7 +13,7 @@ from ..core.plugins import load_plugin
 from ..core.problem import Problem
 from ..workers.processes import ProcessPool
 from .problem_file import read_problem_file
-from .references import existing_file, resolve, user_code
+from .references import existing_file, forget_edited_modules, resolve, user_code
 from .sources import guarded_script
 
 ProblemLike: TypeAlias = Problem | str | os.PathLike[str]
@@ -38,6 +38,7 @@ def locate(
     problem: ProblemLike, startup_timeout: float | None = None, reward: str | None = None
 ) -> Located:
     """With `startup_timeout`, the user's files are first imported in a process that can be lost."""
+    forget_edited_modules()
     if isinstance(problem, Problem):
         found = _locate_live(problem)
     elif isinstance(problem, str | os.PathLike):

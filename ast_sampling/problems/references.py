@@ -12,9 +12,9 @@ from typing import Any
 
 from ..core.choices import suggest
 from ..core.errors import InputError, SimulatorError, headline, user_traceback
-from ..core.user_files import is_users, module_file
-from ..workers.shipping import source_spec
-from .sources import file_digest
+from ..inventory.files import file_digest
+from ..inventory.origins import is_users, module_file
+from ..workers.importing import importer, source_spec
 
 # The user's modules that loading a problem has imported, with each one's file and its content then.
 _imported: dict[str, tuple[Path, str]] = {}
@@ -65,7 +65,7 @@ def _import_module(name: str, folder: Path) -> ModuleType:
         raise InputError(f"{name!r} is neither a .py file nor the name of a module")
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
-    with user_code(f"importing {name}"):
+    with noting_imports(), user_code(f"importing {name}"):
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -79,7 +79,8 @@ def _import_file(file: Path) -> ModuleType:
     folder = str(file.parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     importlib.invalidate_caches()
-    _forget_stale_modules(file.parent)
+    forget_edited_modules()
+    _forget_namesakes(file.parent)
     name = file.stem
     owner = getattr(sys.modules.get(name), "__file__", None)
     is_taken = name in sys.stdlib_module_names or (name in sys.modules and owner != str(file))
@@ -87,31 +88,49 @@ def _import_file(file: Path) -> ModuleType:
         name = f"ast_problem_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
     if name in sys.modules:
         return sys.modules[name]
-    before = set(sys.modules)
     spec = source_spec(name, str(file))
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        with user_code(f"importing {file}"):
+        with noting_imports(), user_code(f"importing {file}"):
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(module)  # type: ignore[union-attr]
     except BaseException:
         del sys.modules[name]
         raise
+    return module
+
+
+@contextlib.contextmanager
+def noting_imports() -> Iterator[None]:
+    """The user's modules that the block imports are ours to import again, once they are edited."""
+    before = set(sys.modules)
+    try:
+        yield
     finally:
         for new in sys.modules.keys() - before:
             if (source := module_file(new)) and is_users(source):
                 _imported[new] = source, file_digest(source)
-    return module
 
 
-def _forget_stale_modules(folder: Path) -> None:
-    """Have all imported afresh if one was edited, or if `folder` has another of the same name."""
+def forget_edited_modules() -> None:
+    if any(file_digest(file) != content for file, content in _imported.values()):
+        _forget_all()
 
-    def is_stale(name: str, file: Path, content: str) -> bool:
+
+def _forget_namesakes(folder: Path) -> None:
+    """Have all imported afresh if `folder` has another module of the same name."""
+
+    def is_hidden(name: str, file: Path) -> bool:
         top = name.partition(".")[0]
         has_namesake = (folder / f"{top}.py").is_file() or (folder / top).is_dir()
-        return (has_namesake and not file.is_relative_to(folder)) or file_digest(file) != content
+        return has_namesake and not file.is_relative_to(folder)
 
-    if any(is_stale(name, *source) for name, source in _imported.items()):
-        for name in _imported:
-            sys.modules.pop(name, None)
-        _imported.clear()
+    importer.forget(is_hidden)
+    if any(is_hidden(name, file) for name, (file, _) in _imported.items()):
+        _forget_all()
+
+
+def _forget_all() -> None:
+    for name in _imported:
+        sys.modules.pop(name, None)
+    importer.forget(lambda name, _: name in _imported)
+    _imported.clear()

@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import hashlib
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,24 +9,8 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..core.user_files import is_users, module_file
-
-
-def digest(content: str | bytes) -> str:
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def file_digest(path: Path) -> str:
-    """Of a file, or of everything in a folder."""
-    if path.is_dir():
-        files = sorted(each for each in path.rglob("*") if each.is_file() and each.suffix != ".pyc")
-        return digest("".join(f"{each.relative_to(path)}{file_digest(each)}" for each in files))
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return "unreadable"
+from ..inventory.fingerprint import digest
+from ..inventory.origins import is_users, module_file
 
 
 def _parse(file: Path) -> tuple[list[bytes], ast.Module] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import Ints, Tree, concatenate_trees, layout_of, leaves, map_tree
 from ..engine.jobs import Piece
-from ..problems.sources import digest
+from ..inventory.fingerprint import digest
 from ..results.history import COLUMNS, OUTCOMES, ROWS, STEPS, Extent, initial_states_of
 from ..results.store import Changes, Store
 

@@ -2,17 +2,23 @@
 
 import os
 import pickle
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 from ..core.errors import InputError
-from ..core.user_files import is_users, module_file
+from ..inventory.origins import is_users, module_file
+from ..inventory.reach import reach_of
+from .importing import Source
 from .shipping import Packed, pack
 
 MAX_BYTES = 2**30
+_OF_A_MACHINE = re.compile(r"HOME|USER|PWD|TMPDIR|(LD_LIBRARY_|PYTHON)?PATH|(RAY|CUDA)_.*")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class FileBundle:
     packed: bytes
     contents: dict[str, tuple[bytes, int]]
     working_folder: str
+    environment: dict[str, str]
 
     @classmethod
     def of(cls, value: Any, declared: Sequence[Path]) -> Self:
@@ -34,7 +41,12 @@ class FileBundle:
                 "to a cluster. Put the large ones on the nodes, and leave them out of files="
             )
         contents = {str(file): (file.read_bytes(), file.stat().st_mode) for file in files}
-        return cls(pack(value, moving=declared), contents, str(Path.cwd()))
+        return cls(
+            pack(value, moving=declared),
+            contents,
+            str(Path.cwd()),
+            _environment(reach_of(value).names),
+        )
 
     def open_in(self, root: str) -> bytes:
         """Lay the files out under `root`, move there, and return what `unpack` reads."""
@@ -48,8 +60,19 @@ class FileBundle:
         packed: Packed = pickle.loads(self.packed)
         folders = [os.path.join(self.working_folder, entry) for entry in packed.import_path]  # noqa: PTH118
         import_path = [root + folder for folder in folders if is_users(Path(folder))] + sys.path
-        files = {name: root + file for name, file in packed.files.items() if file in self.contents}
-        return pickle.dumps(Packed(import_path, files, packed.payload, root))
+        sources = {name: Source(root + file, text) for name, (file, text) in packed.sources.items()}
+        os.environ.update(self.environment)
+        return pickle.dumps(packed._replace(import_path=import_path, sources=sources, root=root))
+
+
+def _environment(names: Collection[str]) -> dict[str, str]:
+    """The variables that this program has set or mentions, but for those of a machine."""
+    at_start = psutil.Process().environ()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if (name in names or at_start.get(name) != value) and not _OF_A_MACHINE.fullmatch(name)
+    }
 
 
 def _users_sources() -> Iterator[Path]:

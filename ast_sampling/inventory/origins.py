@@ -1,0 +1,80 @@
+"""Tells the user's own code from libraries, and those from the tools around a search."""
+
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_FRAMEWORK = Path(__file__).parents[1]
+_OUR_PACKAGES = ("ast_sampling", "ast_simulators", "ast_rewards")
+_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+
+# These are large and full of caches, and nobody sets up a vehicle by assigning to them.
+_NUMERICAL = """
+    PIL cma contourpy dateutil google h5py jax jaxlib keras llvmlite lxml matplotlib ml_dtypes
+    mpl_toolkits mpmath networkx numba numpy optree pandas polars pyarrow pygame pyparsing pytz
+    scipy sklearn sympy tensorboard tensorboardX tensorflow tensorflow_probability tf_keras torch
+"""
+_PLUMBING = """
+    IPython _distutils_hack _pytest absl annotated_types antlr4 ast_sampling asttokens attr attrs
+    certifi charset_normalizer cloudpickle comm coverage debugpy elementpath execnet executing
+    filelock grpc hypothesis idna iniconfig ipykernel jedi jinja2 jupyter_client jupyter_core lark
+    lazy_loader markdown_it markupsafe msgpack packaging parso pkg_resources pluggy prompt_toolkit
+    psutil py pydantic pydantic_core pydevd pygments pytest ray requests rich selenium setuptools
+    six sortedcontainers threadpoolctl tornado tqdm traitlets trio typing_extensions
+    typing_inspection urllib3 wrapt xdist xmlschema yaml zmq
+"""
+_TOOLS = {*_NUMERICAL.split(), *_PLUMBING.split(), *sys.stdlib_module_names}
+
+
+@cache
+def is_users(file: Path) -> bool:
+    is_installed = "site-packages" in file.parts or any(map(file.is_relative_to, _INSTALLED))
+    return not is_installed and not file.is_relative_to(_FRAMEWORK)
+
+
+def module_file(name: str) -> Path | None:
+    """The file of an imported module. Ours have none: a run records our version instead."""
+    file = _file_of(sys.modules.get(name))
+    is_ours = name.partition(".")[0] in _OUR_PACKAGES
+    return Path(file) if file and file.endswith(".py") and not is_ours else None
+
+
+def is_users_module(name: str) -> bool:
+    return name == "__main__" or _kind(name, _file_of(sys.modules.get(name))) == "user"
+
+
+def is_tracked(name: str) -> bool:
+    """Whether a module may be part of the system: the user's, or a library such as a simulator."""
+    return name == "__main__" or _kind(name, _file_of(sys.modules.get(name))) != "tool"
+
+
+def tracked_modules() -> dict[str, ModuleType]:
+    """Those that are imported, but for the script."""
+    return {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if issubclass(type(module), ModuleType)
+        and _kind(name, _file_of(module)) != "tool"
+        and type(module).__name__ != "_LazyModule"
+        and vars(module).get("__name__") == name != "__main__"
+    }
+
+
+def _file_of(module: Any) -> str | None:
+    # Not by `getattr`, which would make a lazy module load.
+    is_module = issubclass(type(module), ModuleType)
+    file = object.__getattribute__(module, "__dict__").get("__file__") if is_module else None
+    return file if isinstance(file, str) else None
+
+
+@cache
+def _kind(name: str, file: str | None) -> str:
+    package = name.partition(".")[0]
+    if file is None or package == "ast_sampling":
+        return "tool"
+    if package not in _OUR_PACKAGES and is_users(Path(file)):
+        return "user"
+    return "tool" if package in _TOOLS or package.startswith(("__", "_sysconfig")) else "library"
