@@ -16,6 +16,7 @@ from .commands.search import assert_no_failure as assert_no_failure
 from .commands.search import search as search
 from .core.choices import one_of as one_of
 from .core.context import episode_folder as episode_folder
+from .core.context import episode_plan as episode_plan
 from .core.context import set_last_words as set_last_words
 from .core.context import worker_index as worker_index
 from .core.disturbances.base import Disturbance as Disturbance

@@ -3,10 +3,14 @@
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from .arrays import Floats
+from .space import Space
 
 # Set by a campaign, whose jobs each number their workers from 0.
 WORKER_INDICES = "AST_SAMPLING_WORKER_INDICES"
@@ -62,6 +66,39 @@ def set_last_words(text: str) -> None:
     """Text to add to this episode's error if the worker crashes or times out, such as a log."""
     if store := current.get(_outside_a_worker).set_last_words:
         store(text)
+
+
+@dataclass(frozen=True)
+class EpisodePlan:
+    """What is known of a problem's episodes before they start.
+
+    Attributes:
+        horizon: The most steps in one.
+        undisturbed: The action that disturbs nothing. None for a law that has none, as `Seeds`.
+    """
+
+    horizon: int
+    undisturbed: Floats | None
+
+
+_spaces: dict[int, Space] = {}  # by the id of a simulator, which need not be hashable
+
+
+def assign(simulator: object, space: Space) -> None:
+    """Note that `simulator` is to run episodes of `space`."""
+    _spaces[id(simulator)] = space
+    weakref.finalize(simulator, _spaces.pop, id(simulator), None)
+
+
+def episode_plan(simulator: object) -> EpisodePlan | None:
+    """The plan of the problem that a worker runs on `simulator`.
+
+    None for one that is called by hand or by another simulator, whose steps and actions need not
+    be the problem's.
+    """
+    if (space := _spaces.get(id(simulator))) is None:
+        return None
+    return EpisodePlan(space.horizon, space.disturbance.mode.copy() if space.has_mode else None)
 
 
 def folder_name(episodes: range) -> str:

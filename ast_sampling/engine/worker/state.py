@@ -64,6 +64,8 @@ class Worker:
             for _ in range(setup.n_envs):
                 self.simulators.append(self._build_simulator(setup))
             self.simulator.check_channels(self.space.disturbance.names, self.space.initial.names)
+            for simulator in self.simulators:
+                context.assign(simulator, self.space)
             self.monitor = setup.problem.monitor(self.simulator)
             self.signals = self.monitor.signals
             self.reward.prepare(self.signals)
