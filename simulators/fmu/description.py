@@ -1,9 +1,10 @@
 """Reads what an FMU says about itself, and refuses one that cannot be run here."""
 
+import io
 import itertools
 import math
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -13,6 +14,7 @@ import numpy as np
 
 from ast_sampling import InputError, one_of
 
+_XML = "modelDescription.xml"
 _NUMBER_TYPES = {"Real": "float64", "Integer": "int32", "Boolean": "bool"} | {
     name: name.lower()
     for name in ["Float32", "Float64"]
@@ -91,13 +93,24 @@ class Group:
             for run in runs
         ]
 
+    def nearest(self, values: Sequence[float]) -> list[Any]:
+        return [owner.nearest(value) for owner, value in zip(self.owners, values, strict=True)]
+
+    def by_variable(self, values: Sequence[Any]) -> dict[Variable, list[Any]]:
+        remaining = iter(values)
+        return {each: [*itertools.islice(remaining, each.size)] for each in self.variables}
+
 
 class Description:
-    """The facts that running a co-simulation FMU takes."""
+    """The facts that running a co-simulation FMU takes.
+
+    Attributes:
+        takes_any_step: Whether its communication step can vary. None if it does not say.
+    """
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        model = _read_model(file)
+        model, xml = _read_model(file)
         interface, experiment = model.coSimulation, model.defaultExperiment
         self.is_fmi2: bool = model.fmiVersion == "2.0"
         self.token: str = model.guid
@@ -107,9 +120,11 @@ class Description:
         self.is_single_use: bool = interface.canBeInstantiatedOnlyOncePerProcess
         self.start_time = _number(experiment, "startTime") or 0.0
         self.tolerance = _number(experiment, "tolerance")
-        self.time_step = _number(experiment, "stepSize") or _number(
-            interface, "fixedInternalStepSize"
-        )
+        self.internal_step = _number(interface, "fixedInternalStepSize")
+        self.time_step = _number(experiment, "stepSize") or self.internal_step
+        varies = "canHandleVariableCommunicationStepSize"
+        is_said = varies in xml.find("CoSimulation").attrib
+        self.takes_any_step: bool | None = getattr(interface, varies) if is_said else None
         self.variables = {each.name: self._variable(each) for each in model.modelVariables}
 
     def _variable(self, variable: Any) -> Variable:
@@ -138,7 +153,7 @@ class Description:
 def _misfit(field: str, variable: Variable) -> str | None:
     if not variable.is_number and (field, variable.type) != ("parameters", "String"):
         return f"is of type {variable.type}, and only numbers and booleans are supported here"
-    if field == "inputs" and variable.causality != "input":
+    if field in ("inputs", "controls") and variable.causality != "input":
         return f"is not an input: its causality is {variable.causality}"
     if field in ("parameters", "initial_state"):
         if variable.causality == "structuralParameter":
@@ -150,26 +165,45 @@ def _misfit(field: str, variable: Variable) -> str | None:
     return None
 
 
-def _read_model(file: Path) -> Any:
+def _read_model(file: Path) -> tuple[Any, Any]:
+    """The model description as FMPy reads it, and its XML."""
     import fmpy
+    from lxml import etree  # type: ignore[import-untyped]
 
     if not file.is_file():
         raise InputError(f"there is no file {file}")
     try:
+        with zipfile.ZipFile(file) as archive:
+            xml = etree.fromstring(archive.read(_XML))
         # Many exporters bend the schema in ways that do not matter here.
-        model = fmpy.read_model_description(file, validate=False)
+        model = fmpy.read_model_description(_with_constants_mended(xml) or file, validate=False)
     except zipfile.BadZipFile:
         raise InputError(f"{file.name} is not an FMU: it is not a ZIP archive") from None
     except Exception as error:  # FMPy raises bare ones
-        raise InputError(
-            f"{file.name} is not an FMU: its modelDescription.xml cannot be read ({error})"
-        ) from None
+        raise InputError(f"{file.name}: its {_XML} cannot be read ({error})") from None
     if model.fmiVersion == "1.0":
         raise InputError(f"{file.name} is for FMI 1.0. Export it for FMI 2 or 3")
     if model.coSimulation is None:
         kind = "model exchange" if model.modelExchange else "scheduled execution"
         raise InputError(f"{file.name} is for {kind}. Export it for co-simulation, with a solver")
-    return model
+    return model, xml
+
+
+def _with_constants_mended(xml: Any) -> io.BytesIO | None:
+    """An archive that FMPy can read, if it would refuse `xml` for calling a parameter constant."""
+    from lxml import etree
+
+    constants = xml.xpath(
+        "ModelVariables/*[@variability='constant' and not(@initial)]"
+        "[@causality='parameter' or @causality='calculatedParameter']"
+    )
+    if not constants:
+        return None
+    for variable in constants:
+        variable.set("initial", "exact")
+    with zipfile.ZipFile(mended := io.BytesIO(), "w") as archive:
+        archive.writestr(_XML, etree.tostring(xml))
+    return mended
 
 
 def _require_library(file: Path, identifier: str, is_fmi2: bool) -> None:

@@ -5,18 +5,19 @@ import contextlib
 import ctypes
 import functools
 import itertools
+import math
 import os
 import shutil
 import tempfile
 import weakref
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ast_sampling import InputError, SimulatorError
 
-from .description import Description, Group
+from .description import Description, Group, Variable
 
 _PREFIX, _LOCK = "ast-sampling-fmu-", "ast-sampling.lock"
 _OK, _DISCARD, _FATAL = 0, 2, 4  # statuses of a call
@@ -68,12 +69,13 @@ class Instance:
     """Turns each failed call into a `SimulatorError` that holds the FMU's log.
 
     Attributes:
-        is_lost: It has had a fatal error, after which the standard allows no call at all.
+        is_lost: It allows no call at all, since it has had a fatal error or has been closed.
     """
 
     def __init__(self, description: Description, folder: Path) -> None:
         from fmpy import fmi2, fmi3
 
+        _log.clear()
         self._description = description
         self.is_lost = self._is_running = False
         self._states: weakref.WeakSet[State] = weakref.WeakSet()
@@ -105,20 +107,27 @@ class Instance:
             _log.clear()
             raise SimulatorError(f"{self._description.file.name}: {error}\n{log}") from None
 
-    def initialise(self, variables: Group, values: Sequence[Any]) -> None:
-        start = {
-            "tolerance": self._description.tolerance,
-            "startTime": self._description.start_time,
+    def initialise(self, values: Mapping[Variable, Sequence[Any]], stop_time: float | None) -> None:
+        model = self._description
+        experiment = {
+            "tolerance": model.tolerance,
+            "startTime": model.start_time,
+            "stopTime": stop_time,
         }
-        self.set(variables, values)
+        if model.is_fmi2:
+            with self._reporting():
+                self._fmu.setupExperiment(**experiment)
+        self._set_each({key: each for key, each in values.items() if key.causality != "input"})
         with self._reporting():
-            if self._description.is_fmi2:
-                self._fmu.setupExperiment(**start)
-                self._fmu.enterInitializationMode()
-            else:
-                self._fmu.enterInitializationMode(**start)
+            self._fmu.enterInitializationMode(**({} if model.is_fmi2 else experiment))
+        # FMI 2 allows inputs no sooner, and some FMUs lose those that come sooner.
+        self._set_each({key: each for key, each in values.items() if key.causality == "input"})
+        with self._reporting():
             self._fmu.exitInitializationMode()
         self._is_running = True
+
+    def _set_each(self, values: Mapping[Variable, Sequence[Any]]) -> None:
+        self.set(Group(values), [*itertools.chain(*values.values())])
 
     def try_reset(self) -> bool:
         """Go back to the state after loading, and say whether the FMU could."""
@@ -155,7 +164,15 @@ class Instance:
                 if may_have_ended and self._fmu.getBooleanStatus(_TERMINATED):
                     return True
                 raise
-        return not self._description.is_fmi2 and result[1]
+            if self._description.is_fmi2:
+                return False
+            _, has_ended, is_early, reached = result
+            if is_early and not has_ended and not math.isclose(reached, time + length):
+                raise RuntimeError(
+                    f"fmi3DoStep returned at {reached:g} s instead of {time + length:g} s, "
+                    "though it was not allowed to return early"
+                )
+        return has_ended
 
     def save(self) -> "State":
         with self._reporting():
@@ -163,13 +180,15 @@ class Instance:
         self._states.add(state)
         return state
 
+    def owns(self, state: "State") -> bool:
+        return state in self._states
+
     def try_restore(self, state: "State") -> bool:
-        """Go back to `state`, and say whether it is this instance's own."""
-        if state not in self._states:
-            return False
-        with self._reporting():
+        """Go back to one of its own states, and say whether the FMU could."""
+        with contextlib.suppress(SimulatorError), self._reporting():
             self._fmu.setFMUState(state.handle)
-        return True
+            return True
+        return False
 
     def close(self) -> None:
         for state in list(self._states):
@@ -178,7 +197,21 @@ class Instance:
             with contextlib.suppress(SimulatorError), self._reporting():
                 self._fmu.terminate()
         if not self.is_lost:
+            self.is_lost = True
             self._fmu.freeInstance()
+
+    def has_left_memory(self) -> bool:
+        """After `close`: whether the library is gone, with its globals. Many C++ ones stay."""
+        import fmpy
+
+        if os.name != "posix":
+            return False  # the safe answer, where there is no RTLD_NOLOAD to ask with
+        try:
+            library = ctypes.CDLL(self._fmu.dll._name, os.RTLD_NOLOAD)
+        except OSError:
+            return True
+        fmpy.freeLibrary(library._handle)
+        return False
 
 
 class State:

@@ -1,10 +1,9 @@
 """A co-simulation FMU of FMI 2 or 3, run through FMPy."""
 
-import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ast_sampling import (
     Lane,
     Signals,
     SimulatorError,
+    episode_plan,
     flat_signals,
     one_of,
     require_extra,
@@ -22,17 +22,13 @@ from ast_sampling import (
 
 from ..adapter import Floats, match_channels, names, table
 from ..external import TrackedFile, build_each
+from .clock import Clock
+from .control import Control
 from .description import Description, Group, Variable
-from .instance import Instance, State, Unpacked
+from .run import Reading, Start, Wiring
+from .session import Restart, Session, Snapshot
 
-
-class _Progress(NamedTuple):
-    """An episode so far."""
-
-    s_0: Floats
-    steps: int = 0
-    values: Sequence[Any] = ()  # of the outputs, then of the failure flag and the distance
-    has_ended: bool = False
+_RESTARTS = {"reset": Restart.RESET, "reload": Restart.RELOAD}
 
 
 class FMU(ASTSimulator):
@@ -40,15 +36,21 @@ class FMU(ASTSimulator):
 
     Args:
         file: The .fmu.
-        inputs: The inputs that the action's channels set, in their order.
+        inputs: The inputs that the action's channels set, in their order. With a controller, a
+            channel may instead be added to one of `controls`, or to `observation.SIGNAL`.
         initial_state: The parameters or start values that the initial state sets, in its order.
         parameters: Fixed values, by name.
         outputs: The variables to record as signals, or a mapping from signals' names to them. By
             default, every output that is a number or a boolean.
         failure: The variable that is true, or not 0, when the system has failed.
         distance: The variable that says how close it is. Without `failure`, it fails at 0.
-        time_step: In seconds. By default the one in the model description.
-        restart: "reload" loads the FMU anew for each episode, for one whose reset is faulty.
+        controller: Maps the signals, by name, to the values of `controls`, once an action.
+        controls: The inputs that the controller sets.
+        time_step: The seconds in an action. By default the step in the model description.
+        communication_step: The seconds in one call of the FMU. By default its own step if that
+            is fixed, and else `time_step`.
+        stop_time: What the FMU is told. By default the time at the problem's horizon.
+        restart: "reload" never resets the FMU, for one that a reset crashes.
         actors, lanes: What its signals show, for rewards and reports.
     """
 
@@ -64,7 +66,11 @@ class FMU(ASTSimulator):
         outputs: Sequence[str] | Mapping[str, str] | None = None,
         failure: str | None = None,
         distance: str | None = None,
+        controller: Any = None,
+        controls: Sequence[str] | None = None,
         time_step: float | None = None,
+        communication_step: float | None = None,
+        stop_time: float | None = None,
         restart: str = "reset",
         actors: Sequence[Actor | Mapping[str, Any]] = (),
         lanes: Sequence[Lane | Mapping[str, Any]] = (),
@@ -73,31 +79,34 @@ class FMU(ASTSimulator):
         if not isinstance(file, str | os.PathLike):
             raise InputError(f"file must be the path of an FMU, not {file!r:.80}")
         self._model = model = Description(Path(file).absolute())
-        self._inputs = _find_each(model, "inputs", inputs)
+        self._outputs = _read_outputs(model, outputs, distance)
+        self._control = Control(model, inputs, controller, controls, self._outputs)
         self._initial = _find_each(model, "initial_state", initial_state)
         self._fixed: dict[Variable, list[Any]] = {}
         self.set_parameters(table("parameters", parameters))
-        self._outputs = _read_outputs(model, outputs, distance)
         self._verdict = {
             field: model.find(field, name)
             for field, name in (("failure", failure), ("distance", distance))
             if name is not None
         }
-        self._read = Group([*self._outputs.values(), *self._verdict.values()])
+        if time_step is None and not (time_step := model.time_step):
+            raise InputError(f"{model.file.name} names no step size, so give time_step")
         self._signals = self._read_signals(time_step, actors, lanes)
-        self._reloads = one_of("restart", restart, ("reset", "reload")) == "reload"
-        self._unpacked: Unpacked | None = None
-        self._instance: Instance | None = None
-        self._is_used = False
-        self._history: list[Floats] = []
-        self._progress = _Progress(np.empty(0))
-        # Only then does the framework see these methods, and use them.
-        if model.can_save_state and not self._reloads:
+        self._clock = Clock.of(model, time_step, communication_step, stop_time)
+        self._restart = _RESTARTS[one_of("restart", restart, _RESTARTS)]
+        self._session: Session | None = None
+        self._running_controller: Any = None
+        self._reading = Reading(())
+        # Only then does the framework see these methods, and use them. A snapshot holds nothing of
+        # a controller's memory, or of a subclass's.
+        has_all_state = controller is None and not self._overrides("reset", "closed_loop_step")
+        if model.can_save_state and self._restart is Restart.RESET and has_all_state:
             vars(self).update(clone_state=self._clone, restore_state=self._restore)
 
-    def _read_signals(self, time_step: float | None, actors: Any, lanes: Any) -> Signals:
-        if time_step is None and not (time_step := self._model.time_step):
-            raise InputError(f"{self._model.file.name} names no step size, so give time_step")
+    def _overrides(self, *methods: str) -> bool:
+        return any(getattr(type(self), name) is not getattr(FMU, name) for name in methods)
+
+    def _read_signals(self, time_step: float, actors: Any, lanes: Any) -> Signals:
         named = self._outputs | {k: v for k, v in self._verdict.items() if k == "distance"}
         units = {name: each.unit for name, each in named.items() if each.unit}
         signals = Signals(
@@ -109,7 +118,7 @@ class FMU(ASTSimulator):
         return signals
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_unpacked": None, "_instance": None}  # a copy loads its own
+        return vars(self) | {"_session": None, "_running_controller": None}  # a copy loads its own
 
     def get_parameters(self) -> dict[str, Any]:
         return dict(super().get_parameters()) | {"file": TrackedFile(self._model.file)}
@@ -118,116 +127,97 @@ class FMU(ASTSimulator):
         """Change the FMU's fixed parameters, from the next episode on."""
         for name, value in _dotted(parameters).items():
             variable = self._model.find("parameters", name)
-            for field, group in (("inputs", self._inputs), ("initial_state", self._initial)):
-                if variable in group.variables:
-                    raise InputError(f"{name} is in both parameters and {field}")
+            if variable in self._control.searched.variables:
+                raise InputError(
+                    f"{name} is in both parameters and inputs. It starts at its undisturbed value; "
+                    "to start it at another, list it in initial_state"
+                )
+            if variable in self._initial.variables:
+                raise InputError(f"{name} is in both parameters and initial_state")
             self._fixed[variable] = variable.fixed_values(value)
 
     def check_channels(self, action: Sequence[str], initial_state: Sequence[str]) -> None:
-        match_channels("inputs", [each.name for each in self._inputs.owners], action)
+        match_channels("inputs", self._control.channels, action)
         match_channels("initial_state", [each.name for each in self._initial.owners], initial_state)
 
     def describe_signals(self) -> Signals:
-        if self._instance is None:  # so that an FMU that cannot run is refused before the search
-            self._load()
+        # So that what cannot run is refused before the search.
+        self._planned_start()
+        self._control.new_controller()
+        self._loaded()
         return self._signals
 
     def reset(self, s_0: Floats) -> Floats:
-        values = [value for each in self._fixed.values() for value in each]
-        values += _values_for(self._initial, s_0)
-        instance = self._fresh_instance()
-        self._is_used = True
-        instance.initialise(Group([*self._fixed, *self._initial.variables]), values)
-        self._history, self._progress = [], _Progress(s_0.copy(), 0, instance.get(self._read))
-        return self._observation()
+        undisturbed, stop_time = self._planned_start()
+        initial = self._initial.by_variable(self._initial.nearest(s_0.tolist()))
+        self._running_controller = self._control.new_controller()
+        start = Start({**undisturbed, **self._fixed, **initial}, stop_time)
+        self._reading = self._loaded().begin(start)
+        return np.array(self._reading.signals, float)
+
+    def _planned_start(self) -> Start:
+        """What the problem adds to an episode's start."""
+        # A subclass that takes its own steps may make anything of an action.
+        if (plan := episode_plan(self)) is None or self._overrides("closed_loop_step"):
+            return Start({}, self._clock.stop(None))
+        control, stop_time = self._control, self._clock.stop(plan.horizon)
+        if plan.undisturbed is None:
+            return Start({}, stop_time)
+        values = control.searched_values(plan.undisturbed.tolist())
+        return Start(control.searched.by_variable(values), stop_time)
 
     def closed_loop_step(self, action: Floats) -> Floats:
-        instance, steps, length = self._running(), self._progress.steps, self._signals.time_step
-        assert length is not None
-        instance.set(self._inputs, _values_for(self._inputs, action))
-        has_ended = instance.step(self._model.start_time + steps * length, length)
-        self._history.append(action.copy())
-        values = instance.get(self._read)
-        if any(value != value for value in values):  # a NaN flag would pass for a failure
-            culprit = self._read.owners[np.isnan(np.array(values, float)).argmax()]
-            raise SimulatorError(f"{self._model.file.name} gave NaN for {culprit.name}")
-        self._progress = _Progress(self._progress.s_0, steps + 1, values, has_ended)
-        return self._observation()
+        session, channels = self._running(), action.tolist()
+        inputs = self._control.searched_values(channels)
+        if (controller := self._running_controller) is not None:
+            inputs += self._control.commanded_values(channels, controller, self._named_signals())
+        self._reading = session.act(inputs)
+        return np.array(self._reading.signals, float)
 
     def is_goal(self) -> bool:
-        if "failure" in self._verdict:
-            return bool(self._progress.values[-len(self._verdict)])
-        return "distance" in self._verdict and self._progress.values[-1] <= 0
+        return self._reading.has_failed
 
     def is_terminal(self) -> bool:
-        return self._progress.has_ended
+        return self._reading.has_ended
 
     def get_reward_info(self) -> dict[str, Any]:
-        info: dict[str, Any] = {}
-        values, start = self._progress.values, 0
+        distance = {"distance": self._reading.distance} if "distance" in self._verdict else {}
+        return self._named_signals() | distance
+
+    def _named_signals(self) -> dict[str, Any]:
+        named: dict[str, Any] = {}
+        values, start = self._reading.signals, 0
         for name, variable in self._outputs.items():
             if variable.shape:
                 row = np.array(values[start : start + variable.size], variable.dtype)
-                info[name] = row.reshape(variable.shape)
+                named[name] = row.reshape(variable.shape)
             else:
-                info[name] = bool(values[start]) if variable.type == "Boolean" else values[start]
+                named[name] = bool(values[start]) if variable.type == "Boolean" else values[start]
             start += variable.size
-        return info | ({"distance": float(values[-1])} if "distance" in self._verdict else {})
+        return named
 
     def close(self) -> None:
-        try:
-            self._unload()
-        finally:
-            if self._unpacked is not None:
-                self._unpacked.remove()
-            self._unpacked = None
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
 
-    def _observation(self) -> Floats:
-        values = self._progress.values
-        return np.array(values[: len(values) - len(self._verdict)], float)
+    def _loaded(self) -> Session:
+        if self._session is None:
+            inputs, signals = self._control.inputs, Group(self._outputs.values())
+            wiring = Wiring(self._model.file.name, self._clock, inputs, signals, self._verdict)
+            self._session = Session(self._model, wiring, self._restart)
+        return self._session
 
-    def _running(self) -> Instance:
-        if self._instance is None:
+    def _running(self) -> Session:
+        if self._session is None:
             raise SimulatorError("the FMU is not running; call reset first")
-        return self._instance
+        return self._session
 
-    def _fresh_instance(self) -> Instance:
-        if self._instance is None:
-            return self._load()
-        if self._is_used and (self._reloads or not self._instance.try_reset()):
-            self._reloads = True
-            return self._load()
-        return self._instance
+    def _clone(self) -> Snapshot:
+        return self._running().save()
 
-    def _load(self) -> Instance:
-        is_spent = self._model.is_single_use or (self._instance and self._instance.is_lost)
-        self._unload()
-        self._is_used = False
-        if self._unpacked is not None and not is_spent:
-            # A library may stay in memory and refuse a second instance. A copy of it will not.
-            with contextlib.suppress(SimulatorError):
-                self._instance = Instance(self._model, self._unpacked.folder)
-        if self._instance is None:
-            self.close()
-            self._unpacked = Unpacked(self._model.file)
-            self._instance = Instance(self._model, self._unpacked.folder)
-        return self._instance
-
-    def _unload(self) -> None:
-        instance, self._instance = self._instance, None
-        if instance is not None:
-            instance.close()
-
-    def _clone(self) -> tuple[State, _Progress, list[Floats]]:
-        return self._running().save(), self._progress, list(self._history)
-
-    def _restore(self, snapshot: tuple[State, _Progress, list[Floats]]) -> None:
-        state, progress, history = snapshot
-        if not self._running().try_restore(state):  # the FMU has been loaded anew since
-            self.reset(progress.s_0)
-            for action in history:
-                self.closed_loop_step(action)
-        self._progress, self._history = progress, list(history)
+    def _restore(self, snapshot: Snapshot) -> None:
+        self._reading = self._loaded().restore(snapshot)
 
 
 def _find_each(model: Description, field: str, listed: Any) -> Group:
@@ -258,7 +248,3 @@ def _dotted(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         name = f"{prefix}{key}"
         flat |= _dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
     return flat
-
-
-def _values_for(group: Group, given: Floats) -> list[Any]:
-    return [owner.nearest(value) for owner, value in zip(group.owners, given.tolist(), strict=True)]

@@ -21,6 +21,7 @@ HEADERS = Path(fmpy.__file__).parent / "c-code"
 LIBRARY = f"binaries/{fmpy.platform_tuple}/point{fmpy.sharedLibraryExtension}"
 REPORT_ERROR, CRASH, GIVE_NAN, END = 1, 2, 3, 4
 NOTHING = np.zeros(0)
+CONTROLLED = {"controller": abs, "controls": ["gear"]}
 
 
 @pytest.fixture(autouse=True)
@@ -104,13 +105,25 @@ def test_fmi3_follows_newtons_law_with_arrays_and_every_kind_of_variable(build, 
     assert signals.units == {"position": "m", "margin": "m", "distance": "m"}
 
 
+def test_a_controller_sees_and_sets_arrays(build, open_fmu):
+    simulator = open_fmu(
+        build(),
+        ["observation.position", "force"],
+        controller=lambda seen: -8 * seen["position"],
+        controls=["force"],
+    )
+    _, trace = simulator.simulate(np.array([[1, 2, 16, 0.0]]), NOTHING)
+    assert trace["position"].tolist() == [[1, -2]]  # an eighth of the force
+
+
 def test_outputs_can_be_any_variables_under_new_names(build, open_fmu):
     outputs = {"t": "time", "letters": "label_length"}
     fixed = {"label": "Zoë", "force": [8, 0]}
     actors = [{"name": "car", "x": "t", "is_ego": True}, Actor("post", 3.0)]
-    simulator = open_fmu(
-        build(), ["gear"], outputs=outputs, parameters=fixed, time_step=0.25, actors=actors
-    )
+    with pytest.warns(UserWarning, match="steps by 0.5 s, and time_step, 0.25, is no multiple"):
+        simulator = open_fmu(
+            build(), ["gear"], outputs=outputs, parameters=fixed, time_step=0.25, actors=actors
+        )
     index, trace = simulator.simulate(np.ones((2, 1)), NOTHING)
     assert index == -1
     np.testing.assert_equal(trace, {"t": [100.25, 100.5], "letters": [4, 4]})
@@ -145,6 +158,7 @@ DECLARED = [("<CoSimulation ", '<CoSimulation canBeInstantiatedOnlyOncePerProces
         ((), [('State="true"', 'State="false"')], {}),
         (("-DRESET_STATUS=fmi3Error",), (), {}),
         (("-DRESET_STATUS=fmi3Fatal",), (), {}),
+        (("-DRESET_STATUS=fmi3OK",), (), {}),
         (("-DRESET_STATUS=fmi3OK",), (), {"restart": "reload"}),
         (SINGLE_USE, (), {}),
         (SINGLE_USE, DECLARED, {}),
@@ -158,9 +172,8 @@ def test_awkward_fmus_give_the_same_search(build, flags, edits, arguments):
     assert findings(search(awkward, **options)) == findings(expected)
 
 
-def test_check_notices_a_reset_that_does_nothing(build):
-    report = check(pushed(build("-DRESET_STATUS=fmi3OK")), workers=0)
-    assert "leaking state" in [defect.check for defect in report.defects]
+def test_check_passes_an_fmu_whose_reset_does_nothing_since_it_is_reloaded(build):
+    assert (report := check(pushed(build("-DRESET_STATUS=fmi3OK")), workers=0)), report
 
 
 def test_two_copies_of_a_single_use_fmu_run_side_by_side(build, open_fmu):
@@ -244,6 +257,18 @@ def test_an_fmu_can_end_the_episode(build, open_fmu):
         ({"parameters": {"force": 1}, "inputs": ["gear"]}, r"with the shape \[2\]"),
         ({"parameters": {"x": 1}, "initial_state": ["x"]}, "in both parameters and initial_state"),
         ({"time_step": 0}, "time_step must be a positive number"),
+        ({"communication_step": 0.2}, "must be a multiple of communication_step"),
+        ({"communication_step": 0}, "must be a multiple of communication_step"),
+        ({"communication_step": "short"}, "communication_step must be a number"),
+        ({"communication_step": 1e-9}, "the limit is 1,000,000"),
+        ({"stop_time": 50}, "stop_time must be a number from 100"),
+        ({"controller": abs}, "both a controller and controls"),
+        ({"controls": ["gear"]}, "both a controller and controls"),
+        ({"controller": "a.py:f", "controls": ["gear"]}, "controller must be a function"),
+        ({"controller": abs, "controls": ["margin"]}, "controls: margin is not an input"),
+        ({"inputs": ["observation.margin"]}, "needs a controller"),
+        (CONTROLLED | {"inputs": ["observation.margn"]}, "Did you mean 'margin'"),
+        (CONTROLLED | {"inputs": ["observation.is_out"]}, "takes no noise"),
         ({"restart": "relaod"}, "Did you mean 'reload'"),
         ({"actors": [{"name": "a", "x": "positon[0]"}]}, r"Did you mean 'position\[0\]'"),
         ({"actors": [{"name": "a", "x": 0, "ego": True}]}, "Did you mean 'is_ego'"),
