@@ -32,6 +32,7 @@ from .core.errors import ASTError as ASTError
 from .core.errors import InputError as InputError
 from .core.errors import SimulatorError as SimulatorError
 from .core.errors import StorageError as StorageError
+from .core.no_effect import warn_no_effect as warn_no_effect
 from .core.paths import Paths as Paths
 from .core.plugins import require_extra as require_extra
 from .core.problem import Problem as Problem

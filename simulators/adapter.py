@@ -1,6 +1,7 @@
 """What the Gymnasium, highway-env and SUMO adapters share: named channels and a controller."""
 
 import copy
+import functools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
@@ -8,11 +9,14 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ast_sampling import ASTSimulator, Gaussian, InputError, one_of
+from ast_sampling import ASTSimulator, Gaussian, InputError, one_of, warn_no_effect
 
 Floats = NDArray[Any]
 
 MOTION_UNITS = {"x": "m", "y": "m", "heading": "rad", "speed": "m/s"}
+
+warn_once = functools.cache(warn_no_effect)
+"""An adapter is built anew whenever a parameter changes."""
 
 
 class Adapter(ASTSimulator):
