@@ -19,14 +19,16 @@ class RSS(DrivingReward):
 
     A step is dangerous when the gap to the actor that the ego hits is unsafe both along and across
     the ego's heading. The ego must then, after `response_time`, act on the gap that became unsafe
-    last: brake if it is behind, or stop drifting towards the other. The blame is the share of
-    such steps in which it did not.
+    last: brake if it is driving towards the other, or stop drifting towards it. The blame is the
+    share of such steps in which it did not. Two that meet head-on must both have room to stop.
 
     Args:
         acceleration, lateral_acceleration: The most that anyone gains while responding, in m/s².
         braking, lateral_braking: The least that a response must brake.
         hardest_braking: The most that an actor ahead may brake.
         lateral_margin: The gap, in metres, that must be left when both have stopped drifting.
+        correct_lane_braking: Takes the place of `braking` for the ego against oncoming traffic.
+            Give it if the ego keeps to its own lane, where RSS asks less of it.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class RSS(DrivingReward):
         lateral_acceleration: float = 0.2,
         lateral_braking: float = 0.8,
         lateral_margin: float = 0.1,
+        correct_lane_braking: float | None = None,
     ) -> None:
         self.response_time = positive("response_time", response_time)
         self.acceleration = positive("acceleration", acceleration)
@@ -46,6 +49,9 @@ class RSS(DrivingReward):
         self.lateral_acceleration = positive("lateral_acceleration", lateral_acceleration)
         self.lateral_braking = positive("lateral_braking", lateral_braking)
         self.lateral_margin = positive("lateral_margin", lateral_margin)
+        self.correct_lane_braking = correct_lane_braking
+        if correct_lane_braking is not None:
+            positive("correct_lane_braking", correct_lane_braking)
 
     def give_rewards(self, actions: Floats, info: Mapping[str, Any]) -> Floats:
         return np.where(info["is_goal"], self._of_nearest(info, self._blame_so_far), 0.0)
@@ -55,9 +61,11 @@ class RSS(DrivingReward):
         ego, other, ahead = encounter.ego, encounter.other, encounter.ego.direction[:, :1]
         is_behind = encounter.offset(ahead) > 0
         speed, others_speed = along(ego.velocity, ahead), along(other.velocity, ahead)
-        rear, front = np.where(is_behind, (speed, others_speed), (others_speed, speed))
-        safe_ahead = self._travel(rear, self.acceleration, self.braking)
-        safe_ahead -= np.maximum(front, 0) ** 2 / (2 * self.hardest_braking)
+        is_oncoming = is_behind & (others_speed < -_STANDSTILL)
+        braking = np.where(is_oncoming, self.correct_lane_braking or self.braking, self.braking)
+        towards = np.where(is_behind, 1, -1)
+        safe_ahead = self._approach(towards * speed, is_behind, braking)
+        safe_ahead += self._approach(-towards * others_speed, ~is_behind, self.braking)
 
         aside = 1j * ahead * np.where(encounter.offset(1j * ahead) < 0, -1, 1)
         drift, others_drift = along(ego.velocity, aside), along(other.velocity, -aside)
@@ -71,19 +79,30 @@ class RSS(DrivingReward):
         must_respond = danger > self.response_time + _ROUNDING
         is_improper = np.where(
             unsafe_ahead <= unsafe_aside,
-            is_behind & self._goes_on(speed, self.braking),
+            self._goes_on(speed, braking, towards),
             self._goes_on(drift, self.lateral_braking),
         )
         duties = np.cumsum(must_respond, axis=1)
         return np.cumsum(must_respond & is_improper, axis=1) / np.maximum(duties, 1)
 
-    def _travel(self, speed: Floats, acceleration: float, braking: float) -> Floats:
+    def _approach(self, speed: Floats, is_behind: Floats, braking: Floats | float) -> Floats:
+        """The most that an actor takes of the gap, at this speed towards the other.
+
+        One that is leaving brakes as hard as it can. One that stands may set off forwards.
+        """
+        is_coming = speed > np.where(is_behind, -_STANDSTILL, _STANDSTILL)
+        leaving = np.minimum(speed, 0) ** 2 / (2 * self.hardest_braking)
+        return np.where(is_coming, self._travel(speed, self.acceleration, braking), -leaving)
+
+    def _travel(self, speed: Floats, acceleration: float, braking: Floats | float) -> Floats:
         """How far an actor goes if it speeds up until it responds, and then brakes to a stop."""
         later = speed + self.response_time * acceleration
         return (speed + later) / 2 * self.response_time + np.maximum(later, 0) ** 2 / (2 * braking)
 
-    def _goes_on(self, speed: Floats, braking: float) -> Floats:
-        return (speed > _STANDSTILL) & (rate_of(speed, self._time_step) > _ROUNDING - braking)
+    def _goes_on(self, speed: Floats, braking: Floats | float, sign: Floats | int = 1) -> Floats:
+        """Whether it moves the way of `sign`, and slows by less than `braking`."""
+        gain = sign * rate_of(speed, self._time_step)
+        return (sign * speed > _STANDSTILL) & (gain > _ROUNDING - braking)
 
 
 def _run_lengths(flags: Floats) -> Floats:

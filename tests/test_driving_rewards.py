@@ -95,6 +95,51 @@ def test_rss_counts_from_the_safe_distance_and_the_response_time():
     assert rewards_of(RSS(), ego, 34 - 0.1, fails_at=24) == pytest.approx(6 / 11)
 
 
+def braking_from(start, speed, braking):
+    """The ego's track if it keeps `speed` until the time `start`, and then brakes."""
+    return 0.1 * np.cumsum(np.maximum(speed - braking * np.maximum(TIME - start, 0), 0))
+
+
+@pytest.mark.parametrize(
+    ("reward", "first_duty"),
+    [
+        # Each needs 7.5 + 0.25 + 16² / 8 = 39.75 m to stop. The gap of 100 - 30 t is below 79.5 m
+        # from 0.7 s, so the ego must brake from 1.2 s.
+        (RSS(), 12),
+        # In its own lane it needs 7.75 + 16² / 6 = 50.42 m, and 90.17 m are passed at 0.4 s.
+        (RSS(correct_lane_braking=3), 9),
+    ],
+)
+def test_rss_head_on_leaves_room_for_both_to_stop(reward, first_duty):
+    def blame(start):
+        return rewards_of(reward, braking_from(start, 15, 4.5), 104 - 15 * TIME, math.pi, 34)
+
+    assert blame((first_duty - 1) / 10) == 0
+    assert blame(first_duty / 10) == pytest.approx(1 / (36 - first_duty))
+    assert blame(2.0) == pytest.approx((21 - first_duty) / (36 - first_duty))
+
+
+def test_rss_asks_less_braking_in_the_correct_lane_only_against_oncoming_traffic():
+    ego, lenient = braking_from(0, 15, 3.5), RSS(correct_lane_braking=3)
+    assert rewards_of(RSS(), ego, 54 - 15 * TIME, math.pi, 18) == 1
+    assert rewards_of(lenient, ego, 54 - 15 * TIME, math.pi, 18) == 0
+    assert rewards_of(lenient, ego, 25, 0, 18) == 1
+
+
+@pytest.mark.parametrize(
+    ("ego", "other", "blame"),
+    [
+        (0, 34 - 10 * TIME, 0),  # stands, and is hit head-on
+        (-10 * TIME, -34, 1),  # reverses into a parked car
+        (-5 * TIME, 5 * TIME - 34, 1),  # reverses into one that follows it
+        (-5 * TIME, 19 - 10 * TIME, 0),  # backs away from an oncoming car
+        (10 * TIME, 64 - 10 * TIME + 1j * np.minimum(9 - 2.4 * TIME, 4), 0),  # which swerves late
+    ],
+)
+def test_rss_blames_the_ego_only_for_its_own_motion_towards_the_other(ego, other, blame):
+    assert rewards_of(RSS(), ego, other, fails_at=29) == blame
+
+
 def test_rewards_compose_by_weights_in_either_form():
     def sample(reward):
         problem = load_problem("crosswalk-easy").replace(reward=reward)
