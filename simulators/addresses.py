@@ -1,11 +1,16 @@
 """Names a value inside an object, as `observation[2]` or `env.vehicle.speed` does."""
 
+import copy
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from ast_sampling import InputError, one_of
+
+from .adapter import warn_once
 
 Key = str | int
 
@@ -36,16 +41,37 @@ class Address:
             value = self.part(value, key)
         return value
 
-    def write(self, value: Any, new: Any) -> None:
-        *path, last = self.keys
-        for key in path:
-            value = self.part(value, key)
-        if isinstance(last, str) and not isinstance(value, Mapping):
-            setattr(value, last, new)
+    def write(self, root: Any, new: Any) -> None:
+        if self._with(root, self.keys, new) is not root:
+            raise InputError(f"{self.text} cannot be set: it is in a {type(root).__name__}")
+
+    def _with(self, value: Any, keys: Sequence[Key], new: Any) -> Any:
+        """`value` with `new` at `keys`: itself, or a changed copy of one that cannot change."""
+        key, *rest = keys
+        if rest:
+            part = self.part(value, key)
+            if (new := self._with(part, rest, new)) is part:
+                return value
+        if isinstance(value, tuple):
+            return self._tuple_with(value, key, new)
+        if is_dataclass(value) and value.__dataclass_params__.frozen:  # type: ignore[union-attr]
+            value = copy.copy(value)
+            object.__setattr__(value, str(key), new)
+        elif isinstance(key, str) and not isinstance(value, Mapping):
+            setattr(value, key, new)
         elif hasattr(value, "__setitem__"):
-            value[last] = new
+            value[key] = new
+            if isinstance(value, np.ndarray) and value.dtype.kind in "biu" and np.any(new % 1):
+                warn_once(f"a fraction in {self.text}", f"in an array of {value.dtype}")
         else:
             raise InputError(f"{self.text} cannot be set: it is in a {type(value).__name__}")
+        return value
+
+    def _tuple_with(self, value: Any, key: Key, new: Any) -> Any:
+        self.part(value, key)  # refuses one that is not there
+        if hasattr(value, "_fields"):
+            return value._replace(**{key if isinstance(key, str) else value._fields[key]: new})
+        return tuple(new if index == key else old for index, old in enumerate(value))
 
     def part(self, value: Any, key: Key) -> Any:
         try:

@@ -3,7 +3,9 @@
 docs/gymnasium-systems.md describes it.
 """
 
+import contextlib
 import copy
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
@@ -14,9 +16,10 @@ import numpy as np
 from ast_sampling import Actor, InputError, Lane, Signals, require_extra
 
 from . import adapter
-from .adapter import Adapter, Floats
+from .adapter import Adapter, Floats, warn_once
 from .addresses import Address, Key
 from .external import build_each
+from .highway.constants import Constants, own_constants
 
 
 class Step(NamedTuple):
@@ -91,17 +94,47 @@ class GymnasiumSystem(Adapter):
         self._failure = None if failure is None else _reader("failure", failure)
         usual = {name: name for name in ("observation", "action", "reward")}
         traced = usual if signals is None else adapter.table("signals", signals)
+        if distance is not None and traced.get("distance", distance) != distance:
+            warn_once("signals.distance", "beside the argument distance")
         traced |= {} if distance is None else {"distance": distance}
         self._readers = {name: _reader(name, reading) for name, reading in traced.items()}
         self._originals: list[tuple[Address, Any]] = []
+        self._warn_of_unused()
+
+    def _warn_of_unused(self) -> None:
+        if self.seed and "seed" in self._initial:
+            warn_once("seed", "on episodes, since initial_state sets it")
+        for name in self.options:
+            if f"options.{name}" in self._initial:
+                warn_once(f"options.{name}", "on episodes, since initial_state sets it")
+        for name in map(str, self.units):
+            if not any(
+                name == each or name.startswith((f"{each}[", f"{each}.")) for each in self._readers
+            ):
+                warn_once(f"units.{name}", f"since the signals are {', '.join(self._readers)}")
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own environment, since many cannot be copied."""
-        live = ("_env", "_controller", "_observation")
+        live = ("_env", "_constants", "_controller", "_observation")
         return {k: v for k, v in vars(self).items() if k not in live} | {"_originals": []}
 
     @cached_property
     def _env(self) -> Any:
+        if isinstance(self.env, str) and self.env.startswith("highway_env:"):
+            with contextlib.suppress(ImportError):  # which Gymnasium reports
+                importlib.import_module("highway_env")  # so that its constants are seen untouched
+        self._constants: Constants = {}
+        with own_constants(self._constants):
+            env = self._make()
+            env.reset(seed=int(self.seed), options=self._options())  # some attributes begin here
+        return env
+
+    def _call(self, method: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+        """The environment's `reset` or `step`, with the constants that it has set on classes."""
+        with own_constants(self._constants) if self._constants else contextlib.nullcontext():
+            return method(*arguments, **named)
+
+    def _make(self) -> Any:
         import gymnasium
 
         arguments = copy.deepcopy(self.env_arguments)
@@ -114,7 +147,6 @@ class GymnasiumSystem(Adapter):
                 raise InputError(f"Gymnasium cannot make {self.env!r}: {error}") from None
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"env must make a gymnasium.Env, not {env!r:.80}")
-        env.reset(seed=int(self.seed), options=self._options())  # some attributes begin here
         return env
 
     def check_channels(self, action: Sequence[str], initial_state: Sequence[str]) -> None:
@@ -132,7 +164,9 @@ class GymnasiumSystem(Adapter):
                 _shifted(address, address.keys, space.sample(), space, 0.0)
         readings = [self.failure, self.distance, *(self.signals or {}).values()]
         if any(isinstance(each, str) and each not in Step._fields for each in readings):
-            self._observation, _ = env.reset(seed=int(self.seed), options=self._options())
+            self._observation, _ = self._call(
+                env.reset, seed=int(self.seed), options=self._options()
+            )
             self._advance(adapter.fresh(self.controller)(self._observation))
         time_step, own = self.time_step, getattr(env.unwrapped, "dt", None)
         if time_step is None and isinstance(own, Real):
@@ -152,7 +186,7 @@ class GymnasiumSystem(Adapter):
         # Before, for a parameter that reset reads, and after, for a state that it sets.
         self._set_parameters(self._initial, values)
         seed = round(values.get("seed", self.seed))
-        self._observation, _ = self._env.reset(seed=seed, options=options or None)
+        self._observation, _ = self._call(self._env.reset, seed=seed, options=options or None)
         self._set_parameters(self._initial, values)
         self._controller = adapter.fresh(self.controller)
         self._failed = self._ended = False
@@ -168,9 +202,9 @@ class GymnasiumSystem(Adapter):
         return self._flat_observation()
 
     def _advance(self, command: Any) -> None:
-        step = Step._make((*self._env.step(command), command, self._env.unwrapped))
+        step = Step._make((*self._call(self._env.step, command), command, self._env.unwrapped))
         self._observation = step.observation
-        self._info = {name: read(step) for name, read in self._readers.items()}
+        self._info = {name: _traceable(read(step)) for name, read in self._readers.items()}
         if self._failure is not None:
             self._failed = self._failure(step)
         elif "distance" in self._info:
@@ -209,8 +243,8 @@ class GymnasiumSystem(Adapter):
 
     def close(self) -> None:
         if "_env" in vars(self):
+            self._restore_parameters()  # a class's attribute, or a borrowed environment's, lives on
             vars(self).pop("_env").close()
-            self._originals = []
 
 
 def _targets(field: str, names: Sequence[str], roots: Sequence[str]) -> dict[str, Address]:
@@ -227,6 +261,17 @@ def _reader(field: str, reading: Reading) -> Callable[[Step], Any]:
         adapter.function(field, reading)
     address = Address.parse(field, reading, Step._fields)
     return lambda step: address.read(getattr(step, address.root))
+
+
+def _traceable(value: Any) -> Any:
+    """`value`, with each tuple of unlike parts, which no array can hold, as a table by position."""
+    if isinstance(value, Mapping):
+        return {name: _traceable(part) for name, part in value.items()}
+    if not isinstance(value, tuple):
+        return value
+    parts = {str(index): _traceable(part) for index, part in enumerate(value)}
+    shapes = {None if isinstance(part, dict) else np.shape(part) for part in parts.values()}
+    return parts if len(shapes) > 1 or None in shapes else value
 
 
 def _shifted(address: Address, keys: Sequence[Key], value: Any, space: Any, amount: float) -> Any:

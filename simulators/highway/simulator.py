@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ import numpy as np
 from ast_sampling import Actor, Gaussian, InputError, Lane, Signals, one_of, require_extra
 
 from .. import adapter
-from ..adapter import MOTION_UNITS, Adapter, Floats
+from ..adapter import MOTION_UNITS, Adapter, Floats, warn_once
 from ..geometry import Box, least_gap
 from . import traffic
+from .constants import warn_if_retuned
+from .observation import Observer
 from .traffic import LANE_WIDTH, LENGTH, WIDTH, Start
 
 _EGO = {"lane": 0, "x": 0.0, "speed": 29.0}
@@ -26,11 +29,20 @@ _NEIGHBOURS = {
 }
 _UNITS = {"distance": "m", "gap": "m", "road_margin": "m", "speed": "m/s", "acceleration": "m/s²"}
 _PICTURE_SIZE = (600, 150)
+_CONFIG_KEYS = ("observation", "action", "policy_frequency", "lanes_count", "ego_spacing")
+_NO_DRIVERS_CONSTANTS = {"LENGTH", "WIDTH", "HISTORY_SIZE", "DELTA_SPEED"}
+_UNREAD_CONSTANTS = {
+    "KP_A": "on IDM, which tracks no set speed",
+    "TAU_ACC": "on IDM, which tracks no set speed",
+    "TAU_HEADING": "once highway-env is imported. Set KP_HEADING, its inverse",
+    "TAU_LATERAL": "once highway-env is imported. Set KP_LATERAL, its inverse",
+    "TAU_PURSUIT": "on a straight road",
+}
 
 
 @dataclass
 class _Episode:
-    env: Any
+    observer: Observer
     controller: Any
     starts: dict[str, Start]
     cars: dict[str, Any]
@@ -42,7 +54,8 @@ class Highway(Adapter):
 
     Args:
         controller: Maps highway-env's observation to its action. By default IDM and MOBIL drive.
-        config: highway-env's `observation`, `action` and `policy_frequency`, for `controller`.
+        config: What `controller` was trained with, where that was not highway-v0's default:
+            `observation`, `action`, `policy_frequency`, `lanes_count` and `ego_spacing`.
         driver: Constants of highway-env's `IDMVehicle` to change for the default ego.
         ego: Its `lane`, from 0 on the left, and its `x` and `speed`.
         neighbours: The same for each by name, and optionally `to_lane` and `change_at`.
@@ -69,8 +82,7 @@ class Highway(Adapter):
         self.channels, self.initial_state = channels, initial_state
         # highway-env's steering becomes unstable in longer steps.
         self.time_step = adapter.number("time_step", time_step, 0.001, 0.25)
-        if not isinstance(lanes, int) or not 1 <= lanes <= 20:
-            raise InputError(f"lanes must be a whole number from 1 to 20, not {lanes!r:.80}")
+        _check_lanes("lanes", lanes)
         self._config = self._read_config()
         self._steps_a_decision = max(1, round(1 / (self._config["policy_frequency"] * time_step)))
         others = adapter.table("neighbours", _NEIGHBOURS if neighbours is None else neighbours)
@@ -82,11 +94,19 @@ class Highway(Adapter):
         cars = {"ego": _EGO | adapter.table("ego", ego)} | others
         self._starts = {name: Start.read(name, car, lanes) for name, car in cars.items()}
         offered = {f"{car}_{kind}": law for car in others for kind, law in traffic.CHANNELS.items()}
-        self._channels = adapter.chosen(channels, offered)
+        blind = [] if controller is None else self._examine_config()
+        self._unseen = [f"{car}_{kind}" for car in others for kind in blind]
+        self._refuse_unseen(adapter.names("channels", channels or []))
+        seen = {name: law for name, law in offered.items() if name not in self._unseen}
+        self._channels = adapter.chosen(channels, seen)
         variable = [f"{car}_{key}" for car in cars for key in ("x", "speed")]
         variable += [f"{car}_change_at" for car in others]
         for name in adapter.names("initial_state", initial_state):
             one_of("name in initial_state:", name, variable)
+        for car, start in self._starts.items():
+            if f"{car}_change_at" in initial_state and start.to_lane == start.lane:
+                warn_once(f"{car}_change_at in initial_state", "without a to_lane to change to")
+        self._warn_of_driver()
 
     def _read_config(self) -> dict[str, Any]:
         if self.controller is None and self.config:
@@ -97,31 +117,69 @@ class Highway(Adapter):
                 raise InputError("driver tunes the default ego, so give it or controller, not both")
         config = {"policy_frequency": 1} | adapter.table("config", self.config)
         for key in config:
-            one_of("key of config:", key, ("observation", "action", "policy_frequency"))
+            one_of("key of config:", key, _CONFIG_KEYS)
         adapter.number("config.policy_frequency", config["policy_frequency"], 0.01, 1000)
+        adapter.number("config.ego_spacing", config.get("ego_spacing", 1), 0, 50)
+        _check_lanes("config.lanes_count", config.get("lanes_count", 1))
         return config
 
+    def _examine_config(self) -> list[str]:
+        """Warn of what a controller will not get. Returns the kinds of error that it cannot see."""
+        # Not `_observer`, since one that draws pictures could not be sent to a worker.
+        observer, frequency = Observer(self._config, self.lanes), self._config["policy_frequency"]
+        for key in observer.unread_keys():
+            warn_once(f"config.{key}", "in highway-env, whose type has no such argument")
+        if not math.isclose(
+            actual := 1 / (self._steps_a_decision * self.time_step), frequency, rel_tol=0.01
+        ):
+            warn_once(
+                f"config.policy_frequency={frequency:g}",
+                f"between steps of {self.time_step:g} s, so the controller decides at {actual:.3g} "
+                "Hz. Choose a time_step that divides its period",
+            )
+        this_road = Observer({"lanes_count": self.lanes} | self._config, self.lanes)
+        if not observer.scales_like(this_road):
+            warn_once(
+                f"lanes={self.lanes}",
+                "on the scale of y in observations, which is that of highway-v0's 4 lanes. Give "
+                "config the lanes_count that the controller was trained with",
+            )
+        return observer.blind_sensors()
+
+    def _refuse_unseen(self, channels: Sequence[str]) -> None:
+        if unseen := [name for name in channels if name in self._unseen]:
+            raise InputError(
+                f"the channel {unseen[0]} cannot reach the controller: its observation, "
+                f"{self._config.get('observation')}, does not show that error. Leave it out"
+            )
+
+    def _warn_of_driver(self) -> None:
+        for name in map(str, adapter.table("driver", self.driver)):
+            if name in _UNREAD_CONSTANTS:
+                warn_once(f"driver.{name}", _UNREAD_CONSTANTS[name])
+            elif self.lanes == 1 and name.startswith(("LANE_CHANGE_", "POLITENESS", "KP_")):
+                warn_once(f"driver.{name}", "on a road of one lane")
+
     @cached_property
-    def _env(self) -> Any:
-        """Makes the controller's observations and reads its actions. We step the road ourselves."""
-        from highway_env.envs.highway_env import HighwayEnv
+    def _observer(self) -> Observer:
         from highway_env.vehicle.behavior import IDMVehicle
 
+        warn_if_retuned(IDMVehicle)
         constants = [name for name in dir(IDMVehicle) if name.isupper()]
-        tunable = [name for name in constants if isinstance(getattr(IDMVehicle, name), float)]
+        tunable = [name for name in constants if isinstance(getattr(IDMVehicle, name), Real)]
         for name, value in adapter.table("driver", self.driver).items():
-            one_of("key of driver:", name, sorted(set(tunable) - {"LENGTH", "WIDTH"}))
+            one_of("key of driver:", name, sorted(set(tunable) - _NO_DRIVERS_CONSTANTS))
             adapter.number(f"driver.{name}", value, -1000, 1000)
-        try:
-            return HighwayEnv(self._config | {"vehicles_count": 0, "lanes_count": self.lanes})
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"highway-env refuses config: {error!r}") from error
+        return Observer(self._config, self.lanes)
 
     def disturbance(self) -> Gaussian:
         """The default law of `channels`."""
+        if self._unseen and self.channels is None:
+            warn_once(", ".join(self._unseen), "on this observation, so the law leaves it out")
         return adapter.law_of(self._channels, self.time_step)
 
     def check_channels(self, action: Sequence[str], initial_state: Sequence[str]) -> None:
+        self._refuse_unseen(action)
         self._take_channels(self._channels, action)
         adapter.match_channels("initial_state", self.initial_state, initial_state)
 
@@ -133,12 +191,11 @@ class Highway(Adapter):
         ]
         lanes = [
             Lane([(traffic.ROAD_FROM, y), (traffic.ROAD_TO, y)], LANE_WIDTH)
-            for y in LANE_WIDTH * -np.arange(self._env.config["lanes_count"])
+            for y in LANE_WIDTH * -np.arange(self._observer.lanes)
         ]
         return Signals(self.time_step, _UNITS | units, actors, lanes)
 
     def reset(self, s_0: Floats) -> Floats:
-        from highway_env.road.road import Road, RoadNetwork
         from highway_env.vehicle.behavior import IDMVehicle
 
         varied = adapter.by_name(self.initial_state, s_0)
@@ -146,22 +203,17 @@ class Highway(Adapter):
             car: Start(*(varied.get(f"{car}_{key}", old) for key, old in start._asdict().items()))  # type: ignore[arg-type]
             for car, start in self._starts.items()
         }
-        env, length = self._env, traffic.ROAD_TO - traffic.ROAD_FROM
-        env.np_random = np.random.default_rng(0)
-        network = RoadNetwork.straight_road_network(
-            self.lanes, traffic.ROAD_FROM, length, speed_limit=traffic.TOP_SPEED
-        )
-        env.road = Road(network, np_random=env.np_random)
+        observer = self._observer
+        env, road = observer.env, observer.new_road()
         ego_class = IDMVehicle if self.controller is None else env.action_type.vehicle_class
         cars = {
-            car: start.place(ego_class if car == "ego" else IDMVehicle, env.road)
+            car: start.place(ego_class if car == "ego" else IDMVehicle, road)
             for car, start in starts.items()
         }
-        env.vehicle = cars["ego"]
-        vars(env.vehicle).update(self.driver or {})
-        env.define_spaces()
+        vars(cars["ego"]).update(self.driver or {})
+        observer.begin(cars["ego"])
         controller = None if self.controller is None else adapter.fresh(self.controller)
-        self._episode = _Episode(env, controller, starts, cars)
+        self._episode = _Episode(observer, controller, starts, cars)
         return self._measure(self._boxes())
 
     def closed_loop_step(self, action: Floats) -> Floats:
@@ -185,13 +237,13 @@ class Highway(Adapter):
         return self._measure(before)
 
     def _drive_ego(self) -> None:
-        env, controller = self._episode.env, self._episode.controller
+        observer, controller = self._episode.observer, self._episode.controller
         if controller is not None and self._episode.steps % self._steps_a_decision == 0:
-            decision = controller(env.observation_type.observe())
+            decision = controller(observer.observe())
             if decision is None:
                 raise ValueError("the controller returned None instead of an action")
-            env.action_type.act(decision)
-        env.vehicle.act()
+            observer.env.action_type.act(decision)
+        observer.env.vehicle.act()
 
     def _boxes(self) -> list[Box]:
         return [traffic.box_of(vehicle) for vehicle in self._episode.cars.values()]
@@ -234,11 +286,17 @@ class Highway(Adapter):
         from highway_env.road.graphics import RoadGraphics, WorldSurface
         from highway_env.vehicle.graphics import VehicleGraphics
 
-        env = self._episode.env
+        env = self._episode.observer.env
         env.vehicle.color = VehicleGraphics.RED if self._failed else VehicleGraphics.EGO_COLOR
         surface = WorldSurface(_PICTURE_SIZE, 0, pygame.Surface(_PICTURE_SIZE))
         surface.centering_position = env.config["centering_position"]
         surface.move_display_window_to(env.vehicle.position)
         RoadGraphics.display(env.road, surface)
         RoadGraphics.display_traffic(env.road, surface, offscreen=True)
+        del env.vehicle.color  # or a controller that sees pictures would see it
         return pygame.surfarray.array3d(surface).swapaxes(0, 1)
+
+
+def _check_lanes(field: str, lanes: Any) -> None:
+    if not isinstance(lanes, int) or not 1 <= lanes <= 20:
+        raise InputError(f"{field} must be a whole number from 1 to 20, not {lanes!r:.80}")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from ast_sampling import InputError, one_of
 
-from ..adapter import Channel, number, table
+from ..adapter import Channel, number, table, warn_once
 from ..geometry import Box
 
 LENGTH, WIDTH, LANE_WIDTH = 5.0, 2.0, 4.0
@@ -46,6 +46,8 @@ class Start(NamedTuple):
             one_of(f"key of {name}:", key, cls._fields[:3] if name == "ego" else cls._fields)
         if missing := [key for key in cls._fields[:3] if key not in values]:
             raise InputError(f"{name}.{missing[0]} is missing")
+        if "change_at" in values and values.get("to_lane", values["lane"]) == values["lane"]:
+            warn_once(f"{name}.change_at", "without a to_lane to change to")
         values = {"to_lane": values["lane"], "change_at": 0.0} | values
         for key in ("lane", "to_lane"):
             if not number(f"{name}.{key}", values[key], 0, lanes - 1).is_integer():
@@ -64,6 +66,29 @@ class Start(NamedTuple):
         vehicle.timer = 0.0  # MOBIL's clock, which would otherwise depend on x
         road.vehicles.append(vehicle)
         return vehicle
+
+
+def network(lanes: int, start: float = ROAD_FROM) -> Any:
+    from highway_env.road.road import RoadNetwork
+
+    return RoadNetwork.straight_road_network(lanes, start, ROAD_TO - start, speed_limit=TOP_SPEED)
+
+
+def check_sizes() -> None:
+    """Refuse sizes that a script has set on highway-env's classes: gaps would not follow them."""
+    from highway_env.road.lane import StraightLane
+    from highway_env.vehicle.behavior import IDMVehicle
+    from highway_env.vehicle.controller import MDPVehicle
+
+    sizes = [(StraightLane, "DEFAULT_WIDTH", LANE_WIDTH)]
+    for kind in (IDMVehicle, MDPVehicle):
+        sizes += [(kind, "LENGTH", LENGTH), (kind, "WIDTH", WIDTH)]
+    for kind, name, usual in sizes:
+        if (size := getattr(kind, name)) != usual:
+            raise InputError(
+                f"{kind.__name__}.{name} has been set to {size}, and Highway needs {usual:g}. "
+                "For other sizes, use GymnasiumSystem"
+            )
 
 
 def box_of(vehicle: Any) -> Box:
@@ -89,7 +114,7 @@ def drive(vehicle: Any, start: Start, time: float, dt: float, errors: Mapping[st
 
 @contextlib.contextmanager
 def misperceived(vehicle: Any, errors: Mapping[str, float]) -> Iterator[None]:
-    """Puts a neighbour where the ego believes it is, so that every kind of observation errs."""
+    """Puts a neighbour where the ego believes it is, though still in its true lane."""
     position, speed = vehicle.position, vehicle.speed
     vehicle.position = position + [errors["sensor_x"], -errors["sensor_y"]]  # noqa: RUF005
     vehicle.speed = speed + errors["sensor_speed"]

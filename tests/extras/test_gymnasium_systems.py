@@ -1,6 +1,8 @@
 import copy
 import re
 import sys
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 from gymnasium import spaces
 from helpers import ROOT, cli, cli_json, run
 
-from ast_sampling import Gaussian, InputError, Problem, check, load_problem, search
+from ast_sampling import Gaussian, InputError, Problem, Uniform, check, load_problem, search
 from ast_simulators import GymnasiumSystem
 
 EXAMPLE = ROOT / "examples" / "cart_pole"
@@ -82,6 +84,76 @@ def test_the_initial_state_can_set_the_seed_and_resets_options():
     system = pendulum(["action"], initial_state=["seed", "options.x_init"])
     expected, _ = gymnasium.make("Pendulum-v1").reset(seed=7, options={"x_init": 0.1})
     np.testing.assert_array_equal(system.reset(np.array([7, 0.1])), expected)
+
+
+def test_a_state_that_becomes_a_tuple_is_set_in_every_episode_and_step():
+    def push(observation):
+        return 2
+
+    channels, initial = ["env.state[1]"], ["env.state[0]"]
+    car = GymnasiumSystem(
+        "MountainCar-v0", push, channels, initial_state=initial, failure="terminated"
+    )
+    for start in (-0.6, -0.4):
+        _, trace = car.simulate(np.full((3, 1), 0.01), np.array([start]))
+        x = start
+        for row in trace["observation"]:  # Moore's dynamics, from a speed of 0.01 at each step
+            x += 0.01 + 0.001 - 0.0025 * np.cos(3 * x)
+            assert row[0] == pytest.approx(x)
+    problem = Problem(car, Gaussian(0.001), 5, initial_state=Uniform(-0.6, -0.4))
+    assert search(problem, "random", episodes=20, workers=0).errors == 0
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Body:
+    place: Point
+
+
+class Rigid(Echo):
+    gravity = 9.8
+
+    def __init__(self):
+        self.state, self.cells = (Body(Point(0.0, 0.0)), (1.0, 2.0)), np.zeros(2, int)
+
+
+def test_nested_values_that_cannot_change_are_replaced_and_put_back():
+    env = Rigid()
+    channels = ["env.state[0].place.y", "env.state[0].place[0]", "env.state[1][1]"]
+    system = GymnasiumSystem(
+        lambda: env, lambda _: 0, [*channels, "env.__class__.gravity"], failure="terminated"
+    )
+    system.simulate(np.array([[3.0, 4.0, 5.0, 1.6]]), NOTHING)
+    assert (env.state, Rigid.gravity) == ((Body(Point(4, 3)), (1, 5)), 1.6)
+    assert env.state[0].place.y == 3
+    system.close()
+    assert (env.state, Rigid.gravity) == (Rigid().state, 9.8)
+
+
+def test_a_tuple_of_unlike_parts_is_traced_by_position():
+    system = GymnasiumSystem(Echo, lambda _: 0, ["action"], failure="terminated")
+    pair = system.simulate(np.zeros((2, 1)), NOTHING)[1]["observation"]["pair"]
+    assert (pair["0"].tolist(), pair["1"].tolist()) == ([1, 1], [[0], [0]])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "option"),
+    [
+        ({"seed": 3, "initial_state": ["seed"]}, "seed"),
+        ({"options": {"low": 0}, "initial_state": ["options.low"]}, "options.low"),
+        ({"units": {"observation.grid": "m", "sped": "m/s"}}, "units.sped"),
+        ({"distance": "reward", "signals": {"distance": "action"}}, "signals.distance"),
+        ({"initial_state": ["env.cells[0]"]}, "a fraction in env.cells[0]"),
+    ],
+)
+def test_an_argument_with_no_effect_is_warned_of(arguments, option, caplog):
+    system = GymnasiumSystem(Rigid, abs, ["action"], failure="terminated", **arguments)
+    system.reset(np.full(len(system.initial_state), 0.5))
+    assert [message.partition(" has no effect")[0] for message in caplog.messages] == [option]
 
 
 class Integrator:

@@ -1,6 +1,7 @@
 import re
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 from helpers import ROOT, cli_json, run
@@ -18,7 +19,8 @@ from ast_sampling import (
     load_problem,
     search,
 )
-from ast_simulators import Highway
+from ast_simulators import GymnasiumSystem, Highway
+from ast_simulators.adapter import warn_once
 
 EXAMPLES = ROOT / "examples"
 NOTHING = np.empty(0)
@@ -97,6 +99,157 @@ def test_perception_errors_reach_the_controller_and_not_the_car():
     assert (trace["lead_x"][0], trace["lead_y"][0], trace["lead_speed"][0]) == (52, 0, 20)
 
 
+KINEMATICS = {"type": "Kinematics"}
+PICTURES = {
+    "type": "GrayscaleObservation",
+    "observation_shape": (128, 64),
+    "stack_size": 2,
+    "weights": [0.3, 0.6, 0.1],
+    "scaling": 1.75,
+}
+TIME_TO_COLLISION = {"type": "TimeToCollision"}
+
+
+def watched(config, **arguments):
+    """A simulator whose controller idles, and the list of what that has seen."""
+    seen = []
+    return Highway(lambda it: seen.append(it) or 1, config=config, **arguments), seen
+
+
+@pytest.mark.parametrize(
+    ("observation", "training", "lanes", "start"),
+    [
+        (KINEMATICS, {}, 2, 0),
+        (KINEMATICS, {}, 4, -500),
+        (KINEMATICS, {}, 4, None),  # as far along the road as on highway-v0
+        (KINEMATICS, {"lanes_count": 3, "ego_spacing": 1.5}, 2, 0),
+        (KINEMATICS | {"absolute": True, "features": ["x", "y", "long_off", "lat_off"]}, {}, 3, 0),
+        (KINEMATICS | {"features_range": {"x": [0, 400], "y": [-5, 5]}}, {}, 2, 0),
+        ({"type": "OccupancyGrid"}, {}, 4, 0),
+        ({"type": "LidarObservation"}, {}, 2, 0),
+        ({"type": "MultiAgentObservation", "observation_config": KINEMATICS}, {}, 2, 0),
+        (TIME_TO_COLLISION, {}, 4, 0),
+        (PICTURES, {}, 4, 0),
+    ],
+)
+def test_a_policy_sees_what_it_would_on_highway_v0(
+    observation, training, lanes, start, monkeypatch
+):
+    config = {"observation": observation} | training
+    monkeypatch.setenv("SDL_VIDEODRIVER", "offscreen")
+    own = {"vehicles_count": 0, "simulation_frequency": 10}
+    env = gymnasium.make("highway_env:highway-v0", config=config | own).unwrapped
+    env.reset(seed=0 if start is not None else 5)
+    x = env.vehicle.position[0]
+    env.vehicle = env.action_type.vehicle_class(env.road, [x, 0], 0, 25)
+    env.road.vehicles = [env.vehicle]
+    env.road.vehicles.append(IDMVehicle(env.road, [x + 21, 4], speed=20, enable_lane_change=False))
+    env.define_spaces()
+    expected = [env.observation_type.observe(), env.step(1)[0]]
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # as on a server
+    x = x if start is None else start
+    cars = {
+        "ego": {"x": x, "speed": 25},
+        "neighbours": {"a": {"lane": 1, "x": x + 21, "speed": 20}},
+    }
+    simulator, seen = watched(config, lanes=lanes, channels=["a_acceleration"], **cars)
+    _, trace = held(simulator, 11, 0)
+    np.testing.assert_allclose(seen, expected, atol=1e-6)
+    assert trace["ego_x"][0] == pytest.approx(x + 2.5)
+    simulator.restore_state(simulator.clone_state())
+
+
+@pytest.mark.parametrize(
+    ("observation", "blind"),
+    [
+        (KINEMATICS, []),
+        (KINEMATICS | {"features": ["presence", "x", "y"]}, ["speed"]),
+        (KINEMATICS | {"features": ["presence", "x", "vx"]}, ["y"]),
+        (KINEMATICS | {"vehicles_count": 1}, ["x", "y", "speed"]),
+        ({"type": "OccupancyGrid"}, []),
+        ({"type": "OccupancyGrid", "features": ["presence"]}, ["speed"]),
+        ({"type": "LidarObservation"}, []),
+        (TIME_TO_COLLISION, ["y"]),
+        (PICTURES, ["speed"]),
+    ],
+)
+def test_a_sensor_channel_reaches_the_controller_or_is_refused(observation, blind):
+    config, cars = {"observation": observation}, {"a": {"lane": 1, "x": 21, "speed": 20}}
+    simulator, seen = watched(config, neighbours=cars)
+    names = simulator.disturbance().names
+    sensors = [f"a_sensor_{kind}" for kind in ("x", "y", "speed") if kind not in blind]
+    assert list(names) == ["a_acceleration", "a_steering", *sensors]
+    for name in (None, *sensors):
+        held(simulator, 1, *(5.0 * (each == name) for each in names))
+    assert not any(np.array_equal(seen[0], disturbed) for disturbed in seen[1:])
+    for name in (f"a_sensor_{kind}" for kind in blind):
+        with pytest.raises(InputError, match=f"{name} cannot reach the controller"):
+            watched(config, neighbours=cars, channels=[name])
+        with pytest.raises(InputError, match=f"{name} cannot reach the controller"):
+            search(Problem(simulator, {name: Uniform(-1, 1)}, 5), workers=0)
+
+
+def test_a_scripts_constants_reach_the_cars_and_its_sizes_are_refused(monkeypatch):
+    def hardest_braking(**driver):
+        simulator = Highway(neighbours=AHEAD, lanes=1, channels=["lead_steering"], driver=driver)
+        return -held(simulator, 5, 0)[1]["acceleration"].min()
+
+    monkeypatch.setattr(IDMVehicle, "ACC_MAX", 1)
+    assert (hardest_braking(), hardest_braking(ACC_MAX=2), IDMVehicle.ACC_MAX) == (1, 2, 1)
+    monkeypatch.setattr(Vehicle, "LENGTH", 12.0)
+    with pytest.raises(InputError, match="LENGTH has been set to 12"):
+        hardest_braking()
+
+
+def test_an_intersection_keeps_its_constants_to_itself(monkeypatch, caplog):
+    names = "DISTANCE_WANTED", "COMFORT_ACC_MAX", "COMFORT_ACC_MIN"
+    usual = [getattr(IDMVehicle, name) for name in names]
+    for name, value in zip(names, usual, strict=True):
+        monkeypatch.setattr(IDMVehicle, name, value)  # so that they are put back
+    junction = "highway_env:intersection-v0"
+    system = GymnasiumSystem(junction, lambda _: 1, ["action"], failure="terminated")
+    _, trace = system.simulate(np.zeros((2, 1)), NOTHING)
+    assert [getattr(IDMVehicle, name) for name in names] == usual
+
+    env = gymnasium.make(junction)
+    env.reset(seed=0)
+    np.testing.assert_array_equal(trace["observation"], [env.step(1)[0] for _ in range(2)])
+    Highway().describe_signals()
+    assert "an intersection of highway-env has set" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        ({}, []),
+        ({"controller": abs, "lanes": 4}, []),
+        ({"controller": abs, "config": {"lanes_count": 4}}, []),
+        ({"controller": abs, "config": {"observation": KINEMATICS | {"normalize": False}}}, []),
+        ({"controller": abs, "lanes": 3}, ["lanes=3"]),
+        (
+            {"controller": abs, "lanes": 4, "config": {"observation": KINEMATICS | {"cars": 3}}},
+            ["config.observation.cars"],
+        ),
+        (
+            {"controller": abs, "lanes": 4, "config": {"policy_frequency": 15}},
+            ["config.policy_frequency=15"],
+        ),
+        ({"driver": {"TAU_LATERAL": 1, "POLITENESS": 1}}, ["driver.TAU_LATERAL"]),
+        ({"driver": {"POLITENESS": 1}, "lanes": 1, "neighbours": AHEAD}, ["driver.POLITENESS"]),
+        ({"neighbours": {"a": AHEAD["lead"] | {"change_at": 1}}}, ["a.change_at"]),
+        (
+            {"initial_state": ["cutter_change_at", "slow_change_at"]},
+            ["slow_change_at in initial_state"],
+        ),
+    ],
+)
+def test_an_argument_with_no_effect_is_warned_of(arguments, options, caplog):
+    warn_once.cache_clear()
+    Highway(**arguments)
+    assert [message.partition(" has no effect")[0] for message in caplog.messages] == options
+
+
 def test_a_searched_speed_is_never_backwards():
     simulator = Highway(channels=["slow_steering"], initial_state=["slow_speed"])
     assert held(simulator, 1, 0, s_0=np.array([-5.0]))[1]["slow_x"] == [85]
@@ -151,7 +304,8 @@ def test_the_examples_fail_only_when_disturbed(tmp_path):
         ({"driver": {"time_wanted": 2}}, "Did you mean 'TIME_WANTED'"),
         ({"driver": {"ACC_MAX": 9}, "controller": abs}, "not both"),
         ({"config": {"observation": {"type": "Sonar"}}, "controller": abs}, "refuses config"),
-        ({"config": {"lanes_count": 3}, "controller": abs}, "unknown key of config"),
+        ({"config": {"lane_count": 3}, "controller": abs}, "Did you mean 'lanes_count'"),
+        ({"config": {"lanes_count": 0}, "controller": abs}, "config.lanes_count must be"),
         ({"time_step": 1}, "time_step must be"),
     ],
 )
