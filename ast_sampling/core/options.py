@@ -1,7 +1,7 @@
 """Typed groups of options, with one clear message for whatever is wrong with them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from numbers import Integral
 from typing import Annotated, Any, Self
@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from .choices import suggest
 from .errors import InputError
+from .no_effect import warn_no_effect
 
 _COUNT = re.compile(r"([-+]?\d+(?:_\d+)*(?:\.\d+)?(?:e\+?\d{1,2})?) ?([km]?)", re.IGNORECASE)
 _MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6}
@@ -40,6 +41,22 @@ class Options(BaseModel):
     """Declare each option as an annotated attribute with a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def without_effect(self) -> dict[str, str]:
+        """The options that do nothing beside the others' values, each with why: "unless ..."."""
+        return {}
+
+    def warn_of_unused(self, given: Iterable[str]) -> None:
+        """Warn of those among the user's `given` options that have no effect."""
+        reasons = self.without_effect()
+        for name in given:
+            if name in reasons:
+                warn_no_effect(f"the option {name}", reasons[name])
+
+    def warn_if_changed(self, name: str, reason: str) -> None:
+        """For one that does nothing on this problem. A run stores all, given or not."""
+        if getattr(self, name) != type(self).model_fields[name].default:
+            warn_no_effect(f"the option {name}", reason)
 
     @classmethod
     def read(cls, values: Mapping[str, Any], what: str) -> Self:

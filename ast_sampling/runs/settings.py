@@ -106,7 +106,9 @@ class Settings(PoolSettings):
     def read_for(cls, command: str, options: Mapping[str, Any]) -> Self:
         for name in options:
             one_of("option", name, cls.fields_for(command))
-        return cls.read(options, "option")
+        settings = cls.read(options, "option")
+        settings.warn_of_unused(options)
+        return settings
 
     @field_validator("reward", mode="before")
     @classmethod

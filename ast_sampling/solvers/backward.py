@@ -36,6 +36,12 @@ class Backward(PPO):
         # The others would leave the failure that it follows.
         sampler: Literal["batch", "step"] = "batch"
 
+        def without_effect(self) -> dict[str, str]:
+            reasons = dict.fromkeys(("tasks", "period"), "on the samplers that backward takes")
+            if self.stages == 1:
+                reasons["patience"] = "with stages=1, which starts at the first step"
+            return super().without_effect() | reasons
+
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
         self._rollouts = Rollouts(self.space)

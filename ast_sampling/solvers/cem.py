@@ -22,6 +22,9 @@ class CrossEntropy(Solver):
         elite_fraction: Fraction = 0.15
         smoothing: Fraction = 0.3  # the weight of a batch's variances against the old ones
 
+        def without_effect(self) -> dict[str, str]:
+            return {"elite_fraction": "with population=1"} if self.population == 1 else {}
+
     saved = ("mean", "std")
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:

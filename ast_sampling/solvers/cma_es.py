@@ -14,7 +14,7 @@ from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 
 _WIDENING, _WIDEST = 1.5, 30.0
 _LARGEST_FULL_COVARIANCE = 200
-_LARGEST_POPULATION = 512
+_LEAST_POPULATION, _LARGEST_POPULATION = 4, 512
 _NEAR_A_HINT = 0.3
 
 
@@ -31,12 +31,18 @@ class CMAES(Solver):
         population: Population | None = None
         generations: Count = 1000  # before a restart, if it has not converged
 
+        def without_effect(self) -> dict[str, str]:
+            is_raised = self.population is not None and self.population < _LEAST_POPULATION
+            return {"population": f"below {_LEAST_POPULATION}"} if is_raised else {}
+
     saved = ("restarts", "sigma", "centre")
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
         self.restarts, self.sigma = 0, options.sigma
         self.centre = np.zeros(self.space.size)  # what the knots are added to
+        if options.knots > self.space.horizon:
+            options.warn_if_changed("knots", f"above the horizon, {self.space.horizon}")
         knots = np.linspace(0, self.space.horizon - 1, min(options.knots, self.space.horizon))
         steps = np.arange(self.space.horizon)
         self._hats = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))]).T
@@ -75,7 +81,9 @@ class CMAES(Solver):
         population = self.options.population or 4 + int(3 * np.log(size))
         settings = {
             "popsize": max(
-                4, population, min(population << min(self.restarts, 9), _LARGEST_POPULATION)
+                _LEAST_POPULATION,
+                population,
+                min(population << min(self.restarts, 9), _LARGEST_POPULATION),
             ),
             "maxiter": self.options.generations,
             "CMA_diagonal": size > _LARGEST_FULL_COVARIANCE,

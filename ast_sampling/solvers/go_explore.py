@@ -50,6 +50,8 @@ class GoExplore(Solver):
         self._signals: dict[str, float] | None = None  # the width of a cell in each
         self._rollouts = Rollouts(self.space)
         self._stride = -(-self.space.horizon // _CELLS_IN_TIME)
+        if self.space.horizon == 1:
+            options.warn_if_changed("cell_size", "on episodes of one step")
 
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         best, space = episodes.ranking()[0], self.space

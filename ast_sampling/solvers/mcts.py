@@ -45,6 +45,10 @@ class MCTS(Solver):
         episodes_per_step: Annotated[Count, Field(le=100_000)] = 48
         batch: Population = 16  # leaves at a time, which is how many workers it can keep busy
 
+        def without_effect(self) -> dict[str, str]:
+            reason = f"below batch={self.batch}, since it commits only between batches"
+            return {"episodes_per_step": reason} if self.episodes_per_step < self.batch else {}
+
     accepts_seeds = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:

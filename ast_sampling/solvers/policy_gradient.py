@@ -44,6 +44,17 @@ class PolicyGradientOptions(SolverOptions):
     filter_observations: bool = True
     filter_rewards: bool = False
 
+    def without_effect(self) -> dict[str, str]:
+        needs = {
+            "tasks": ("sampler=multi-task", self.sampler == "multi-task"),
+            "period": ("sampler=hierarchical", self.sampler == "hierarchical"),
+            "n_envs": ("a closed loop", self.loop != "open"),
+            "filter_observations": ("loop=closed", self.loop == "closed"),
+            "filter_rewards": ("advantages=raw", self.advantages == "raw"),
+            "gae_lambda": ("a discount above 0", self.discount > 0),
+        }
+        return {name: f"without {need}" for name, (need, is_met) in needs.items() if not is_met}
+
 
 class PolicyGradient(Solver):
     """Samples a batch from a Gaussian policy, estimates advantages, and updates the policy."""

@@ -17,6 +17,10 @@ class PPO(PolicyGradient):
         clip_range: Fraction = 0.2
         epochs: Count = 5
 
+        def without_effect(self) -> dict[str, str]:
+            own = {"clip_range": "with epochs=1, since the first step is never clipped"}
+            return super().without_effect() | (own if self.epochs == 1 else {})
+
     def _new_learner(self) -> "Learner":
         from .learner.clipped import ClippedLearner
 

@@ -16,7 +16,17 @@ from .coordinates import Coordinates
 from .leads import Lead, add_lead, waiting
 from .seeded import SeedClimber
 from .stages import IMPROVEMENTS, develop, explore, revive, sift
-from .turns import ConcurrentTurns, Pace, PointRunner, Trial, Turn, cheapest, gains_on, trials_of
+from .turns import (
+    ConcurrentTurns,
+    Pace,
+    PointRunner,
+    Trial,
+    Turn,
+    cheapest,
+    gains_on,
+    most_turns,
+    trials_of,
+)
 
 # stage: (its share of the episodes, and about how many one turn takes)
 _STAGES = {
@@ -50,9 +60,10 @@ class Auto(Solver):
     accepts_seeds = True
 
     def __new__(cls, problem: Problem, options: SolverOptions, seed: int) -> Any:
-        return (
-            super().__new__(cls) if problem.space.has_mode else SeedClimber(problem, options, seed)
-        )
+        if problem.space.has_mode:
+            return super().__new__(cls)
+        options.warn_if_changed("max_lanes", "on seeds")
+        return SeedClimber(problem, options, seed)
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -65,6 +76,8 @@ class Auto(Solver):
         self._boldness, self._failing_distance = 1.0, -np.inf
         self._best: Trial | None = None
         self._near_miss: Trial | None = None  # a hint that does not fail here
+        if most_turns(self.space.size) == 1 < self.options.max_lanes:
+            options.warn_if_changed("max_lanes", "on episodes so large that turns run one by one")
 
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         trials = trials_of(self._coordinates.from_normals(points), episodes)

@@ -190,8 +190,12 @@ class Pace:
             self.stall += len(trials)
 
     def turns_at_once(self, episodes_left: int, episode_size: int) -> int:
-        affordable = min(episodes_left // _BUDGET_PER_TURN, _MOST_VALUES // episode_size)
+        affordable = min(episodes_left // _BUDGET_PER_TURN, most_turns(episode_size))
         return max(1, min(1 + self.stall // _STALL_PER_TURN, affordable))
+
+
+def most_turns(episode_size: int) -> int:
+    return max(1, _MOST_VALUES // episode_size)
 
 
 def gains_on(old_cost: float, new_cost: float, share: float) -> bool:
