@@ -11,6 +11,7 @@ from .. import __version__
 from ..core.arrays import Tree
 from ..core.errors import InputError, SimulatorError
 from ..core.faults import Fault
+from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..problems.loading import locate
 from ..problems.sources import digest
@@ -66,6 +67,8 @@ def _prepare_all(plan: Plan, name: str, runners: Pool) -> list[Prepared | Fault]
     if isinstance(loaded := attempt(_AS_IT_IS), Fault):
         outcomes = [loaded] * len(plan.variants)
     else:
+        if plan.surprise_below is not None and not loaded.description["disturbance"]["has_mode"]:
+            warn_no_effect("surprise_below", f"on {name}, whose seeds have no surprise")
         for variant in plan.variants:
             if isinstance(outcome := attempt(variant), Fault) and outcome.kind == "refused":
                 raise InputError(f"{variant.origin}, for {name}: {outcome.message}")

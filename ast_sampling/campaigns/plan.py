@@ -22,7 +22,7 @@ from ..problems.references import existing_file
 from ..problems.text_files import read_text
 from ..results.folders import full_path
 from ..results.verdict import Rule
-from ..runs.searching import read_solver
+from ..runs.searching import with_solver_defaults
 from ..runs.settings import Settings
 from .table import Cell, read_table
 from .variants import Variant, tidy
@@ -75,6 +75,7 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
         one_of("key", key, [*_About.model_fields, *_AXES, *_SHARED])
     about = _About.read({key: table[key] for key in table.keys() & _About.model_fields}, "key")
     settings = Settings.read({key: table[key] for key in table.keys() & _SHARED}, "key")
+    settings.warn_of_unused(table)
     about.check(settings.stop_at_first_failure)
     if "problems" not in table:
         raise InputError('problems is missing; write problems = ["crosswalk-easy"], for example')
@@ -133,10 +134,10 @@ def _solver(given: Any, shared: Settings) -> tuple[str, Settings]:
         raise InputError('a solver needs a key like use = "cem" beside its options')
     solver, name = options.pop("use"), options.pop("name", None)
     chosen = {"solver": solver, "solver_options": options}
-    settings = Settings.read(shared.model_dump() | chosen, "key")
-    full = read_solver(settings)[1].model_dump(mode="json")
+    settings = with_solver_defaults(Settings.read(shared.model_dump() | chosen, "key"))
+    full = settings.solver_options
     label = " ".join([solver, *(f"{key}={full[key]}" for key in sorted(options))])
-    return str(name or label), settings.model_copy(update={"solver_options": full})
+    return str(name or label), settings
 
 
 def _seeds(given: Any) -> list[int]:

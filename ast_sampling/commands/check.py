@@ -17,4 +17,5 @@ def check(problem: ProblemArgument, **options: Any) -> CheckReport:
     assert report, report
     """
     settings = CheckOptions.read(options, "option")
+    settings.pool().warn_of_unused(options)
     return check_problem(locate(problem, settings.pool().import_timeout).problem, settings)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ..analysis.defects import CheckReport
+from ..core import no_effect
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Count, Options, Whole
@@ -45,7 +46,11 @@ def check_solver(
     if not (isinstance(kind, type) and issubclass(kind, Solver)):
         raise InputError(f"the solver {solver!r:.80} must be a subclass of Solver")
     settings = Settings.read(given.model_dump() | {"solver": kind.__name__, "workers": 0}, "option")
-    with contextlib.ExitStack() as quiet:  # one of its problems is meant to fail undisturbed
-        quiet.callback(recorder.logger.setLevel, recorder.logger.level)
-        recorder.logger.setLevel(logging.ERROR)
+    kind.Options.read(given.solver_options, f"{kind.__name__} option").warn_of_unused(
+        given.solver_options
+    )
+    with contextlib.ExitStack() as quiet:  # its problems are odd on purpose
+        for logger in (recorder.logger, no_effect.logger):
+            quiet.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
         return SolverContract(kind, settings).report()

@@ -16,6 +16,7 @@ from ..core.choices import one_of
 from ..core.episodes import Episodes
 from ..core.errors import InputError
 from ..core.flags import Flag, takes
+from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..core.space import Space
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
@@ -133,6 +134,8 @@ class _Estimating(Work[Estimate]):
         trials = Trials(evaluate, np.random.Generator(np.random.SFC64(seed)))
         search = partial(_find_modes, problem, evaluate, self._hints, seed)
         answer = estimate_by(self._method, trials, search)
+        if self._hints is not None and evaluate.undisturbed is None:  # no modes were looked for
+            warn_no_effect("the earlier run", f"on {answer.method}, the method that auto chose")
 
         warnings = list(answer.warnings)
         if evaluate.undisturbed is not None and evaluate.undisturbed.failed.any():

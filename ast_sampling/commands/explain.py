@@ -13,6 +13,7 @@ from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
 from ..core.flags import Flag, takes
+from ..core.no_effect import warn_no_effect
 from ..core.options import Whole
 from ..core.problem import Problem
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
@@ -87,6 +88,9 @@ def explain(
                 "simplified, and only the requirements that they break tell them apart."
             )
             explanation = replace(explanation, modes=_modes(run, [], []), notes=[note])
+            for name, is_given in {"budget": budget, "seed": seed, "problem": problem}.items():
+                if is_given:
+                    warn_no_effect(f"the option {name}", "on seeds, where nothing is simulated")
         else:
             same, _ = locate_unchanged(run, problem, given.import_timeout, _REFUSAL)
             settings = Settings.model_validate(

@@ -5,13 +5,14 @@ from typing import Any
 from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.flags import AS_BEFORE, takes
+from ..core.no_effect import warn_no_effect
 from ..results.folders import reading
 from ..results.result import Result, read_result
 from ..results.store import Store
 from ..results.summary import is_resumable
 from ..runs.loop import Run
 from ..runs.scenario import locate_unchanged
-from ..runs.searching import run_search
+from ..runs.searching import is_over, run_search
 from ..runs.settings import Settings
 from .parameters import OnProgress, OtherProblem, RunFolder
 
@@ -60,7 +61,11 @@ def resume(
         _refuse_a_smaller_budget(before, settings, stored)
         described = stored.problem | {"reference": reference or stored.problem["reference"]}
         store.write({"run": {"settings": settings.model_dump(), "problem": described}})
-        return run_search(same, Run(store, settings, on_progress))
+        run = Run(store, settings, on_progress)
+        for name in ("time_limit", "history_mb", "timeout") if is_over(run) else ():
+            if name in changes:
+                warn_no_effect(f"the option {name}", "on a finished run, without a larger budget")
+        return run_search(same, run)
 
 
 def _refuse_a_smaller_budget(before: Settings, after: Settings, stored: Result) -> None:

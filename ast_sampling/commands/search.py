@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from ..core.choices import one_of
 from ..core.errors import ASTError, SimulatorError
 from ..core.flags import Flag, takes
+from ..core.no_effect import warn_no_effect
 from ..core.plugins import plugin_names
 from ..problems.describe import describe
 from ..problems.loading import ProblemLike, locate
@@ -14,7 +15,7 @@ from ..results.store import record_of
 from ..results.verdict import Rule, judge
 from ..runs.hints import read_hints
 from ..runs.loop import Run, create_run
-from ..runs.searching import first_state, read_solver, run_search
+from ..runs.searching import first_state, run_search, with_solver_defaults
 from ..runs.settings import Settings
 from .parameters import Location, OnProgress, ProblemArgument
 
@@ -48,8 +49,8 @@ def search(
         on_progress: Called with the running totals, several times a second.
     """
     settings = Settings.read({"solver": solver} | options, "option")
-    solver_options = read_solver(settings)[1].model_dump(mode="json")
-    settings = settings.model_copy(update={"solver_options": solver_options})
+    settings.warn_of_unused(options)
+    settings = with_solver_defaults(settings)
     if settings.reward is not None:
         one_of("reward", settings.reward, plugin_names("reward"))
     found = locate(problem, settings.import_timeout, settings.reward)
@@ -88,6 +89,8 @@ def assert_no_failure(
         result = search(problem, **search_options)
     except SimulatorError as error:
         raise AssertionError(f"The simulator is broken: {error}") from None
+    if surprise_below is not None and not result.problem["disturbance"]["has_mode"]:
+        warn_no_effect("surprise_below", "on seeds, which have no surprise")
     verdict, reason, _ = judge(result, rule.surprise_below)
     if verdict != "passed":
         raise AssertionError(f"{reason}\nThe rule: {rule}.\n\n{result}")

@@ -36,6 +36,7 @@ class Recording:
         given = {one_of("option", name, _OPTIONS): value for name, value in options.items()}
         out, self._under = given.pop("out", None), given.pop("out_under", None)
         settings = Settings.read({"solver": learner, **given}, "option")
+        settings.warn_of_unused(given)
         found = locate(problem, settings.import_timeout)
         self.problem = found.problem
         self._round = SearchRound(

@@ -73,6 +73,13 @@ def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
     return kind, kind.Options.read(settings.solver_options, f"{settings.solver} option")
 
 
+def with_solver_defaults(settings: Settings) -> Settings:
+    """With all the solver's options, as a run stores them. Warns of given ones that do nothing."""
+    options = read_solver(settings)[1]
+    options.warn_of_unused(settings.solver_options)
+    return settings.model_copy(update={"solver_options": options.model_dump(mode="json")})
+
+
 def run_search(problem: Problem, run: Run) -> Result:
     """Take a stored search from its checkpoint to its end."""
     folder = run.store.folder

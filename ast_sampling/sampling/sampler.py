@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from ..core.choices import one_of
 from ..core.errors import InputError
+from ..core.no_effect import warn_no_effect
 from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.simulator import ROUTES
@@ -77,6 +78,9 @@ class Sampler:
         )
         self._setup = Setup(problem, policy, route, 1 if loop == "open" else self._n_envs)
         self._pool_settings = PoolSettings.read(pool, "option")
+        self._pool_settings.warn_of_unused(pool)
+        if update_filters and type(policy).update_filters is Policy.update_filters:
+            warn_no_effect("update_filters", f"on {type(policy).__name__}, which has no filters")
         self._pools = contextlib.ExitStack()
         self._dispatcher: Dispatcher | None = None
         self._observed_size = 0

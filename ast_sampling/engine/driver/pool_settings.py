@@ -41,7 +41,12 @@ class PoolSettings(Options):
         if str(changes.get("workers")) == "0":  # for a debugger, which a time-out would cut short
             kept |= {"timeout": None, "cluster": None}
         given = {name: value for name, value in changes.items() if value is not AS_BEFORE}
-        return cls.read(kept | given, "option")
+        settings = cls.read(kept | given, "option")
+        settings.warn_of_unused(given)
+        return settings
+
+    def without_effect(self) -> dict[str, str]:
+        return {} if self.workers else {"startup_timeout": "without a worker process to end"}
 
     @field_validator("cluster")
     @classmethod
