@@ -1,5 +1,6 @@
 """Runs edited failures, and says whether they still fail."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -60,7 +61,7 @@ class GridRunner:
         self.rest = np.tile(
             np.hstack([space.initial.mode, space.disturbance.mode]), (space.horizon, 1)
         )
-        self._passed: set[bytes] = set()
+        self._passed: set[bytes] = set()  # digests, since a grid may take megabytes
 
     def grid(self, initial_state: Floats, actions: Floats) -> Floats:
         grid = self.rest.copy()
@@ -97,7 +98,7 @@ class GridRunner:
 
     def attempt(self, grid: Floats) -> FailingGrid | None:
         """The failure at `grid`, if it fails every try. An error is no failure."""
-        if (key := grid.tobytes()) in self._passed:
+        if (key := hashlib.sha256(grid.tobytes()).digest()) in self._passed:
             return None
         for _ in range(self.tries):
             if (trial := self.run(grid[None])[0]) is None:

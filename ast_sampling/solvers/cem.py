@@ -39,7 +39,9 @@ class CrossEntropy(Solver):
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         options = self.options
-        points = self.mean + self.std * rng.standard_normal((options.population, self.space.size))
+        points = rng.standard_normal((options.population, self.space.size))
+        points *= self.std  # in place, since a population of large episodes is most of the memory
+        points += self.mean
         episodes = evaluate(points)
         widening = _WIDENING ** room_to_widen(episodes)
         if gives_no_lead(episodes):

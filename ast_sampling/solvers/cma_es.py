@@ -15,6 +15,7 @@ from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 _WIDENING, _WIDEST = 1.5, 30.0
 _LARGEST_FULL_COVARIANCE = 200
 _LEAST_POPULATION, _LARGEST_POPULATION = 4, 512
+_MOST_VALUES = 2**26  # in a population that has grown
 _NEAR_A_HINT = 0.3
 
 
@@ -79,11 +80,12 @@ class CMAES(Solver):
 
         size = max(self._size, 2)  # it does not work in one dimension
         population = self.options.population or 4 + int(3 * np.log(size))
+        largest = min(_LARGEST_POPULATION, _MOST_VALUES // self.space.size)
         settings = {
             "popsize": max(
                 _LEAST_POPULATION,
                 population,
-                min(population << min(self.restarts, 9), _LARGEST_POPULATION),
+                min(population << min(self.restarts, 9), largest),
             ),
             "maxiter": self.options.generations,
             "CMA_diagonal": size > _LARGEST_FULL_COVARIANCE,

@@ -3,7 +3,7 @@
 As Koren and Kochenderfer 2020 use it for stress testing, it needs no distance to guide it.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from .base import Solver, SolverOptions
 from .rollouts import Rollouts
 
 _MOST_CELLS = 3000
+_MOST_VALUES = 2**25  # in the cells, which every checkpoint holds
 _MOST_FEATURES = 8
 _CELLS_IN_TIME = 10
 
@@ -79,11 +80,11 @@ class GoExplore(Solver):
             cell.chosen += 1
         for point, path in finished:
             self._archive(point, path, is_best=path["return"] == evaluate.tally.best_return)
-        if len(self._cells) > _MOST_CELLS:
+        if len(self._cells) > (most := min(_MOST_CELLS, _MOST_VALUES // self.space.size)):
             likeliest = sorted(
                 self._cells.items(), key=lambda item: -item[1].reward / (item[1].steps or 1)
             )
-            self._cells = dict(likeliest[: _MOST_CELLS * 3 // 4]) | {"start": self._cells["start"]}
+            self._cells = dict(likeliest[: most * 3 // 4]) | {"start": self._cells["start"]}
         return {"cells": len(self._cells)}
 
     def _features(self, path: dict[str, Any]) -> dict[str, Floats]:
@@ -129,7 +130,7 @@ class GoExplore(Solver):
                 old.seen += 1
 
     def get_state(self) -> Tree:
-        columns = [asdict(cell) for cell in self._cells.values()]
+        columns = [dict(vars(cell)) for cell in self._cells.values()]
         prefixes = [column.pop("prefix") for column in columns]
         return {
             "cells": dict(zip(self._cells, columns, strict=True)),

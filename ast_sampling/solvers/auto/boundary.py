@@ -1,8 +1,7 @@
 """Finds where failing begins along a line, and which way the boundary faces there."""
 
-import itertools
 import math
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ _DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from t
 _VERDICT_STEP = 5e-3
 _VERDICT_BITS = 6
 _STEEPEST = 6.0
-_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +119,8 @@ async def _assemble(
         return direction
 
     async def measure(directions: Iterable[Floats]) -> None:
-        directions = iter(directions)
-        while chunk := list(itertools.islice(directions, max(2, _VALUES_AT_ONCE // space.size))):
-            gradient[:] += await slopes(stacked := np.array(chunk)) @ stacked
+        for chunk in turn.chunks(directions):
+            gradient[:] += await slopes(chunk) @ chunk
 
     is_free = turn.coordinates.high > turn.coordinates.low
     initial = np.flatnonzero(is_free[: space.initial_size]).tolist()
@@ -134,10 +131,15 @@ async def _assemble(
         return gradient
 
     noise = turn.rng.standard_normal((len(channels), steps)) / np.sqrt(steps)
-    probes = np.vstack([along(row, channel) for row, channel in zip(noise, channels, strict=True)])
-    probed, done, open_rows = await slopes(probes), 0, np.arange(len(channels))
+
+    def probes() -> Iterator[Floats]:  # made anew each time, since there is one a channel
+        return turn.chunks(map(along, noise, channels))
+
+    probed = np.concatenate([await slopes(chunk) for chunk in probes()])
+    done, open_rows = 0, np.arange(len(channels))
     while done < min(orders, steps):
-        unmeasured = steps * (probed - probes @ gradient) ** 2
+        measured = np.concatenate([chunk @ gradient for chunk in probes()])
+        unmeasured = steps * (probed - measured) ** 2
         total = unmeasured.sum() + gradient @ gradient
         open_rows = open_rows[
             unmeasured[open_rows] > waste * total * (max(1, done / 4) if done else 0.05)

@@ -1,11 +1,12 @@
 """The failures that `auto` may follow up, kept different from each other."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from ...core.arrays import Tree
 from .turns import Trial, Turn, size
 
 _MOST_LEADS = 40
+_MOST_VALUES = 2**23  # in a stage's leads, which every checkpoint holds
 _WORTH_ANOTHER_LOOK = 0.1
 
 
@@ -17,7 +18,7 @@ class Lead:
     setbacks: dict[str, float] = field(default_factory=dict)  # by way of improving
 
     def record(self) -> Tree:
-        return asdict(self)
+        return vars(self) | {"trial": dict(vars(self.trial)), "setbacks": dict(self.setbacks)}
 
     @classmethod
     def of(cls, record: Tree) -> "Lead":
@@ -35,7 +36,7 @@ def add_lead(turn: Turn, leads: list[Lead], new: Lead, likeness: float) -> None:
                 leads[leads.index(lead)] = new
             return
     leads.append(new)
-    if len(leads) > _MOST_LEADS:
+    if len(leads) > min(_MOST_LEADS, _MOST_VALUES // turn.space.size):
         leads.remove(max(leads, key=lambda lead: lead.trial.cost))
 
 

@@ -9,6 +9,9 @@ from .turns import Trial, Turn, cheapest, size
 
 _GROUPS = 6
 
+Block = tuple[Ints, int]
+"""Some steps of one channel."""
+
 
 async def shrink(turn: Turn, trial: Trial, tolerance: float) -> Trial:
     """Scale the failure down for as long as it fails."""
@@ -64,9 +67,16 @@ async def trim(turn: Turn, trial: Trial, blocks: int, bits: int) -> Trial:
 
     This suits a failure that needs something at every step, such as a sensor that stays blind.
     """
-    point = turn.kept(trial)
+    point = whole = turn.kept(trial)
     if len(parts := _parts(turn, point, trial.length, blocks)) < 2:
         return trial
+
+    def part(row: int) -> Floats:
+        return _only(turn, whole, parts[row])
+
+    def cut_of(row: int) -> Floats:
+        return removable[row] * part(row)
+
     removable, needed = np.zeros(len(parts)), np.full(len(parts), 2.0)
     # A small cut first, since near an optimum most blocks allow none. Then all of it, then halves.
     for fixed_share in [2.0**-bits, 1.0, *[None] * (bits - 1)] if bits else [1.0]:
@@ -78,19 +88,23 @@ async def trim(turn: Turn, trial: Trial, blocks: int, bits: int) -> Trial:
             if fixed_share is None
             else np.full(len(rows), fixed_share)
         )
-        tried = await turn.run(point - shares[:, None] * parts[rows])
-        failed = np.array([each.failed for each in tried])
+        failed = np.zeros(0, bool)
+        for chunk in turn.chunks(
+            point - share * part(row) for row, share in zip(rows, shares, strict=True)
+        ):
+            tried = await turn.run(chunk)
+            failed = np.append(failed, [each.failed for each in tried])
+            trial = cheapest(trial, *tried)
         removable[rows[failed]], needed[rows[~failed]] = shares[failed], shares[~failed]
-        trial = cheapest(trial, *tried)
 
     # Each cut was tried alone. Take as many together as still fail, the largest first.
-    cuts = removable[:, None] * parts
-    savings = (cuts * (2 * parts - cuts)).sum(axis=1)
+    savings = np.array([(cut_of(i) * (2 * part(i) - cut_of(i))).sum() for i in range(len(parts))])
     pending = [np.argsort(-savings)[: np.count_nonzero(removable)]] if removable.any() else []
     for _ in range(min(len(parts), 16)):
         if not pending:
             break
-        (cut,) = await turn.run([point - cuts[group := pending.pop()].sum(axis=0)])
+        group = pending.pop()
+        (cut,) = await turn.run([point - sum(map(cut_of, group))])
         if cut.failed:
             point, trial = cut.point, cheapest(trial, cut)
         elif len(group) > 1:
@@ -98,12 +112,18 @@ async def trim(turn: Turn, trial: Trial, blocks: int, bits: int) -> Trial:
     return trial
 
 
-def _parts(turn: Turn, point: Floats, steps: int, blocks: int) -> Floats:
-    """The blocks of `point` that hold enough of it to matter, each as a point of its own."""
-    parts = []
+def _parts(turn: Turn, point: Floats, steps: int, blocks: int) -> list[Block]:
+    """The blocks of `point` that hold enough of it to matter, the smallest first."""
+    parts: list[Block] = []
     for rows in np.array_split(np.arange(steps), min(blocks, steps)):
         values = turn.steps(point)[rows]
-        for channel in np.flatnonzero((values**2).sum(axis=0) > point @ point / (30 * blocks)):
-            parts.append(part := np.zeros_like(point))
-            turn.steps(part)[rows, channel] = values[:, channel]
-    return np.array(sorted(parts, key=size)[-2 * blocks - 6 :])
+        channels = np.flatnonzero((values**2).sum(axis=0) > point @ point / (30 * blocks))
+        parts += [(rows, channel) for channel in channels.tolist()]
+    return sorted(parts, key=lambda block: size(_only(turn, point, block)))[-2 * blocks - 6 :]
+
+
+def _only(turn: Turn, point: Floats, block: Block) -> Floats:
+    """One block of `point`, as a point of its own."""
+    part = np.zeros_like(point)
+    turn.steps(part)[block] = turn.steps(point)[block]
+    return part

@@ -22,9 +22,7 @@ async def explore(turn: Turn, best: Trial | None, explored: int, boldness: float
     else:
         radii = max(size(turn.kept(best)), 1) * np.exp(rng.uniform(0, np.log(6), count))
     variety = 0.25 if explored < 24 else 0.6
-    trials = await turn.run(
-        [radius * random_direction(turn, variety) for radius in boldness * radii]
-    )
+    trials = await turn.run(radius * random_direction(turn, variety) for radius in boldness * radii)
     survivors = [each for each in trials if not each.failed and math.isfinite(each.distance)]
     is_first_find = best is None and turn.best.failed
     if survivors and explored >= 16 and not is_first_find:

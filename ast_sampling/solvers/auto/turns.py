@@ -7,12 +7,11 @@ import contextlib
 import itertools
 import math
 import types
-from collections.abc import Coroutine, Generator, Iterable
+from collections.abc import Coroutine, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ...core.arrays import Array, Floats
 from ...core.episodes import Episodes
@@ -24,6 +23,7 @@ _GAIN = 0.001
 _STALL_PER_TURN = 100  # episodes
 _BUDGET_PER_TURN = 250  # episodes, so that the budget's end cuts few turns short
 _MOST_VALUES = 2**16  # in one episode of each turn, to bound a batch's memory
+_VALUES_AT_ONCE = 2**22  # in one request, likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,8 @@ class Trial:
 def trials_of(points: Floats, episodes: Episodes) -> list[Trial]:
     costs = np.where(episodes.failed, _TIE_BREAK * episodes.norms - episodes.returns, np.inf)
     columns = (costs.tolist(), episodes.distances.tolist(), episodes.lengths.tolist())
-    return [Trial(*row) for row in zip(points, *columns, strict=True)]
+    # Copies, so that a trial that is kept does not keep its whole batch in memory.
+    return [Trial(*row) for row in zip(map(np.copy, points), *columns, strict=True)]
 
 
 def cheapest(*trials: Trial) -> Trial:
@@ -99,11 +100,19 @@ class Turn:
     def episodes_left(self) -> int:
         return self._runner.evaluate.episodes_left
 
-    async def run(self, points: ArrayLike) -> list[Trial]:
-        trials = await ask(np.asarray(points))
-        self.best = cheapest(self.best, *trials)
-        self.spent += len(trials)
+    async def run(self, points: Iterable[Floats]) -> list[Trial]:
+        trials: list[Trial] = []
+        for chunk in self.chunks(points):
+            trials += await ask(chunk)
+            self.best = cheapest(self.best, *trials)
+            self.spent += len(chunk)
         return trials
+
+    def chunks(self, points: Iterable[Floats]) -> Iterator[Floats]:
+        """Stacks of as many as are worth holding at once: all, unless they are very large."""
+        points, count = iter(points), max(2, _VALUES_AT_ONCE // self.space.size)
+        while chunk := list(itertools.islice(points, count)):
+            yield np.array(chunk)
 
     def gap(self, trial: Trial) -> float:
         """The distance left until failing, which begins at 0 unless episodes show otherwise."""
