@@ -40,6 +40,7 @@ from .parameters import OnProgress, OtherProblem, RunFolder
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
 _NOISY_TRIES = 3
 _SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
+_SECONDS_A_VALUE = 1e-6  # and so is a large one
 _UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
 _REFUSAL = (
     "the problem has changed since this run, so its failures cannot be explained:{}"
@@ -114,7 +115,9 @@ def _own_store(run: Result, settings: Settings) -> Store:
         if is_same:
             return Store.open(folder, to_write=True)
     shutil.rmtree(folder, ignore_errors=True)
-    is_slow = run.seconds > _SLOW_EPISODE_SECONDS * run.episodes / max(run.settings["workers"], 1)
+    values = run.problem["horizon"] * len(run.problem["disturbance"]["names"])
+    slow = _SLOW_EPISODE_SECONDS + _SECONDS_A_VALUE * values
+    is_slow = run.seconds > slow * run.episodes / max(run.settings["workers"], 1)
     return create_run(folder if is_slow else None, run.problem, settings, {"question": question})
 
 

@@ -24,6 +24,8 @@ from .guidance import Guidance
 from .pool_settings import PoolSettings
 from .tally import Budget, Tally
 
+_VALUES_AT_ONCE = 2**24  # in a batch, whose actions and failures' paths are held until it ends
+
 
 class BudgetSpent(Exception):
     """Ends a solver's iteration when not all that it asked for could be run.
@@ -150,22 +152,32 @@ class Evaluator:
 
         `branch_steps` says how many of each one's first steps are worth a snapshot.
         """
-        episodes = _episodes(self._run(self._proposal(normals, branch_steps)))
+        checked, count = self._checked(normals), max(1, _VALUES_AT_ONCE // self.space.size)
+        parts = []
+        for rows in (slice(first, first + count) for first in range(0, len(checked), count)):
+            steps = None if branch_steps is None else branch_steps[rows]
+            parts.append(_episodes(self._run(self._proposal(checked[rows], steps))))
+        episodes = Episodes.concatenate(parts)
         if self._scope.on_result is not None:
             self._scope.on_result(normals, episodes)
         return episodes
 
     def paths(self, normals: Floats, branch_steps: Ints | None = None) -> Paths:
         """The same, with every step of every episode."""
-        return _paths(self._run(self._proposal(normals, branch_steps), needs_paths=True))
+        return _paths(
+            self._run(self._proposal(self._checked(normals), branch_steps), needs_paths=True)
+        )
 
     def _proposal(self, normals: Floats, branch_steps: Ints | None) -> Replay:
+        return Replay(Inputs(*self.space.from_normal(normals)), branch_steps)
+
+    def _checked(self, normals: Floats) -> Floats:
         normals, size = np.asarray(normals, np.float64), self.space.size
         if normals.shape[1:] != (size,) or not len(normals):
             raise InputError(f"a solver must propose shape (n, {size}), not {normals.shape}")
         if not np.isfinite(normals).all():
             raise InputError("a solver proposed NaN or an infinite value")
-        return Replay(Inputs(*self.space.from_normal(normals)), branch_steps)
+        return normals
 
     def draw(self, count: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Episodes:
         """Have the solver's policy draw `count` episodes."""
