@@ -13,6 +13,7 @@ from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
 from ..core.flags import Flag, takes
+from ..core.no_effect import warn_no_effect
 from ..core.options import Whole
 from ..core.problem import Problem
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
@@ -39,6 +40,7 @@ from .parameters import OnProgress, OtherProblem, RunFolder
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
 _NOISY_TRIES = 3
 _SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
+_SECONDS_A_VALUE = 1e-6  # and so is a large one
 _UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
 _REFUSAL = (
     "the problem has changed since this run, so its failures cannot be explained:{}"
@@ -87,6 +89,9 @@ def explain(
                 "simplified, and only the requirements that they break tell them apart."
             )
             explanation = replace(explanation, modes=_modes(run, [], []), notes=[note])
+            for name, is_given in {"budget": budget, "seed": seed, "problem": problem}.items():
+                if is_given:
+                    warn_no_effect(f"the option {name}", "on seeds, where nothing is simulated")
         else:
             same, _ = locate_unchanged(run, problem, given.import_timeout, _REFUSAL)
             settings = Settings.model_validate(
@@ -110,7 +115,9 @@ def _own_store(run: Result, settings: Settings) -> Store:
         if is_same:
             return Store.open(folder, to_write=True)
     shutil.rmtree(folder, ignore_errors=True)
-    is_slow = run.seconds > _SLOW_EPISODE_SECONDS * run.episodes / max(run.settings["workers"], 1)
+    values = run.problem["horizon"] * len(run.problem["disturbance"]["names"])
+    slow = _SLOW_EPISODE_SECONDS + _SECONDS_A_VALUE * values
+    is_slow = run.seconds > slow * run.episodes / max(run.settings["workers"], 1)
     return create_run(folder if is_slow else None, run.problem, settings, {"question": question})
 
 

@@ -22,6 +22,9 @@ class CrossEntropy(Solver):
         elite_fraction: Fraction = 0.15
         smoothing: Fraction = 0.3  # the weight of a batch's variances against the old ones
 
+        def without_effect(self) -> dict[str, str]:
+            return {"elite_fraction": "with population=1"} if self.population == 1 else {}
+
     saved = ("mean", "std")
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
@@ -36,7 +39,9 @@ class CrossEntropy(Solver):
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         options = self.options
-        points = self.mean + self.std * rng.standard_normal((options.population, self.space.size))
+        points = rng.standard_normal((options.population, self.space.size))
+        points *= self.std  # in place, since a population of large episodes is most of the memory
+        points += self.mean
         episodes = evaluate(points)
         widening = _WIDENING ** room_to_widen(episodes)
         if gives_no_lead(episodes):
