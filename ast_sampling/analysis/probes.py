@@ -36,7 +36,7 @@ def mutation(worker: Worker, initial_state: Floats, actions: Floats, route: str)
 
 def trace_shape(worker: Worker, initial_state: Floats, actions: Floats) -> str | None:
     with worker.watching(initial_state, actions):
-        record = run_episode(worker.simulator, initial_state, actions)
+        record = run_episode(worker.simulator, initial_state, actions, worker.monitor.layout)
     for name, rows in record.misfits.items():
         return f"{name!r} has {rows} rows for an episode of {record.length} steps"
     return None

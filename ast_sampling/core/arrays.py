@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InvalidResult
+
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -39,11 +41,34 @@ def as_tree(mapping: Mapping[Any, Any]) -> Tree:
     """A copy of the numbers and text in `mapping` as arrays. Other objects are left out."""
     tree: Tree = {}
     for name, value in mapping.items():
-        if isinstance(value, Mapping):
-            tree[str(name)] = as_tree(value)
+        if (named := named_columns(value)) is not None:
+            tree[str(name)] = as_tree(named)
         elif (array := as_plain_array(value)) is not None:
             tree[str(name)] = array
     return tree
+
+
+def named_columns(value: Any) -> Mapping[Any, Any] | None:
+    """A mapping as it is, and a record array or a DataFrame as one. None for anything else."""
+    if isinstance(value, np.ndarray | np.void):
+        return value.dtype.names and {name: value[name] for name in value.dtype.names}  # type: ignore[return-value]
+    if isinstance(value, Mapping):
+        return value
+    if not hasattr(type(value), "columns"):
+        return None
+    if any(getattr(getattr(value, "index", None), "names", ())):  # pandas's, such as the time
+        value = value.reset_index(allow_duplicates=True)
+    names = list(getattr(value, "column_names", value.columns))
+    if names == list(range(len(names))):  # pandas numbers those that have no names
+        return None
+    if len(set(names)) < len(names):
+        raise InvalidResult(f"the trace has two columns of one name, among {names!r:.200}")
+    columns = {name: np.asarray(value[name]) for name in names}
+    return {
+        ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else name:
+        column.tolist() if column.dtype.hasobject else column
+        for name, column in columns.items()
+    }  # fmt: skip
 
 
 def as_plain_array(value: Any) -> Array | None:

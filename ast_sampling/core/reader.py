@@ -16,39 +16,62 @@ from .arrays import (
     as_tree,
     leaves,
     map_tree,
+    named_columns,
     stack_trees,
     step_mask,
 )
 from .errors import InvalidResult
 from .faults import Fault, or_fault
+from .rows import (
+    EVERY_ROW,
+    Ending,
+    Layout,
+    Rows,
+    by_step,
+    misfit_in_words,
+    of_each_step,
+    split_rows,
+)
 from .simulated import Flaw, Record, Simulated
 
 _NAN_DISTANCE = "the distance is NaN"
 _CONTAINERS = (np.ndarray, list, tuple, dict)
+_UNKNOWN = Layout()
 
 
-def read_episode(result: Any, info: Any, horizon: int) -> Record:
+def read_episode(result: Any, info: Any, horizon: int, layout: Layout = _UNKNOWN) -> Record:
     """What `simulate` returned, and `get_reward_info` after it."""
     failure_index, trace = _pair(result, "simulate must return (failure index, trace)")
     info = read_info(info)
     indices, lengths, complaints = _endings(failure_index, info.get("steps_run"), 1, horizon)
     if complaints:
         raise InvalidResult(complaints[0])
-    length = int(lengths[0])
+    index, length = int(indices[0]), int(lengths[0])
 
-    signals, flaw, misfits = _read_trace(trace, length, horizon)
+    ending = Ending(length, horizon, index >= 0)
+    signals, flaw, misfits, rows = _read_trace(trace, ending, layout)
     _check_series(signals, leading_axes=1)
+    for name in misfits.keys() & {"distance", "ruled_out"}:  # which the framework itself reads
+        if misfits[name] > length:
+            raise InvalidResult(misfit_in_words(name, misfits[name], length))
     read_ruled_out(info)
     distance = math.nan
     if info.get("distance") is not None:
         series = np.atleast_1d(_numbers("the distance", info["distance"]))
-        # With one more than the steps, they may begin with the initial state, or be one an actor.
-        if math.isnan(distance := float(series[: length + (len(series) == horizon + 1)].min())):
+        if math.isnan(distance := float(_kept_distances(series, ending).min())):
             flaw = flaw or Flaw(length - 1, _NAN_DISTANCE)
-    return Record(int(indices[0]), length, distance, signals, info, flaw, misfits)
+    return Record(index, length, distance, signals, info, flaw, misfits, rows=rows)
 
 
-def read_paths(paths: Sequence[Mapping[str, Any]], count: int, horizon: int) -> Simulated:
+def _kept_distances(series: Array, ending: Ending) -> Array:
+    """A series up to the horizon is cut. Any other ended with the episode, or has one an actor."""
+    per_step, extra = divmod(len(series), ending.horizon)
+    return series[: ending.length * per_step + extra] if per_step and extra <= 1 else series
+
+
+def read_paths(
+    paths: Sequence[Mapping[str, Any]], count: int, horizon: int, layout: Layout = _UNKNOWN
+) -> Simulated:
     """What `batch_simulate_paths` left in its paths."""
     if len(paths) != count:
         raise InvalidResult(f"batch_simulate_paths gave {len(paths)} paths for {count}")
@@ -59,16 +82,17 @@ def read_paths(paths: Sequence[Mapping[str, Any]], count: int, horizon: int) -> 
         info = read_info(path.get("info"))
         if "distance" in path:
             info["distance"] = path["distance"]
-        return read_episode((path["failure_index"], path.get("trace")), info, horizon)
+        return read_episode((path["failure_index"], path.get("trace")), info, horizon, layout)
 
     return Simulated.of_records([or_fault(partial(read, path)) for path in paths], horizon)
 
 
-def read_batch(result: Any, count: int, horizon: int) -> Simulated:
+def read_batch(result: Any, count: int, horizon: int, layout: Layout = _UNKNOWN) -> Simulated:
     """What `simulate_batch` returned."""
     form = "simulate_batch must return failure indices and a mapping of arrays"
     failure_indices, arrays = _pair(result, form)
-    traces, infos = _split({} if arrays is None else arrays, count, horizon)
+    traces, infos = _split({} if arrays is None else arrays, count, horizon, layout)
+    traces = split_rows(traces, partial(_batch_by_step, horizon))
     indices, lengths, complaints = _endings(failure_indices, infos.get("steps_run"), count, horizon)
     faults = {row: Fault("invalid", complaint) for row, complaint in complaints.items()}
     simulated = Simulated(horizon, indices, lengths, np.full(count, np.nan), traces, infos, faults)
@@ -76,7 +100,8 @@ def read_batch(result: Any, count: int, horizon: int) -> Simulated:
     _check_series(traces, leading_axes=2, kept=step_mask(lengths, horizon))
     if "ruled_out" in infos:
         _flags("ruled_out", _one_each("ruled_out", infos["ruled_out"], count))
-    for name, signal in leaves(traces):
+    named = {name.removeprefix(f"{EVERY_ROW}."): signal for name, signal in leaves(traces)}
+    for name, signal in named.items():
         if signal.dtype.kind == "f":
             simulated.flag(np.isnan(signal), nan_in(name))
 
@@ -89,7 +114,7 @@ def read_batch(result: Any, count: int, horizon: int) -> Simulated:
         simulated.distances = distances.astype(float)
         flag_the_end(np.isnan(distances), _NAN_DISTANCE)
     for name, series in leaves(infos):
-        if series.ndim > 1 and series.dtype.kind == "f":  # a trace on a clock of its own
+        if series.ndim > 1 and series.dtype.kind == "f" and name not in named:
             flag_the_end(np.isnan(series).reshape(count, -1).any(axis=1), nan_in(name))
     return simulated
 
@@ -158,53 +183,86 @@ def _columns(rows: Sequence[Mapping[str, Any]]) -> Tree:
     return columns
 
 
-def _read_trace(trace: Any, length: int, horizon: int) -> tuple[Tree, Flaw | None, dict[str, int]]:
-    """The kept rows as named arrays, the first NaN in them, and a `Record`'s misfits."""
+def _read_trace(
+    trace: Any, ending: Ending, layout: Layout
+) -> tuple[Tree, Flaw | None, dict[str, int], dict[str, Rows]]:
+    """The kept rows as named arrays, the first NaN in them, and a `Record`'s misfits and rows."""
     if trace is None:
-        return {}, None, {}
-    if isinstance(trace, list) and all(isinstance(row, Mapping) for row in trace):
-        kept, flaw = read_rows(_kept(trace, length, horizon))
-        rows = {name: len(trace) for name, _ in leaves(kept)}
-    else:
-        named = as_tree(trace if isinstance(trace, Mapping) else {"trace": trace})
-        if not named and not isinstance(trace, Mapping):
-            raise InvalidResult(
-                f"the trace must be an array, a mapping of named arrays or None, not {trace!r:.80}"
-            )
-        named = map_tree(np.atleast_1d, named)
-        kept = map_tree(lambda signal: _kept(signal, length, horizon), named)
-        flaw, rows = _first_nan(kept), {name: len(signal) for name, signal in leaves(named)}
-    return kept, flaw, {name: n for name, n in rows.items() if not length <= n <= horizon + 1}
+        return {}, None, {}, {}
+    is_listed = isinstance(trace, list) and all(isinstance(row, Mapping) for row in trace)
+    named = _columns(trace) if is_listed else _named_signals(trace, layout)
+    misfits: dict[str, int] = {}
+    fitted: dict[str, Rows] = {}
+    flaws = []
+
+    def split(name: str, signal: Array) -> tuple[Array, Array | None]:
+        if (rows := layout.fit(name, len(signal), ending)) is None:
+            misfits[name], rows = len(signal), Rows()
+        else:
+            fitted[name] = rows
+        span = slice(int(rows.has_initial), rows.has_initial + ending.length * rows.per_step)
+        # In a list, a NaN may stand for what a row leaves out.
+        flaw = _first_nan({name: signal[span]})
+        if flaw := flaw and (read_rows(trace[span])[1] if is_listed else flaw):
+            flaws.append(flaw._replace(step=flaw.step // rows.per_step))
+        if rows.per_step == 1:
+            return signal[span], None
+        return by_step(name, signal, rows, ending.length)
+
+    kept = split_rows(named, split)
+    return kept, min(flaws, key=lambda flaw: flaw.step, default=None), misfits, fitted
 
 
-def _kept(rows: Any, length: int, horizon: int) -> Any:
-    """Those of the first `length` steps. With a row too many, the first is the initial state."""
-    skipped = len(rows) == horizon + 1
-    return rows[skipped : skipped + length]
+def _named_signals(trace: Any, layout: Layout) -> Tree:
+    columns = named_columns(trace)
+    named = as_tree({"trace": trace} if columns is None else columns)
+    if not named and columns is None:
+        raise InvalidResult(
+            "the trace must be an array, a mapping of named arrays, a table or None, "
+            f"not {trace!r:.80}"
+        )
+    if layout.numbers_columns and not isinstance(trace, Mapping):
+        named = (
+            as_tree({"trace": trace.to_numpy() if hasattr(trace, "to_numpy") else trace}) | named
+        )
+    return map_tree(np.atleast_1d, named)
 
 
-def _split(arrays: Any, count: int, horizon: int) -> tuple[Tree, Tree]:
-    """The entries with a row for each step, and the rest."""
-    if not isinstance(arrays, Mapping):
+def _split(arrays: Any, count: int, horizon: int, layout: Layout) -> tuple[Tree, Tree]:
+    """The entries with rows for each step, and the rest."""
+    if (named := named_columns(arrays)) is None:
         raise InvalidResult(f"simulate_batch must return a mapping of arrays, not {arrays!r:.80}")
     traces: Tree = {}
     infos: Tree = {}
-    for name, value in arrays.items():
+    for name, value in named.items():
         if value is None:
             continue
-        if isinstance(value, Mapping):
-            for tree, branch in zip((traces, infos), _split(value, count, horizon), strict=True):
+        if named_columns(value) is not None:
+            branches = _split(value, count, horizon, layout)
+            for tree, branch in zip((traces, infos), branches, strict=True):
                 if branch:
                     tree[name] = branch
-        elif (array := np.asarray(value)).shape[:1] != (count,) or array.dtype.kind not in "biufU":
+            continue
+        if (array := np.asarray(value)).shape[:1] != (count,) or array.dtype.kind not in "biufU":
             raise InvalidResult(
                 f"simulate_batch's {name!r} must be an array with one row an episode"
             )
-        elif array.shape[1:2] in ((horizon,), (horizon + 1,)):
-            traces[name] = array[:, -horizon:]  # as in `_kept`
-        else:
+        rows = (
+            layout.fit(name, array.shape[1], Ending(horizon, horizon)) if array.ndim > 1 else None
+        )
+        if rows is not None:
+            traces[name] = array[:, int(rows.has_initial) :]
+        # Unless it is declared, a multiple of the horizon may as well be the size of a state.
+        if rows is None or rows.per_step not in (1, layout.rows_per_step):
             infos[name] = array
     return traces, infos
+
+
+def _batch_by_step(horizon: int, name: str, signal: Array) -> tuple[Array, Array | None]:
+    if signal.shape[1] == horizon:
+        return signal, None
+    every = signal.reshape(len(signal), horizon, -1, *signal.shape[2:])
+    return of_each_step(name, every, axis=2), every
 
 
 def _endings(

@@ -7,6 +7,7 @@ from .arrays import Floats
 from .errors import InputError
 from .reader import read_batch, read_episode, read_paths
 from .reward import ASTReward
+from .rows import Layout
 from .simulated import Record, Simulated
 from .simulator import ROUTES, ASTSimulator
 
@@ -31,24 +32,32 @@ def choose_route(
     return wanted
 
 
-def run_episode(simulator: ASTSimulator, initial_state: Floats, actions: Floats) -> Record:
+def run_episode(
+    simulator: ASTSimulator, initial_state: Floats, actions: Floats, layout: Layout
+) -> Record:
     result = simulator.simulate(actions.copy(), initial_state.copy())
-    return read_episode(result, simulator.get_reward_info(), len(actions))
+    return read_episode(result, simulator.get_reward_info(), len(actions), layout)
 
 
 def run_whole(
-    simulator: ASTSimulator, route: str, initial_states: Floats, actions: Floats, reward: ASTReward
+    simulator: ASTSimulator,
+    route: str,
+    initial_states: Floats,
+    actions: Floats,
+    reward: ASTReward,
+    layout: Layout,
 ) -> Simulated:
     """Run episodes by any route but the stepwise one."""
     count, horizon = actions.shape[:2]
     if route == "episode":
         records = [
-            run_episode(simulator, *each) for each in zip(initial_states, actions, strict=True)
+            run_episode(simulator, *each, layout)
+            for each in zip(initial_states, actions, strict=True)
         ]
         return Simulated.of_records(records, horizon)
     initial_states, actions = initial_states.copy(), actions.copy()
     if route == "batch":
-        return read_batch(simulator.simulate_batch(actions, initial_states), count, horizon)
+        return read_batch(simulator.simulate_batch(actions, initial_states), count, horizon, layout)
     paths = [{"initial_state": initial_states[i], "actions": actions[i]} for i in range(count)]
     returned = simulator.batch_simulate_paths(paths, reward)
-    return read_paths(paths if returned is None else list(returned), count, horizon)
+    return read_paths(paths if returned is None else list(returned), count, horizon, layout)

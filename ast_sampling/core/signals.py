@@ -9,7 +9,8 @@ import numpy as np
 from .arrays import Array, Floats, Tree, leaves
 from .choices import one_of
 from .errors import InputError
-from .validate import numbers, positive
+from .rows import EVERY_ROW
+from .validate import numbers, positive, whole_number
 
 ACTOR_KINDS = ("car", "truck", "bicycle", "pedestrian")
 
@@ -85,18 +86,23 @@ class Signals:
     """Describes a trace, whose row k is the state after action k, at (k + 1) * `time_step`.
 
     Attributes:
-        time_step: In seconds.
+        time_step: The length of an action, in seconds.
         units: The unit of each signal, by name.
+        rows_per_step: For a simulator that logs several times an action, at even intervals.
     """
 
     time_step: float | None = None
     units: Mapping[str, str] = field(default_factory=dict)
     actors: Sequence[Actor] = ()
     lanes: Sequence[Lane] = ()
+    rows_per_step: int = 1
 
     def __post_init__(self) -> None:
         if self.time_step is not None:
             positive("time_step", self.time_step)
+        object.__setattr__(
+            self, "rows_per_step", whole_number("rows_per_step", self.rows_per_step, 1, 10**6)
+        )
 
     @property
     def ego(self) -> Actor | None:
@@ -113,15 +119,29 @@ class Signals:
     def of_record(cls, record: Mapping[str, Any]) -> Self:
         actors = [Actor(**actor) for actor in record["actors"]]
         lanes = [Lane(**lane) for lane in record["lanes"]]
-        return cls(record["time_step"], record["units"], actors, lanes)
+        return cls(
+            record["time_step"], record["units"], actors, lanes, record.get("rows_per_step", 1)
+        )
 
 
 def flat_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, Array]:
     """A trace's numbers, one a step: `body.x` for a nested signal, `x[1]` for a column of one."""
     signals = {}
-    for name, values in leaves(trace):
+    for name, values in leaves({key: each for key, each in trace.items() if key != EVERY_ROW}):
         if values.dtype.kind == "U":
             continue
         for column in np.ndindex(values.shape[leading_axes:]):
             signals[name + "".join(f"[{i}]" for i in column)] = values[(..., *column)]
     return signals
+
+
+def finer_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, Array]:
+    """Those that have several rows a step, with one more axis for the rows."""
+    return flat_signals(trace.get(EVERY_ROW, {}), leading_axes + 1)
+
+
+def at_every_row(steps: Array, every: Array | None, rows_per_step: int) -> Array:
+    """(..., steps * rows_per_step). A signal with fewer rows holds each until its own time."""
+    rows = steps[..., None] if every is None else np.where(every == every, every, steps[..., None])
+    own = -(-np.arange(1, rows_per_step + 1) * rows.shape[-1] // rows_per_step) - 1
+    return rows[..., own].reshape(*steps.shape[:-1], -1)

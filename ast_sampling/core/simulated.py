@@ -21,6 +21,7 @@ from .arrays import (
     step_mask,
 )
 from .faults import Fault
+from .rows import Rows, misfit_in_words
 
 
 class Flaw(NamedTuple):
@@ -36,8 +37,9 @@ class Record:
 
     Attributes:
         distance: The one in its reward info, or NaN.
-        misfits: The number of rows in each signal that has too few for it, or too many.
+        misfits: The number of rows in each signal that cannot be matched to its steps.
         step_infos: The reward info of each step, if it was run a step at a time.
+        rows: How the others were logged.
     """
 
     failure_index: int
@@ -48,6 +50,12 @@ class Record:
     flaw: Flaw | None = None
     misfits: Mapping[str, int] = field(default_factory=dict)
     step_infos: list[Mapping[str, Any]] | None = None
+    rows: Mapping[str, Rows] = field(default_factory=dict)
+
+    def complaints(self) -> dict[str, str]:
+        """Why each of the misfits cannot be read."""
+        misfits = self.misfits.items()
+        return {name: misfit_in_words(name, count, self.length) for name, count in misfits}
 
 
 _NO_RECORD = Record(failure_index=-1, length=0, distance=np.nan, trace={}, info={})
@@ -69,6 +77,7 @@ class Simulated:
     faults: dict[int, Fault] = field(default_factory=dict)
     flaws: dict[int, Flaw] = field(default_factory=dict)
     records: Sequence[Record] = ()  # their infos may hold objects that arrays cannot
+    rows: Mapping[str, Rows] = field(default_factory=dict)  # of the first episode
 
     def __post_init__(self) -> None:
         self.ruled_out: Bools = np.zeros(len(self), bool)
@@ -93,6 +102,7 @@ class Simulated:
             {row: outcome for row, outcome in enumerate(outcomes) if isinstance(outcome, Fault)},
             {row: record.flaw for row, record in enumerate(records) if record.flaw},
             records,
+            records[0].rows,
         )
 
     @property
@@ -109,6 +119,11 @@ class Simulated:
         simulated = [record for record in self.records if record.length]
         layouts = {layout_of(record.trace) for record in simulated}
         return len(layouts) <= 1 and not any(record.misfits for record in simulated)
+
+    def complaints(self, *rows: int) -> dict[str, str]:
+        """About the signals of these episodes that cannot be read."""
+        records = [self.records[row] for row in rows] if self.records else []
+        return {name: why for record in records for name, why in record.complaints().items()}
 
     def add_series(self, series: Tree) -> None:
         """Add signals of the framework's own, (n, horizon), to every trace."""

@@ -10,6 +10,7 @@ import numpy as np
 from .arrays import Floats, Tree
 from .errors import InvalidResult
 from .reader import read_distance, read_flag, read_info, read_rows, read_ruled_out
+from .rows import split_step
 from .simulated import Record
 
 
@@ -48,12 +49,13 @@ class StepwiseEpisode:
         horizon: int,
         monitor: StepMonitor | None = None,
         has_goal: bool = True,
+        rows_per_step: int = 1,
     ) -> None:
         self.simulator = simulator
         self.horizon = horizon
         self.observation = simulator.reset(np.array(initial_state))
         self.done = self.failed = False
-        self._monitor, self._has_goal = monitor, has_goal
+        self._monitor, self._has_goal, self._rows_per_step = monitor, has_goal, rows_per_step
         self._distance = math.nan
         self._infos: list[Mapping[str, Any]] = []
         self._observations: list[Mapping[str, Any]] = []
@@ -72,6 +74,8 @@ class StepwiseEpisode:
         observed = read_info({"trace": self.observation})
         failed = self._has_goal and read_flag("the result of is_goal", simulator.is_goal())
         info = read_info(simulator.get_reward_info())
+        if self._rows_per_step > 1:
+            info = split_step(info, self._rows_per_step)
         distance = read_distance(info.get("distance")) if self._has_goal else math.nan
         if "ruled_out" in info:
             info["ruled_out"] = read_ruled_out(info)

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 from ..core.arrays import Array, Floats, Ints, Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
+from ..core.rows import Rows
 from ..policies.base import Inputs
 
 Loop: TypeAlias = Literal["open", "closed", "closed-hidden"]
@@ -100,6 +101,20 @@ Job: TypeAlias = Replay | Draw | TaskDraws
 
 
 @dataclass(frozen=True)
+class Fresh:
+    """Gives each episode a simulator that has run nothing.
+
+    Attributes:
+        level: A new "simulator", in a process that no search has used; a new "process"; or a fork
+            of the user's "script", and if that cannot run it, a new simulator.
+        reseed: Seeds the random generators that the simulator holds, with the episode's index.
+    """
+
+    level: Literal["simulator", "process", "script"] = "simulator"
+    reseed: int | None = None
+
+
+@dataclass(frozen=True)
 class BatchSettings:
     """What holds for every episode of a batch.
 
@@ -109,6 +124,7 @@ class BatchSettings:
         distance_scale: The unit of the reward's `scaled_distance`.
         log_root: Where `episode_folder` makes its folders.
         route: How to replay, if not by the worker's own choice.
+        rows: How the undisturbed episode logged each signal.
     """
 
     keep: int | None = None
@@ -117,6 +133,8 @@ class BatchSettings:
     simulator_parameters: Mapping[str, Any] = field(default_factory=dict)
     log_root: Path | None = None
     route: str | None = None
+    fresh: Fresh | None = None
+    rows: Mapping[str, Rows] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -126,12 +144,14 @@ class Piece:
     Attributes:
         initial_states, steps: Of all its episodes, for the run's history. Each of `steps` has
             the `actions` and the `trace` of some episodes with like traces, with a row a step.
+        rows: How its first episode logged each signal.
     """
 
     episodes: Episodes
     paths: Paths
     initial_states: Floats | None = None
     steps: list[Tree] | None = None
+    rows: Mapping[str, Rows] = field(default_factory=dict)
 
     @property
     def span(self) -> range:

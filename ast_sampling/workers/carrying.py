@@ -76,7 +76,8 @@ def carry(module: ModuleType, prints: Fingerprints, moving: Sequence[Path] = ())
             place: carried(value, _DEPTH, _is_its_own(module, place, value))
             for place, (value, _) in read_settings(module, prints).items()
         }
-    return CarriedModule(module.__file__ if is_users_module(module.__name__) else None, settings)
+    file = vars(module).get("__file__", "") if is_users_module(module.__name__) else None
+    return CarriedModule(file, settings)
 
 
 def _is_its_own(module: ModuleType, place: Place, value: Any) -> bool:
@@ -130,7 +131,7 @@ class Receiver:
     def receive(self, modules: Sequence[tuple[ModuleType, CarriedModule]]) -> None:
         prints, changed = Fingerprints(self._rename), []
         for module, (file, settings) in modules:
-            if file is not None and self._rename(module.__file__ or "") != file:
+            if file is not None and self._rename(vars(module).get("__file__", "")) != file:
                 continue  # another of the same name
             for place, carried in settings.items():
                 if (slot := _slot(module, place)) and not self._agrees(slot, carried, prints):

@@ -1,29 +1,40 @@
 """A pool of one worker inside the calling process, where debuggers and profilers reach it."""
 
+import contextlib
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from ..core.faults import Fault
+from ..inventory.fingerprint import Fingerprints
 from .beacon import Beacon
+from .carrying import CarriedModule, Receiver, carry
 from .pool import Build, Pool, attempt, close_state
 
 logger = logging.getLogger(__name__)
 
 
 class InProcessPool(Pool):
-    """Survives exceptions, but neither a crash nor a hang."""
+    """Survives exceptions, but neither a crash nor a hang.
+
+    Args:
+        modules: Those that `rewinding` covers.
+    """
 
     size = 1
 
-    def __init__(self, build: Build, *, note_size: int = 0) -> None:
+    def __init__(self, build: Build, *, note_size: int = 0, modules: Iterable[str] = ()) -> None:
         self._build = build
         self._threads = ThreadpoolController()
         self._beacon = Beacon(note_size, None)
         self._call: tuple[Any, ...] | None = None
         self._state: Any = None
+        self._modules = [sys.modules[name] for name in modules]
+        self._at_start = self._settings()
         self.replace(0)
 
     def idle(self) -> list[int]:
@@ -44,6 +55,19 @@ class InProcessPool(Pool):
         if isinstance(state, Fault):
             raise state.as_error("the simulator could not be built")
         self._state = state
+
+    @contextlib.contextmanager
+    def rewinding(self) -> Iterator[Callable[[], None]]:
+        """Yields what puts the user's modules back as they were at the start, for this block."""
+        latest = self._settings()
+        try:
+            yield lambda: Receiver().receive(self._at_start)
+        finally:
+            Receiver().receive(latest)
+
+    def _settings(self) -> list[tuple[ModuleType, CarriedModule]]:
+        prints = Fingerprints()
+        return [(module, carry(module, prints)) for module in self._modules]
 
     def close(self) -> None:
         state, self._state, self._call = self._state, None, None

@@ -19,12 +19,14 @@ import time
 import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import psutil
 
 from .beacon import Beacon
+from .pool import Build
 from .serve import DUMP_STACK, STOP, serve
+from .shipping import unpack
 
 CLOSE_SECONDS = 3.0
 _POLL_SECONDS = 0.05
@@ -44,9 +46,21 @@ class Limits:
 
 
 class Keeper:
-    """Runs one worker for each line that the driver sends, until the driver is gone."""
+    """Runs one worker for each line that the driver sends, until the driver is gone.
 
-    def __init__(self, limits: Limits, index: int, driver: int, *inherited_files: int) -> None:
+    Args:
+        build: If the keeper is a fork of the driver. Otherwise it is packed in a file.
+    """
+
+    def __init__(
+        self,
+        limits: Limits,
+        index: int,
+        driver: int,
+        *inherited_files: int,
+        build: Build | None = None,
+    ) -> None:
+        self._build = build or self._unpack_and_build
         self._limits, self._index, self._driver = limits, index, driver
         control, self._setup_file, beacon_file, self._stack_file = inherited_files
         self._control = socket.socket(fileno=control)
@@ -60,6 +74,10 @@ class Keeper:
         signal.signal(signal.SIGTERM, lambda *_: None)
         # Adopt orphans, so that even a child in a session of its own stays in sight.
         _set_on_linux(_PR_SET_CHILD_SUBREAPER, 1)
+
+    def _unpack_and_build(self, index: int, beacon: Beacon) -> Any:
+        setup = os.pread(self._setup_file, os.fstat(self._setup_file).st_size, 0)
+        return unpack(setup)(index, beacon)
 
     def run(self) -> None:
         while (line := self._next_line()) is not None:
@@ -123,7 +141,7 @@ class Keeper:
                 sys.modules["numpy.random"].seed()
             self._control.close()
             os.set_inheritable(line, False)
-            serve(Connection(line), self._index, self._beacon, self._setup_file, self._stack_file)
+            serve(Connection(line), self._index, self._beacon, self._build, self._stack_file)
             exit_code = 0
         except BaseException:
             traceback.print_exc()

@@ -36,6 +36,9 @@ class Pool(ABC):
     def replace(self, worker: int) -> None:
         """End a worker with all that it started, and start a fresh one under the same index."""
 
+    def rest(self, worker: int) -> None:
+        """End an idle worker until the next `wait`, if it holds anything on this machine."""
+
     @abstractmethod
     def close(self) -> None:
         """End every worker, within a deadline."""

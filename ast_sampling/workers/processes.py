@@ -1,6 +1,8 @@
 """A pool of worker processes on this machine."""
 
+import atexit
 import contextlib
+import gc
 import json
 import os
 import pickle
@@ -9,19 +11,22 @@ import socket
 import subprocess
 import sys
 import tempfile
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import IO, Any
 
 import cloudpickle
+import psutil
 
 from ..core.errors import InputError, user_stack
 from ..core.faults import Fault
 from .beacon import Beacon
-from .keeper import CLOSE_SECONDS, Limits
+from .keeper import CLOSE_SECONDS, Keeper, Limits
 from .pool import Build, Pool
 from .shipping import pack
 
@@ -45,6 +50,7 @@ class ProcessPool(Pool):
         startup_timeout: The seconds in which a worker must build its state.
         preload: Modules, safe to fork with, that replacements need not import again.
         first_index: What the first worker calls itself, in a pool that is part of a larger one.
+        forked: Start from forks of this process, which have all its state but not its threads.
     """
 
     def __init__(
@@ -57,6 +63,7 @@ class ProcessPool(Pool):
         startup_timeout: float = 120.0,
         preload: Sequence[str] = (),
         first_index: int = 0,
+        forked: bool = False,
     ) -> None:
         if not hasattr(os, "fork"):
             raise InputError(
@@ -65,7 +72,7 @@ class ProcessPool(Pool):
         self.size = size
         self._workers: list[_Worker] = []
         self._close = weakref.finalize(self, _close_all, self._workers, os.getpid())
-        setup = build if isinstance(build, bytes) else pack(build)
+        setup = build if forked or isinstance(build, bytes) else pack(build)
         limits = Limits(note_size, timeout, startup_timeout, list(preload))
         try:
             for index in range(first_index, first_index + size):
@@ -82,6 +89,9 @@ class ProcessPool(Pool):
         self._workers[worker].send(cloudpickle.dumps((function, arguments)))
 
     def wait(self, timeout: float) -> dict[int, Any]:
+        for worker in self._workers:
+            if worker.status == "resting":
+                worker.restart()
         ready = wait([worker.line for worker in self._workers], timeout)
         replies = {}
         for index, worker in enumerate(self._workers):
@@ -96,6 +106,9 @@ class ProcessPool(Pool):
     def replace(self, worker: int) -> None:
         self._workers[worker].restart()
 
+    def rest(self, worker: int) -> None:
+        self._workers[worker].rest()
+
     def close(self) -> None:
         self._close()
 
@@ -103,9 +116,10 @@ class ProcessPool(Pool):
 class _Worker:
     """The driver's handle on a keeper, and on whichever worker it runs now."""
 
-    def __init__(self, index: int, setup: bytes, limits: Limits) -> None:
+    def __init__(self, index: int, setup: Build | bytes, limits: Limits) -> None:
         self._index, self._limits = index, limits
-        contents = (setup, bytes(Beacon.bytes_for(limits.note_size)), b"")
+        packed, self._build = (setup, None) if isinstance(setup, bytes) else (b"", setup)
+        contents = (packed, bytes(Beacon.bytes_for(limits.note_size)), b"")
         self._files = _, beacon_file, self._stack_file = tuple(map(_shared_file, contents))
         self._beacon = Beacon(limits.note_size, limits.timeout, beacon_file.fileno())
         self._start_keeper()
@@ -115,9 +129,15 @@ class _Worker:
         self._control, keepers_end = socket.socketpair()
         with keepers_end:
             files = [keepers_end.fileno(), *(file.fileno() for file in self._files)]
-            arguments = json.dumps([asdict(self._limits), self._index, os.getpid(), *files])
+            arguments = self._index, os.getpid(), *files
+            self._keeper: subprocess.Popen[bytes] | psutil.Process
+            if self._build is not None:
+                keep = partial(Keeper, self._limits, *arguments, build=self._build)
+                self._keeper = _fork(keep, self._control)
+                return
+            given = json.dumps([asdict(self._limits), *arguments])
             self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START_KEEPER, arguments],
+                [sys.executable, "-P", "-c", _START_KEEPER, given],
                 stdin=subprocess.DEVNULL,
                 pass_fds=files,
                 env=os.environ | _ONE_THREAD,
@@ -143,6 +163,13 @@ class _Worker:
         if self.status != "starting":
             self.line.close()
             self._start_worker()
+
+    def rest(self) -> None:
+        if self.status == "idle":
+            with socket.socket(fileno=os.dup(self.line.fileno())) as line:
+                line.shutdown(socket.SHUT_WR)
+            self.line.poll(2 * CLOSE_SECONDS)  # the keeper hangs up once all is ended
+            self.status = "resting"
 
     def send(self, request: bytes) -> None:
         self.status = "busy"
@@ -184,9 +211,28 @@ class _Worker:
     def join(self) -> None:
         try:
             self._keeper.wait(3 * CLOSE_SECONDS)
-        except subprocess.TimeoutExpired:
+        except (subprocess.TimeoutExpired, psutil.TimeoutExpired):
             self._keeper.kill()
             self._keeper.wait()
+
+
+def _fork(keep: Callable[[], Keeper], drivers_end: socket.socket) -> psutil.Process:
+    for stream in (sys.stdout, sys.stderr):  # or the fork would write what they hold again
+        with contextlib.suppress(Exception):
+            stream.flush()
+    # Python warns that another thread may hold a lock. The worker then runs into its time-out.
+    with warnings.catch_warnings(action="ignore"):
+        if pid := os.fork():
+            return psutil.Process(pid)
+    try:
+        os.setsid()
+        drivers_end.close()
+        # Neither may close or delete what is the driver's.
+        atexit._clear()
+        gc.freeze()
+        keep().run()
+    finally:
+        os._exit(0)
 
 
 def _shared_file(content: bytes) -> IO[bytes]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import faulthandler
-import os
 import pickle
 import signal
 import sys
@@ -13,8 +12,7 @@ import cloudpickle
 
 from ..core.faults import Fault
 from .beacon import Beacon
-from .pool import attempt, close_state
-from .shipping import unpack
+from .pool import Build, attempt, close_state
 
 # By name, since Windows has neither, and must be able to import this.
 STOP: Any = getattr(signal, "SIGHUP", None)
@@ -25,7 +23,7 @@ class _Stopped(KeyboardInterrupt):
     """Unwinds a call in progress, so that the simulator still gets closed."""
 
 
-def serve(line: Connection, index: int, beacon: Beacon, setup_file: int, stack_file: int) -> None:
+def serve(line: Connection, index: int, beacon: Beacon, build: Build, stack_file: int) -> None:
     is_closing = False
 
     def stop(*_: object) -> None:
@@ -37,10 +35,6 @@ def serve(line: Connection, index: int, beacon: Beacon, setup_file: int, stack_f
     # Chained to the default, which is death: a signal may wake the call that had hung.
     faulthandler.register(DUMP_STACK, stack_file, all_threads=False, chain=True)
 
-    def build() -> Any:
-        setup = os.pread(setup_file, os.fstat(setup_file).st_size, 0)
-        return unpack(setup)(index, beacon)
-
     def answer(request: bytes) -> bytes:
         function, arguments = pickle.loads(request)
         return cloudpickle.dumps(function(state, *arguments))
@@ -50,7 +44,7 @@ def serve(line: Connection, index: int, beacon: Beacon, setup_file: int, stack_f
         with contextlib.suppress(_Stopped, EOFError, ConnectionError):
             try:
                 # The start-up clock is not a sign that an episode is running.
-                state = attempt(Beacon(0, None), build)
+                state = attempt(Beacon(0, None), build, index, beacon)
                 beacon.dim()
                 line.send(state if isinstance(state, Fault) else None)
                 while True:

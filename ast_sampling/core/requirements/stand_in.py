@@ -66,7 +66,9 @@ class StandIn(ASTSimulator):
             records = [monitor.start(inner, s_0[i]).play(actions[i]) for i in range(len(s_0))]
             simulated = Simulated.of_records(records, actions.shape[1])
         else:
-            simulated = run_whole(inner, monitor.routes[0], s_0, actions, self._reward)
+            simulated = run_whole(
+                inner, monitor.routes[0], s_0, actions, self._reward, monitor.layout
+            )
         monitor.judge(simulated, s_0, actions)
         if simulated.faults:
             raise simulated.faults[min(simulated.faults)].as_error("an episode ended in an error")

@@ -74,13 +74,13 @@ class Replayer:
     def run(self, route: str, inputs: Inputs) -> Simulated:
         """Simulate `inputs`. It may stop early, after an error or a long while."""
         if route in ("episode", "stepwise"):
-            simulate = (
-                partial(run_episode, self.simulator) if route == "episode" else self._stepwise
-            )
+            whole = partial(run_episode, self.simulator, layout=self.monitor.layout)
+            simulate = whole if route == "episode" else self._stepwise
             outcomes = until_report(self._each(simulate, inputs))
             return Simulated.of_records(outcomes, inputs.actions.shape[1])
         self.watch.all(inputs)
-        return run_whole(self.simulator, route, inputs.initial_states, inputs.actions, self.reward)
+        given = inputs.initial_states, inputs.actions, self.reward, self.monitor.layout
+        return run_whole(self.simulator, route, *given)
 
     def branch(self, inputs: Inputs, branch_steps: Ints, snapshots: Snapshots) -> Simulated:
         """As the stepwise route, but from a snapshot wherever there is one."""

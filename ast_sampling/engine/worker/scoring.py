@@ -1,6 +1,6 @@
 """Slices simulated episodes at their failure index and rewrites their rewards."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,8 @@ from ...core.faults import Fault, or_fault
 from ...core.paths import Paths
 from ...core.reader import read_distance
 from ...core.reward import ASTReward, WeightedSum, guide_of, parts_of
-from ...core.signals import flat_signals
+from ...core.rows import EVERY_ROW, guarded
+from ...core.signals import finer_signals, flat_signals
 from ...core.simulated import Simulated
 from ...core.simulator import override_depth
 from ...core.space import Space
@@ -77,7 +78,7 @@ def score(
     steps = _kept_steps(space, inputs[rows], rewards[rows], traces, episodes.lengths[rows])
     paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
     history = _history_steps(inputs, simulated, episodes.lengths) if settings.sends_steps else None
-    return Piece(episodes, paths, inputs.initial_states, history)
+    return Piece(episodes, paths, inputs.initial_states, history, simulated.rows)
 
 
 def _history_steps(inputs: Inputs, simulated: Simulated, lengths: Ints) -> list[Tree]:
@@ -189,9 +190,17 @@ def _info_at_once(reward: ASTReward, simulated: Simulated, info: Tree) -> Tree:
     known = map_tree(at_every_step, simulated.final_info())
     stepwise = simulated.traces if reward.needs_step_info else {}
     own = {name: values for name, values in info.items() if name != "distance"}
+    complaints = simulated.complaints(*range(len(simulated)))
     if reward.needs_signals:
-        own["signals"] = flat_signals(simulated.traces, leading_axes=2)
-    return known | info | stepwise | own
+        own["signals"] = guarded(flat_signals(simulated.traces, leading_axes=2), complaints)
+        own[EVERY_ROW] = finer_signals(simulated.traces, leading_axes=2)
+    hidden = simulated.infos.keys() | info.keys()
+    return guarded(known | info | stepwise | own, _without(complaints, hidden))
+
+
+def _without(complaints: Mapping[str, str], hidden: Collection[str]) -> dict[str, str]:
+    """The info's own entries go before the trace's."""
+    return {name: why for name, why in complaints.items() if name.partition(".")[0] not in hidden}
 
 
 def _rewards_at_once(
@@ -215,13 +224,15 @@ def _rewards_step_by_step(
     def give(row: int) -> None:
         record = simulated.records[row] if simulated.records else None
         known = map_tree(lambda values: values[row], final) | dict(record.info if record else {})
+        complaints = _without(simulated.complaints(row), [*info, *(record.info if record else ())])
         columns = [values[row, : simulated.lengths[row]].tolist() for values in info.values()]
         for step, (action, *values) in enumerate(zip(actions[row].copy(), *columns, strict=False)):
             own = dict(zip(info, values, strict=True))
             if reward.needs_step_info and record and record.step_infos:
                 known = dict(record.step_infos[step])
                 own["distance"] = known.get("distance", own["distance"])
-            rewards[row, step] = _as_number(reward.give_reward(action, info=known | own))
+            given = guarded(known | own, complaints)
+            rewards[row, step] = _as_number(reward.give_reward(action, info=given))
 
     for row in range(len(simulated)):
         if row not in simulated.faults and isinstance(fault := or_fault(partial(give, row)), Fault):
