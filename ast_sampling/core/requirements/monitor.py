@@ -159,7 +159,7 @@ class _Running:
     def __init__(self, rules: Rules, initial_state: Floats, horizon: int) -> None:
         self._rules, self._initial_state, self._steps = rules, np.array(initial_state), 0
         self._signals = {name: np.zeros(horizon) for name in rules.signals}
-        self._bounds = dict.fromkeys(rules.requirements, math.inf)
+        self._formulas = {name: formula.start() for name, formula in rules.requirements.items()}
         self._actions: list[Floats] = []
         self._rows: list[Tree] = []
 
@@ -168,13 +168,13 @@ class _Running:
     ) -> tuple[Tree, float, bool]:
         rules, step = self._rules, self._steps
         self._remember(action, row)
-        self._bounds = {
-            name: formula.after_step(self._signals, step, has_ended, self._bounds[name])
-            for name, formula in rules.requirements.items()
+        bounds = {
+            name: formula.after_step(self._signals, step, has_ended)
+            for name, formula in self._formulas.items()
         }
-        failed = failed or any(bound < 0 for bound in self._bounds.values())
-        if self._bounds:
-            row = row | _verdicts(self._bounds)
+        failed = failed or any(bound < 0 for bound in bounds.values())
+        if bounds:
+            row = row | _verdicts(bounds)
             own = math.inf if math.isnan(distance) else distance
             distance = min(*row["robustness"].values(), 0.0 if failed else math.inf, own)
             row["distance"] = distance
@@ -204,6 +204,7 @@ class _Running:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin._signals = map_tree(np.copy, self._signals)
+        twin._formulas = {name: formula.copy() for name, formula in self._formulas.items()}
         twin._actions, twin._rows = list(self._actions), list(self._rows)
         return twin
 
