@@ -77,7 +77,7 @@ def test_the_distance_is_the_least_of_the_robustness_and_the_simulators_own():
     problem = walk(ByEpisodes(limit=6), requirements=["always(x > -5)", "always[0, 1](x < 4)"])
     for path in (path for path in sample(problem) if path["outcome"] == "survived"):
         x = positions(path)
-        assert path["distance"] == pytest.approx(min(6 - x.max(), x.min() + 5, 4 - x[:3].max()))
+        assert path["distance"] == pytest.approx(min(6 - x.max(), x.min() + 5, 4 - x[:2].max()))
 
 
 def test_a_failure_of_the_simulators_own_is_at_no_distance():
@@ -114,9 +114,9 @@ def test_a_simulator_with_only_signals_stops_at_the_violation():
     ("requirement", "optimum"),
     [
         ("always(not high)", 2**2 / 40),  # no distance at all
-        ("eventually[4.5, 4.5](x < 4)", 4**2 / 20),
+        ("eventually[4.5, 4.5](x < 4)", 4**2 / 18),
         ("always(eventually[0, 2.5](x < 3))", 3**2 / 30),
-        ("eventually[4.5, inf](x < 2)", 2**2 / 20),
+        ("eventually[4.5, inf](x < 2)", 2**2 / 18),
     ],
 )
 def test_the_default_solver_finds_the_likeliest_violation(requirement, optimum):

@@ -1,123 +1,140 @@
-"""A formula on a simulator's clock, judged after each step on the steps so far."""
+"""A formula on a simulator's clock, judged after each row on the rows so far."""
 
-import contextlib
+import copy
 import math
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from ..arrays import Bools, Floats
 from ..errors import InputError
-from .operators import Junction, Operator, Prefix, Temporal
-from .syntax import parse
-from .translation import translate
-
-_MOST_VALUES = 200_000  # in one array, to stay in the processor's cache
-
-
-@contextlib.contextmanager
-def blaming(field: str, text: str) -> Iterator[None]:
-    """Says which formula an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{field} {text!r:.200}: {error}") from None
-    except (RecursionError, MemoryError):
-        raise InputError(f"{field} {text!r:.200}: it is nested too deeply") from None
+from .bound import bound_of, strictest
+from .circuit import Circuit, RunningCircuit, inputs_first
+from .operators import Comparison, Operator, Prefix, Row, Signal, Window
+from .syntax import Phrase, parse, warn_once
+from .translation import Clock, translate
 
 
 class Formula:
     """Its values are upper bounds on the robustness, which are below 0 once it is broken.
 
+    They are NaN from the row at which it reads a comparison that is NaN.
+
+    Args:
+        time_step, horizon: Of actions, each of which gives `rows_per_step` rows.
+        definitions: What names stand for, from `parse_definitions`.
+
     Attributes:
         signals: The names that it reads.
     """
 
-    def __init__(self, text: str, time_step: float | None, horizon: int) -> None:
-        syntax = parse(text)
-        self.signals = syntax.signals
-        self._root = translate(syntax, time_step)
-        self._clauses = [_Clause(each) for each in _conjuncts(self._root)]
-        at_worst = Prefix(lambda _: np.full(horizon, -math.inf), True, True)
-        if self._root.robustness(at_worst)[0] >= 0:
-            raise InputError(
-                f"nothing can break it in {horizon:,} steps, as its intervals reach past the last. "
-                "They count from the first step. Shorten them, or raise the horizon"
-            )
+    def __init__(
+        self,
+        text: str,
+        time_step: float | None,
+        horizon: int,
+        rows_per_step: int = 1,
+        definitions: Mapping[str, Phrase] | None = None,
+    ) -> None:
+        syntax, clock = parse(text, definitions), Clock(time_step, rows_per_step)
+        root, self._rows = translate(syntax, clock), horizon * rows_per_step
+        self._whole = Circuit(root)
+        names = (each.name for each in inputs_first([syntax]) if isinstance(each, Signal))
+        self.signals, nodes = list(dict.fromkeys(names)), self._whole.nodes
+        self._minds_the_end = any(isinstance(each, Window) and each.is_strong for each in nodes)
+        comparisons = [each for each in nodes if isinstance(each, Comparison)]
+        self._bound = Circuit(bound_of(root, self._rows), also=comparisons)
+        if not self._can_break(root):
+            if not self._can_break(translate(syntax, clock._replace(starts_at_a_row=True))):
+                raise InputError(
+                    f"nothing can break it in {horizon:,} steps, as its intervals reach outside "
+                    "the episode. Shorten them, or raise the horizon"
+                )
+            # Release 0.1 counted seconds from the first row, and so accepted this one.
+            warn_once(f"nothing can break {text!r:.200}, which looks back past the first row")
 
     def after_each_step(self, signals: Mapping[str, Floats], is_end: Bools) -> Floats:
-        """For whole episodes. Every array is (episodes, steps)."""
+        """For whole episodes. Every array is (episodes, rows)."""
+        screen, signals = _Screen(), {name: signals[name] for name in self.signals}
         with np.errstate(all="ignore"):
-            bounds = [clause.after_each_step(signals, is_end) for clause in self._clauses]
-        return np.minimum.accumulate(np.min(bounds, axis=0), axis=1)
+            bounds = self._bound.over(Prefix(signals, screen=screen.all_rows))
+            if screen.has_seen_nan:
+                is_defined = self._defined.over(Prefix(signals, screen=_false_at_nan)) > 0
+                bounds = np.where(is_defined, bounds, math.nan)
+        if self._minds_the_end and is_end.any():
+            is_known = np.arange(is_end.shape[1]) <= is_end.argmax(axis=1)[:, None]
+            bounds = np.where(is_end, self.at_end(signals, is_known)[:, None], bounds)
+        return np.minimum.accumulate(bounds, axis=1)
 
-    def after_step(
-        self, signals: Mapping[str, Floats], step: int, is_end: bool, before: float
-    ) -> float:
-        """For a running episode, given the value after the step `before`."""
-        with np.errstate(all="ignore"):
-            for clause in self._clauses:
-                bound = clause.after_step(signals, step, is_end)
-                before = bound if bound < before or math.isnan(bound) else before
-        return before
+    def start(self) -> "RunningFormula":
+        """For an episode that is run a step at a time."""
+        return RunningFormula(self)
 
     def at_end(self, signals: Mapping[str, Floats], is_known: Bools) -> Floats:
         """One value for each whole episode."""
         with np.errstate(all="ignore"):
-            prefix = Prefix(lambda comparison: comparison.margin(signals), is_known, True)
-            return self._root.robustness(prefix)[:, 0]
+            return self._whole.over(Prefix(signals, is_known, is_whole=True))[:, 0]
+
+    @cached_property
+    def _defined(self) -> Circuit:
+        """With `_false_at_nan` as the screen, it is false once the formula has read a NaN."""
+        return Circuit(bound_of(strictest(self._whole.nodes[-1]), self._rows))
+
+    def _can_break(self, root: Operator) -> bool:
+        at_worst = np.full(self._rows, -math.inf)
+        prefix = Prefix(dict.fromkeys(self.signals, at_worst), True, True, lambda _: at_worst)
+        with np.errstate(all="ignore"):
+            return bool(Circuit(root).over(prefix)[0] < 0)
 
 
-def _conjuncts(operator: Operator) -> list[Operator]:
-    if isinstance(operator, Junction) and operator.needs_all:
-        return [each for part in operator.parts for each in _conjuncts(part)]
-    return [operator]
+class RunningFormula:
+    """A formula on one episode, which remembers what it needs of the rows so far."""
 
-
-class _Clause:
-    """Works out what a new step adds to the bound.
-
-    In `always(body)`, a new step changes the body only at the steps that look ahead to it, so a
-    short memory will do. Any other clause is judged afresh from the first step.
-    """
-
-    def __init__(self, operator: Operator) -> None:
-        match operator:
-            case Temporal(needs_all=True, first=0, last=math.inf, is_future=True, body=body):
-                self._body, self._is_always = body, True
-                self._memory = body.steps_back + 1 + body.steps_ahead
-            case _:
-                self._body, self._is_always, self._memory = operator, False, math.inf
-        self._steps_ahead = float(self._body.steps_ahead)
+    def __init__(self, formula: Formula) -> None:
+        self._formula, self._screen = formula, _Screen()
+        self._bound = RunningCircuit(formula._bound)
+        self._defined: RunningCircuit | None = None
 
     def after_step(self, signals: Mapping[str, Floats], step: int, is_end: bool) -> float:
-        if self._memory == 1:
-            now = {name: values.item(step) for name, values in signals.items()}
-            return float(self._body.robustness(Prefix(lambda each: each.margin(now), True, is_end)))
-        start = int(max(0, step + 1 - self._memory))
-        recent = {name: values[start : step + 1] for name, values in signals.items()}
-        prefix = Prefix(lambda comparison: comparison.margin(recent), True, is_end)
-        values = self._body.robustness(prefix)
-        if not self._is_always:
-            return float(values[0])
-        return float(values[-int(min(self._steps_ahead + 1, len(values))) :].min())
+        """The bound after the row `step`. The signals are filled in up to there."""
+        formula = self._formula
+        with np.errstate(all="ignore"):
+            bound = self._bound.at(Row(signals, step, self._screen.one_row))
+            if self._screen.has_seen_nan:
+                self._defined = self._defined or RunningCircuit(formula._defined)
+                if self._defined.at(Row(signals, step, _false_at_nan)) < 0:
+                    return math.nan
+        if is_end and formula._minds_the_end:
+            whole = {name: signals[name][None, : step + 1] for name in formula.signals}
+            return formula.at_end(whole, np.ones((1, step + 1), bool)).item()
+        return bound
 
-    def after_each_step(self, signals: Mapping[str, Floats], is_end: Bools) -> Floats:
-        margins = cache(lambda comparison: comparison.margin(signals))
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin._screen, twin._bound = copy.copy(self._screen), self._bound.copy()
+        twin._defined = self._defined and self._defined.copy()
+        return twin
 
-        def after(steps: range) -> Floats:
-            """Each of `steps` gets a row of the steps that it remembers."""
-            last, width = np.array(steps)[:, None], int(min(self._memory, steps.stop))
-            rows = np.maximum(0, last + 1 - width) + np.arange(width)
-            is_known = rows <= last
-            prefix = Prefix(lambda each: margins(each)[:, rows], is_known, is_end[:, last])
-            values = self._body.robustness(prefix)
-            if not self._is_always:
-                return values[..., 0]
-            return np.where(is_known & (rows >= last - self._steps_ahead), values, math.inf).min(2)
 
-        count, horizon = is_end.shape
-        stride = max(1, _MOST_VALUES // (count * int(min(self._memory, horizon))))
-        steps = range(horizon)
-        return np.hstack([after(steps[start : start + stride]) for start in steps[::stride]])
+class _Screen:
+    """Keeps NaN out of the bound, as the formula may never read the row that has it."""
+
+    has_seen_nan = False
+
+    def one_row(self, margin: float) -> float:
+        if math.isnan(margin):
+            self.has_seen_nan = True
+            return math.inf
+        return margin
+
+    def all_rows(self, margins: Floats) -> Floats:
+        if (is_nan := np.isnan(margins)).any():
+            self.has_seen_nan = True
+            return np.where(is_nan, math.inf, margins)
+        return margins
+
+
+def _false_at_nan(margins: Any) -> Any:
+    return np.where(np.isnan(margins), -math.inf, math.inf)[()]

@@ -1,8 +1,10 @@
 """Reads a problem's requirements and validity rule, and applies them to signals."""
 
+import contextlib
 import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,14 +12,38 @@ import numpy as np
 from ..arrays import Bools, Floats, Tree
 from ..choices import one_of
 from ..errors import InputError, InvalidResult
-from .formula import Formula, blaming
-from .syntax import parse
+from .formula import Formula
+from .syntax import blaming, parse, parse_definitions
 
 Validity: TypeAlias = str | Callable[[Floats, Floats, Tree], bool]
+Definitions: TypeAlias = Mapping[str, str | float]
 
 
-def read_requirements(given: Any) -> dict[str, str]:
+def read_definitions(given: Any) -> dict[str, str | float]:
+    """Constants, quantities and sub-formulas by name."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"definitions must be a table of names, not {given!r:.80}")
+    named: dict[str, str | float] = {}
+    for name, value in (given or {}).items():
+        if not isinstance(name, str):
+            raise InputError(f"the name of a definition must be text, not {name!r:.80}")
+        named[name] = value if isinstance(value, str) else _constant(name, value)
+    parse_definitions(named)
+    return named
+
+
+def _constant(name: str, value: Any) -> float:
+    with contextlib.suppress(OverflowError):
+        if isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value):
+            return float(value)
+    raise InputError(
+        f"the definition {name!r:.80} must be a number or a formula in quotes, not {value!r:.80}"
+    )
+
+
+def read_requirements(given: Any, definitions: Definitions | None = None) -> dict[str, str]:
     """Formulas by name. One that was given no name is its own."""
+    phrases = parse_definitions(definitions or {})
     listed = [given] if isinstance(given, str) else () if given is None else given
     if not isinstance(listed, Mapping | list | tuple):
         raise InputError(
@@ -28,7 +54,7 @@ def read_requirements(given: Any) -> dict[str, str]:
         if not isinstance(formula, str):
             raise InputError(f"a requirement must be a formula in quotes, not {formula!r:.80}")
         with blaming("the requirement", formula):
-            parse(formula)
+            parse(formula, phrases)
         name = name if isinstance(listed, Mapping) else " ".join(formula.split())
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"the name of a requirement must be text, not {name!r:.80}")
@@ -36,10 +62,12 @@ def read_requirements(given: Any) -> dict[str, str]:
     return named
 
 
-def read_validity(given: Validity | None) -> Validity | None:
+def read_validity(
+    given: Validity | None, definitions: Definitions | None = None
+) -> Validity | None:
     if isinstance(given, str):
         with blaming("the validity rule", given):
-            parse(given)
+            parse(given, parse_definitions(definitions or {}))
     elif given is not None and not _takes_an_episode(given):
         raise InputError(
             "validity must be a formula or a function of (initial_state, actions, signals), "
@@ -72,12 +100,15 @@ class Rules:
         validity: Validity | None,
         time_step: float | None,
         horizon: int,
+        rows_per_step: int = 1,
+        definitions: Definitions | None = None,
     ) -> None:
+        phrases = parse_definitions(definitions or {})
         self._readers: dict[str, tuple[str, str]] = {}
 
         def formula(field: str, text: str) -> Formula:
             with blaming(field, text):
-                built = Formula(text, time_step, horizon)
+                built = Formula(text, time_step, horizon, rows_per_step, phrases)
             self._readers |= dict.fromkeys(built.signals, (field, text))
             return built
 

@@ -1,224 +1,305 @@
-"""Parses the text of a formula.
+"""Reads the text of a formula: sorts its logic from its arithmetic, and looks up its names."""
 
-RTAMT parses the logic and the intervals. It never sees the arithmetic or the names, since it reads
-`a - b + c` as `a - (b + c)` and `a/b` as one name, rejects `a - 1`, and reserves words such as `s`.
-"""
-
-import ast
+import contextlib
+import graphlib
+import logging
+import math
 import re
-import sys
-import typing
-import warnings
-from collections.abc import Iterator
-from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..choices import one_of, suggest
 from ..errors import InputError
-from ..plugins import require_extra
-from .operators import Predicate, Term
+from .operators import Arithmetic, Comparison, Number, Operator, Previous, Signal
+from .vocabulary import ARITHMETIC, FUNCTIONS, NAME, NUMBER, SPELLINGS, TRUTHS
 
-UNBOUNDED = 1e300
-"""How `inf` in an interval gets past RTAMT."""
+if TYPE_CHECKING:
+    from lark import ParseTree
 
-_MOST_TOKENS = 2000
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_BOUND = rf"\s*({_NUMBER}|inf)\s*([mun]?s)?\s*"
-_INTERVAL = re.compile(rf"\[{_BOUND}[,:]{_BOUND}\]", re.ASCII)
-_TOKEN = re.compile(
-    rf"(?P<number>(?a:{_NUMBER}))|(?P<quoted>`[^`]+`)|(?P<word>[^\W\d]\w*(?:\.\w+|\[\d+\])*)"
-    r"|(?P<interval>\[[^\]]*\])|(?P<logic><->|->|&&?|\|\|?|!(?!=))"
-    r"|(?P<symbol>[<>=]=|!==?|\*\*|[-+*/<>(),≤≥≠])|(?P<stray>\S)"
-)
-_PREFIXES = {
-    *("not", "always", "eventually", "historically", "once", "rise", "fall"),
-    *("next", "prev", "s_next", "s_prev", "G", "F", "H", "O", "X", "Y", "sX", "sY"),
-}
-_INFIXES = {"and", "or", "implies", "iff", "xor", "until", "unless", "since", "U", "W", "S"}
-_SPELLINGS = {"&&": "&", "||": "|", "!==": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "W": "unless"}
-_TRUTHS = {"true": "1.0", "false": "0.0"}
-_FUNCTIONS = {
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "log": np.log,
-    "pow": np.power,
-    "min": np.minimum,
-    "max": np.maximum,
-}
-_ARITHMETIC: dict[type, np.ufunc] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-}
-_RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+logger = logging.getLogger(__name__)
+
+MOST_LEVELS = 500
+_HUGE = 1e300  # as much as a number can be, and in an interval as good as `inf`
+_BOUND = rf"\s*(?:({NUMBER}|inf)\s*|({NAME})\b\s*)([mun]?s)?\s*"
+_INTERVAL = re.compile(rf"\[{_BOUND}[,:]{_BOUND}\]")
+_SHIFTS = ("next", "s_next", "prev", "s_prev")
+_ZERO = Number((), 0.0)
 
 
-class Syntax(NamedTuple):
-    """RTAMT's tree, the comparisons that each of its variables stands for, and their signals."""
-
-    tree: Any
-    conditions: dict[str, list[Predicate]]
-    signals: list[str]
-
-
-class _Token(NamedTuple):
-    kind: str  # a group of _TOKEN, or "signal"
-    text: str
+class Interval(NamedTuple):
+    begin: float
+    begin_unit: str
+    end: float
+    end_unit: str
 
 
-def parse(formula: str) -> Syntax:
-    require_extra("stl", "a formula", "rtamt")
-    tokens = _with_brackets_sorted(list(_classified(_split(formula))))
-    signals = list(dict.fromkeys(token.text for token in tokens if token.kind == "signal"))
-    conditions: dict[str, list[Predicate]] = {}
-    logic = []
-    for is_logic, run in groupby(tokens, lambda token: token.kind == "logic"):
-        if is_logic:
-            logic += [token.text for token in run]
-        else:
-            variable = f"p{len(conditions)}"
-            conditions[variable] = _condition(list(run), signals)
-            logic.append(f"({variable})")
-    return Syntax(_parse_logic(" ".join(logic), list(conditions)), conditions, signals)
+@dataclass(eq=False, repr=False)
+class Logic(Operator):
+    """A logical operator as it was written. `translate` replaces it, once the clock is known."""
+
+    kind: str
+    interval: Interval | None = None
 
 
-def _split(formula: str) -> list[_Token]:
-    matches = _TOKEN.finditer(formula.strip().removesuffix(";"))
-    tokens = [_Token(str(match.lastgroup), match.group()) for match in matches]
-    if not tokens:
-        raise InputError("it is empty")
-    if len(tokens) > _MOST_TOKENS:
-        raise InputError(f"it is longer than the limit of {_MOST_TOKENS:,} words and symbols")
-    for kind, text in tokens:
-        if kind == "stray":
-            raise InputError(f"{text!r} has no meaning here" + "; compare with ==" * (text == "="))
-    return tokens
+class Phrase(NamedTuple):
+    """A piece of a formula.
+
+    Attributes:
+        quantity, condition: What it means in arithmetic and in logic. A flag has both.
+        levels: How deeply it is nested.
+    """
+
+    quantity: Operator | None
+    condition: Operator | None
+    levels: int = 0
 
 
-def _classified(tokens: list[_Token]) -> Iterator[_Token]:
-    """Tells operators from signals by where they stand, so that no name is reserved."""
-    follows_operand = False
-    for (kind, text), after in pairwise([*tokens, _Token("end", "")]):
-        if kind == "word":
-            starts_operand = after.text in ("(", "!") or (
-                after.kind in ("word", "quoted", "number", "interval")
-                and after.text not in _INFIXES
-            )
-            if text in (_INFIXES if follows_operand else _PREFIXES if starts_operand else ()):
-                kind = "logic"
-            elif follows_operand:
-                raise InputError(f"{text!r} is not an operator. {suggest(text, _INFIXES)}")
-            elif after.text == "(" or after.kind == "interval":
-                kind, text = "symbol", one_of("operator", text, {*_FUNCTIONS, *_PREFIXES})
-            elif text.lower() in _TRUTHS:
-                kind, text = "number", _TRUTHS[text.lower()]
+@contextlib.contextmanager
+def blaming(field: str, text: str) -> Iterator[None]:
+    """Says which formula an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{field} {text!r:.200}: {error}") from None
+
+
+@cache
+def warn_once(message: str) -> None:
+    """A formula is read several times in each process."""
+    logger.warning(message)
+
+
+def parse(text: str, definitions: Mapping[str, Phrase] | None = None) -> Operator:
+    """`Logic`, over comparisons."""
+    tree, reader = _tree_of(text), _Reader(text, definitions or {})
+    reader.read(tree)
+    return reader.condition(tree.children[-1])
+
+
+def parse_definitions(definitions: Mapping[str, str | float]) -> dict[str, Phrase]:
+    """Each may use the others, in any order."""
+    phrases, trees = {}, {}
+    for name, value in definitions.items():
+        with blaming("the definition", name):
+            _check_name(name)
+            if isinstance(value, str):
+                trees[name] = _tree_of(value)
             else:
-                kind = "signal"
-        elif kind == "quoted":
-            kind, text = "signal", text[1:-1]
-        elif kind == "interval":
-            kind, text = "logic", _interval(text)
-        if kind != "signal":
-            text = _SPELLINGS.get(text, text)
-        if (kind, text) == ("logic", "unless") and after.kind != "interval":
-            text += _interval("[0, inf]")  # RTAMT needs one
-        follows_operand = kind in ("signal", "number") or text == ")"
-        yield _Token(kind, text)
-
-
-def _interval(text: str) -> str:
-    if not (match := _INTERVAL.fullmatch(text)):
-        raise InputError(f"{text} is not an interval such as [0, 2], [0.5s, 2s] or [0, 300ms]")
-    begin, begin_unit, end, end_unit = match.groups("")
-    first, last = (min(float(bound), UNBOUNDED) for bound in (begin, end))
-    return f"[{first} {begin_unit}, {last} {end_unit}]"
-
-
-def _with_brackets_sorted(tokens: list[_Token]) -> list[_Token]:
-    """Brackets belong to the logic if there is any between them, and else to the arithmetic."""
-    opened, last_logic = [], -1
-    for i, token in enumerate(tokens):
-        if token.kind == "logic":
-            last_logic = i
-        elif token == ("symbol", "("):
-            opened.append(i)
-        elif token == ("symbol", ")"):
-            if not opened:
-                raise InputError("it has a ')' too many")
-            if (start := opened.pop()) < last_logic:
-                tokens[start], tokens[i] = _Token("logic", "("), _Token("logic", ")")
-    if opened:
-        raise InputError("a '(' is never closed")
-    return tokens
-
-
-def _condition(tokens: list[_Token], signals: list[str]) -> list[Predicate]:
-    """A flag, a comparison, or a chain of them such as `1 < x < 2`."""
-    shown = " ".join(token.text for token in tokens)
-    refusal = InputError(f"{shown!r} is neither a comparison nor a flag")
-
-    def as_python(kind: str, text: str) -> str:
-        if kind == "signal":
-            return f"_{signals.index(text)}"
-        return repr(min(float(text), UNBOUNDED)) if kind == "number" else text
-
-    def term(node: ast.expr) -> Term:
-        match node:
-            case ast.Constant(float(value)):
-                return value
-            case ast.Name(name) if name not in _FUNCTIONS:
-                return signals[int(name[1:])]
-            case ast.UnaryOp(operator, operand):
-                return _ARITHMETIC[type(operator)], term(operand)
-            case ast.BinOp(left, operator, right):
-                return _ARITHMETIC[type(operator)], term(left), term(right)
-            case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
-                if len(arguments) != (count := _FUNCTIONS[name].nin):
-                    raise InputError(f"{name} takes {count} argument{'s' * (count > 1)}")
-                return _FUNCTIONS[name], *map(term, arguments)
-        raise refusal
-
+                phrases[name] = Phrase(Number((), float(value)), None)
+    needs = {name: sorted(_names_in(tree) & trees.keys()) for name, tree in trees.items()}
     try:
-        tree = ast.parse(" ".join(as_python(*token) for token in tokens), mode="eval").body
-    except SyntaxError:
-        raise refusal from None
-    if isinstance(tree, ast.Name) and tree.id not in _FUNCTIONS:
-        return [Predicate(term(tree), "is")]
-    if not isinstance(tree, ast.Compare):
-        raise refusal
-    if not any(token.kind == "signal" for token in tokens):
-        raise InputError(f"{shown!r} names no signal")
-    sides = pairwise(map(term, [tree.left, *tree.comparators]))
-    return [
-        Predicate(left, _RELATIONS[type(relation)], right)
-        for relation, (left, right) in zip(tree.ops, sides, strict=True)
-    ]
+        order = list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as error:
+        raise InputError(
+            f"the definitions go in a circle: {' uses '.join(error.args[1][::-1]):.200}. "
+            "A signal that has a definition's name goes in backticks"
+        ) from None
+    for name in order:
+        with blaming("the definition", name):
+            phrases[name] = _Reader(str(definitions[name]), phrases).read(trees[name])
+    return phrases
 
 
-def _parse_logic(logic: str, variables: list[str]) -> Any:
-    sys.modules.setdefault("typing.io", typing)  # gone in Python 3.13; RTAMT's parser imports it
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        from rtamt import RTAMTException
-        from rtamt.syntax.ast.parser.stl.specification_parser import StlAst
+def _tree_of(text: str) -> "ParseTree":
+    from .grammar import tree_of
 
-    parser = StlAst()
-    for variable in variables:
-        parser.declare_var(variable, "float")
-    parser.spec = logic
-    try:
-        parser.parse()
-    except RTAMTException as error:
-        place = re.search(r"1:(\d+): Syntax", str(error))
-        rest = logic[int(place[1]) :].split() if place else []
-        where = f"before {rest[0]!r}" if rest else "at the end"
-        raise InputError(f"something is missing or misplaced {where}") from None
-    if len(parser.specs) != 1:
-        raise InputError("an operator such as 'and' is missing between two of its parts")
-    return parser.specs[0]
+    return tree_of(text)
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(NAME, name) or name.lower() in TRUTHS or name == "inf":
+        raise InputError(f"{name!r:.80} must be one word, and not true, false or inf")
+
+
+def _names_in(tree: "ParseTree") -> set[str]:
+    names = set()
+    for branch in tree.iter_subtrees():
+        for token in (each for each in branch.children if isinstance(each, str)):
+            if token.type == "NAME":
+                names.add(str(token))
+            elif token.type == "INTERVAL" and (match := _INTERVAL.fullmatch(token)):
+                names.update(filter(None, match.group(2, 5)))
+    return names
+
+
+class _Reader:
+    """Reads a parse tree from the leaves up, with a method for each rule of the grammar."""
+
+    def __init__(self, text: str, definitions: Mapping[str, Phrase]) -> None:
+        self._text = text
+        self._definitions = ChainMap[str, Phrase]({}, definitions)  # type: ignore[arg-type]
+        self._phrases: dict[int, Phrase] = {}
+
+    def read(self, tree: Any) -> Phrase:
+        *definitions, formula = tree.children
+        for name, value in (each.children for each in definitions):
+            _check_name(str(name))
+            if name in self._definitions:
+                raise InputError(f"{str(name)!r} is defined twice")
+            self._definitions[str(name)] = self._read_all(value)
+        return self._read_all(formula)
+
+    def condition(self, tree: Any) -> Operator:
+        if (condition := self._phrases[id(tree)].condition) is None:
+            raise InputError(f"{self._shown(tree)} is neither a comparison nor a flag")
+        return condition
+
+    def _quantity(self, tree: Any) -> Operator:
+        if (quantity := self._phrases[id(tree)].quantity) is None:
+            raise InputError(
+                f"{self._shown(tree)} is not a number, so what uses it as one is neither a "
+                "comparison nor a flag"
+            )
+        return quantity
+
+    def _shown(self, tree: Any) -> str:
+        return f"{self._text[tree.meta.start_pos : tree.meta.end_pos]!r:.80}"
+
+    def _read_all(self, tree: Any) -> Phrase:
+        for branch in tree.iter_subtrees():
+            phrase = getattr(self, f"_{branch.data}")(*branch.children)
+            inside = [each for each in branch.children if not isinstance(each, str)]
+            levels = max((self._phrases[id(each)].levels for each in inside), default=phrase.levels)
+            # An operator and its own brackets are one level, and a chain such as a sum is none.
+            levels += branch.data in ("brackets", "call") or (
+                branch.data == "prefix" and inside[0].data != "brackets"
+            )
+            if levels > MOST_LEVELS:
+                raise InputError(f"it is nested more deeply than the limit of {MOST_LEVELS} levels")
+            self._phrases[id(branch)] = phrase._replace(levels=levels)
+        return self._phrases[id(tree)]
+
+    def _number(self, text: str) -> Phrase:
+        return Phrase(Number((), min(float(text), _HUGE)), None)
+
+    def _name(self, name: str) -> Phrase:
+        if name.lower() in TRUTHS:
+            return Phrase(Number((), TRUTHS[name.lower()]), None)
+        return self._definitions.get(name) or _signal(str(name))
+
+    def _quoted(self, text: str) -> Phrase:
+        return _signal(text[1:-1])
+
+    def _brackets(self, inside: Any) -> Phrase:
+        return self._phrases[id(inside)]
+
+    def _signed(self, sign: str, operand: Any) -> Phrase:
+        return self._apply(np.negative if sign == "-" else np.positive, operand)
+
+    def _arithmetic(self, left: Any, symbol: str, right: Any) -> Phrase:
+        return self._apply(ARITHMETIC[symbol], left, right)
+
+    def _call(self, name: str, *arguments: Any) -> Phrase:
+        if len(arguments) != (count := FUNCTIONS[name].nin):
+            raise InputError(f"{name} takes {count} argument{'s' * (count > 1)}")
+        if name != "prev":
+            return self._apply(FUNCTIONS[name], *arguments)
+        quantity, condition, _ = self._phrases[id(arguments[0])]
+        if quantity and not isinstance(quantity, Number):
+            quantity = Previous((quantity,))
+        return Phrase(quantity, condition and Logic((condition,), "prev"))
+
+    def _apply(self, function: np.ufunc, *arguments: Any) -> Phrase:
+        inputs = tuple(map(self._quantity, arguments))
+        constants = [each.value for each in inputs if isinstance(each, Number)]
+        if len(constants) < len(inputs):
+            return Phrase(Arithmetic(inputs, function), None)
+        with np.errstate(all="ignore"):
+            return Phrase(Number((), float(function(*constants))), None)
+
+    def _comparison(self, *parts: Any) -> Phrase:
+        """Also a chain of them, such as `1 < x < 2`."""
+        is_previous = self._lift_prev(parts[0], parts[2::2])
+        sides = [self._quantity(each) for each in parts[::2]]
+        if all(isinstance(each, Number) for each in sides):
+            shown = self._text[parts[0].meta.start_pos : parts[-1].meta.end_pos]
+            raise InputError(f"{shown!r:.80} names no signal")
+        chain: Operator | None = None
+        for relation, pair in zip(parts[1::2], pairwise(sides), strict=True):
+            link = Comparison(pair, SPELLINGS.get(relation, str(relation)))
+            chain = Logic((chain, link), "and") if chain else link
+        return Phrase(None, Logic((chain,), "prev") if chain and is_previous else chain)
+
+    def _lift_prev(self, first_side: Any, others: Sequence[Any]) -> bool:
+        """Reads `prev(x) + 1 < 2` as `prev(x + 1 < 2)`, which holds at the first row.
+
+        That is how any other prefix is read. It would be wrong with signals both in and after
+        the brackets, as in `prev(x) - x < 2`.
+        """
+        call, *spine = _left_edge(first_side)
+        if call.data != "call" or call.children[0] != "prev":
+            return False
+        if self._mixes_signals(call, spine, others):
+            return False
+        self._phrases[id(call)] = self._phrases[id(call)]._replace(
+            quantity=self._quantity(call.children[1])
+        )
+        for branch in spine:
+            levels = self._phrases[id(branch)].levels
+            self._phrases[id(branch)] = self._arithmetic(*branch.children)._replace(levels=levels)
+        return True
+
+    def _mixes_signals(self, brackets: Any, spine: list[Any], others: Sequence[Any]) -> bool:
+        """Whether a comparison has signals both in its first brackets and after them."""
+        after = [*others, *(each.children[-1] for each in spine)]
+        return all(
+            any(not isinstance(self._quantity(each), Number) for each in trees)
+            for trees in (brackets.children[-1:], after)
+        )
+
+    def _prefix(self, word: str, *rest: Any) -> Phrase:
+        *interval, operand = rest
+        if SPELLINGS.get(word, word) in _SHIFTS and operand.data == "comparison":
+            first, *spine = _left_edge(operand.children[0])
+            if first.data == "brackets" and self._mixes_signals(
+                first, spine, operand.children[2::2]
+            ):
+                warn_once(
+                    f"{word} applies to all of {self._shown(operand)}, not only to its first "
+                    "brackets. In arithmetic, write prev(...)"
+                )
+        return self._logic(word, interval, operand)
+
+    def _infix(self, left: Any, word: str, *rest: Any) -> Phrase:
+        *interval, right = rest
+        if word == "=>" and self._phrases[id(right)].condition is None:
+            raise InputError("'=>' means implies; write >= for at least")
+        return self._logic(word, interval, left, right)
+
+    def _logic(self, word: str, interval: list[str], *operands: Any) -> Phrase:
+        inputs, kind = tuple(map(self.condition, operands)), SPELLINGS.get(word, str(word))
+        return Phrase(None, Logic(inputs, kind, *map(self._interval, interval)))
+
+    def _interval(self, text: str) -> Interval:
+        if not (match := _INTERVAL.fullmatch(text)):
+            raise InputError(
+                f"{text:.80} is not an interval such as [0, 2], [0.5s, 2s] or [0, 300ms]"
+            )
+        begin, begin_name, begin_unit, end, end_name, end_unit = match.groups("")
+        return Interval(
+            self._bound(begin, begin_name), begin_unit, self._bound(end, end_name), end_unit
+        )
+
+    def _bound(self, number: str, name: str) -> float:
+        constant = self._name(name).quantity if name else Number((), float(number))
+        if not (isinstance(constant, Number) and constant.value >= 0):
+            raise InputError(f"{name!r:.80} in an interval must be defined as a number, 0 or more")
+        return math.inf if constant.value >= _HUGE else constant.value
+
+
+def _left_edge(tree: Any) -> list[Any]:
+    """The first operand of some arithmetic, and then each operation that it is part of."""
+    edge = [tree]
+    while edge[-1].data == "arithmetic":
+        edge.append(edge[-1].children[0])
+    return edge[::-1]
+
+
+def _signal(name: str) -> Phrase:
+    signal = Signal((), name)
+    return Phrase(signal, Comparison((signal, _ZERO), "is"))
