@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ..core.arrays import leaves
 from ..core.faults import Fault
 from ..core.flags import Flag
 from ..core.options import Count, Options, Whole
@@ -15,9 +14,11 @@ from ..core.paths import Paths
 from ..core.problem import Problem
 from ..core.simulator import ROUTES, defines
 from ..core.space import Space
+from ..engine.driver.comparing import mismatches
 from ..engine.driver.dispatcher import STARTUP_TIMEOUT
 from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.pool_settings import PoolSettings, StartupTimeout, Timeout
+from ..engine.driver.script_check import AnotherSystem, refuse_another_system
 from ..engine.worker.state import Setup, Worker
 from ..policies.base import Inputs
 from . import probes
@@ -28,12 +29,14 @@ _PROBED_EPISODES = 4
 _REMEDIES = {
     "errors": "Every action that the disturbance allows must give a verdict. Mend the simulator, "
     "or if only the wild episodes break it, bound the disturbance with low and high.",
-    "shapes": "Return a failure index from -1 to horizon - 1, one row of trace a step, "
+    "shapes": "Return a failure index from -1 to horizon - 1, as many rows of trace for each step, "
     "observations of one size, and no NaN.",
     "determinism": "Take all randomness from the actions, or seed the simulator's own generator "
     "at the start of each episode. If noise cannot be avoided, search with --repeats.",
     "leaking state": "Reset everything at the start of each episode: positions, filters, "
     "counters and random generators.",
+    "another system": "Some state that this process set up does not reach the workers. Give "
+    "Problem a function that sets it and then builds the simulator.",
     "routes": "Make every form of the simulator compute the same, or remove one.",
     "clone and restore": "Copy all state, deeply, in both clone_state and restore_state.",
     "mutation": "Copy the array before changing it. What is stored must be what was simulated.",
@@ -100,7 +103,10 @@ class _Examiner:
         """Each defect found, as the name of a check and a message."""
         route, routes, can_clone = self._pool.run_on_each(_abilities)[0]
         # A few episodes first, so that a simulator that always hangs costs little.
-        if len((first := self._evaluate.replay(self._inputs[:2])).errors) == 2:
+        first = Paths.concatenate(
+            [self._evaluate.run_undisturbed(), self._evaluate.replay(self._inputs[1:2])]
+        )
+        if len(first.errors) == 2:
             yield from _errors(first)
             return
         baseline = self._replay_afresh(route)
@@ -117,6 +123,11 @@ class _Examiner:
 
         instability = self._instability(baseline, route)
         yield from [instability] if instability else self._compare_routes(baseline, route, routes)
+        try:
+            if not instability:
+                refuse_another_system(self._evaluate, self._inputs[-1:])
+        except AnotherSystem as error:
+            yield "another system", f"in a worker and in this process, {error.difference}"
         for other in routes:
             for what in self._probe(probes.mutation, other):
                 yield "mutation", f"{_method(other)} changes {what} that it is given"
@@ -214,31 +225,5 @@ def _errors(paths: Paths) -> Iterator[tuple[str, str]]:
 
 def _difference(ours: Paths, theirs: Paths, ignored: str = "") -> str | None:
     """The first way in which two runs of the same inputs differ."""
-    for one, other in zip(ours, theirs, strict=True):
-        if error := one["error"] or other["error"]:
-            return f"only one ends in an error ({error.message})"
-        facts = [
-            ("the failure index", one["failure_index"], other["failure_index"]),
-            ("the number of steps", len(one["rewards"]), len(other["rewards"])),
-        ]
-        # What a failure does after failing is not kept, so its distance may differ by route.
-        if one["outcome"] == "survived" and None not in (one["distance"], other["distance"]):
-            facts.append(("the distance", one["distance"], other["distance"]))
-        for what, mine, yours in facts:
-            if mine != yours and not _close(mine, yours):
-                return f"{what} is {mine} in one and {yours} in the other"
-        signals = dict(leaves(other["env_infos"]))
-        for name, signal in leaves(one["env_infos"]):
-            is_comparable = (
-                name in signals.keys() - {ignored} and signal.shape == signals[name].shape
-            )
-            if is_comparable and not _close(signal, signals[name]):
-                return f"the trace {name!r} differs"
-    return None
-
-
-def _close(one: Any, other: Any) -> bool:
-    if np.asarray(one).dtype.kind != "f":
-        return bool(np.array_equal(one, other))
-    size = np.abs(np.nan_to_num(one, posinf=0, neginf=0)).max(initial=0)
-    return bool(np.allclose(one, other, rtol=1e-9, atol=1e-9 * size, equal_nan=True))
+    pairs = zip(ours, theirs, strict=True)
+    return next((each.words for pair in pairs for each in mismatches(*pair, ignored)), None)

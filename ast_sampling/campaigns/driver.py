@@ -2,13 +2,17 @@
 
 import contextlib
 import json
+import logging
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..engine.driver.tally import Progress, Tally
+from ..problems.changes import changes_since
+from ..problems.references import forget_edited_modules
 from ..results.folders import full_path, lock_folder, writing
 from ..results.result import Result, open_run
 from ..results.store import DATABASE
@@ -18,6 +22,10 @@ from .plan import Plan
 from .result import FORMAT_VERSION, JOBS, JUNIT, MANIFEST, TABLE, is_campaign, read_manifest
 from .runner import PendingJob, never_worked
 from .schedule import Schedule, start_runners
+
+logger = logging.getLogger(__name__)
+
+_MOST_REASONS = 3
 
 
 def campaign_folder(plan: Plan, out: str | os.PathLike[str] | None) -> Path:
@@ -39,10 +47,12 @@ def run_campaign(
     on_end: Callable[[], None],
 ) -> None:
     """`on_end` is called once the jobs have ended or been stopped, with the folder still locked."""
+    forget_edited_modules()  # or the runners would be given them as they were
     with Interruptions().listening(), start_runners(plan.settings, plan.size) as runners:
         jobs = list_jobs(plan, runners, folder / JOBS)
         entries = {task.folder: entry for entry, task in jobs if task}
         with _claimed(folder, plan, [entry for entry, _ in jobs], on_end), runners:
+            _set_aside_stale_runs([(entry, task) for entry, task in jobs if task])
             tally = Tally()
             tasks = [task for _, task in jobs if task and not _is_done(task, tally)]
             done = len(jobs) - len(tasks)
@@ -85,6 +95,32 @@ def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
         draft = folder / f"{MANIFEST}.new"
         draft.write_text(json.dumps(manifest, indent=1))
         draft.replace(folder / MANIFEST)
+
+
+def _set_aside_stale_runs(jobs: list[tuple[Tree, PendingJob]]) -> None:
+    """A job runs again unless its stored run is known to be of the same system."""
+    said: set[tuple[str, str]] = set()
+    for entry, task in jobs:
+        prepared, folder = task.prepared, task.folder
+        try:
+            run = open_run(folder)
+        except InputError:
+            unseen = prepared.description["identity"]["unidentified"]
+            reasons = [f"{each}, cannot be identified" for each in unseen]
+        else:
+            changes = changes_since(
+                run.problem, run.loaded, prepared.description, prepared.import_path
+            )
+            if reasons := changes.certain + changes.possible:
+                with writing(folder):
+                    shutil.rmtree(
+                        aside := folder.with_name(f"{folder.name}.stale"), ignore_errors=True
+                    )
+                    folder.rename(aside)
+        for reason in reasons[:_MOST_REASONS]:
+            if (entry["problem"], reason) not in said:
+                said.add((entry["problem"], reason))
+                logger.warning("no earlier result of %s is reused: %s", entry["problem"], reason)
 
 
 def _is_done(task: PendingJob, tally: Tally) -> bool:

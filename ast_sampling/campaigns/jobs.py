@@ -1,4 +1,4 @@
-"""Lists a campaign's jobs. Each folder is named for all that decides the job's result."""
+"""Lists a campaign's jobs. Each folder is named for the job's problem and settings."""
 
 import json
 import re
@@ -112,7 +112,7 @@ def _folder_name(entry: Tree, prepared: Prepared, settings: Settings) -> str:
     identity = [
         __version__,
         entry,
-        prepared.description | {"reference": None},
+        prepared.description | dict.fromkeys(("reference", "folder", "identity")),
         settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True),
     ]
     words = [

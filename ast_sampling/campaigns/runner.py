@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -40,6 +41,7 @@ class Prepared:
 
     Attributes:
         files: Digests of the files that it was loaded from.
+        import_path: Where its modules are looked for.
         live: The problem itself, or packed, if it was given as an object.
     """
 
@@ -47,6 +49,7 @@ class Prepared:
     values: dict[str, Any]
     description: Tree
     files: list[Any]
+    import_path: list[str]
     live: Problem | bytes | None = None
 
 
@@ -64,7 +67,8 @@ def prepare(found: Located, folder: Path, variant: Variant) -> Prepared:
     scenario = Scenario(found.reference, folder, changes_of(values))
     varied = scenario.applied_to(found)
     description = describe(varied)
-    return Prepared(scenario, values, description, _files_of(description), varied.problem)
+    files = _files_of(description)
+    return Prepared(scenario, values, description, files, list(sys.path), varied.problem)
 
 
 def _files_of(description: Tree) -> list[Any]:
@@ -141,7 +145,7 @@ def _problem_of(prepared: Prepared) -> Problem:
     if prepared.live is not None:
         return unpack(prepared.live) if isinstance(prepared.live, bytes) else prepared.live
     found = prepared.scenario.locate()
-    if _files_of(describe(found)) != prepared.files:
+    if _files_of(describe(found, with_identity=False)) != prepared.files:
         raise InputError("the problem's files changed while the campaign ran. Run it again")
     return found.problem
 

@@ -13,12 +13,19 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Options
-from ..problems.describe import differences
+from ..problems.changes import differences
 from ..results.explanation import group_failures, open_explanation, signature_of
 from ..results.result import Result, open_run
 from ..results.run_data import Failure, counted
 from ..results.store import record_of, strict
-from ..results.verdict import Outcome, exit_status_of, failure_in_words, judge, likeliest_failure
+from ..results.verdict import (
+    ENOUGH_EPISODES,
+    Outcome,
+    exit_status_of,
+    failure_in_words,
+    judge,
+    likeliest_failure,
+)
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
 _STRAY = 3  # a failure this many times as surprising as the likeliest is mostly noise, of no kind
@@ -75,7 +82,7 @@ class Comparison:
         verdict = {
             0: "No worse: no failure is new or likelier.",
             1: "WORSE: a failure is new or likelier.",
-            3: "UNKNOWN: errors or unfinished runs may hide a failure.",
+            3: "UNKNOWN: errors, or too little testing, may hide a failure.",
         }[self.exit_status]
         return "\n".join([*lines, "", verdict])
 
@@ -161,7 +168,8 @@ def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> D
     after, changes = new.likeliest, []
     if old.runs and new.runs:
         _refuse_other_measures(name, old.runs[0], new.runs[0])
-        changes = differences(old.runs[0].problem, new.runs[0].problem)
+        then, now = old.runs[0], new.runs[0]
+        changes = differences(then.problem, now.problem, then.loaded, now.loaded)
     notes = [
         f"{when} {failure_in_words(failure) if failure else 'no failure found'}."
         for when, failure in (("Before:", before), ("Now:   ", after))
@@ -172,7 +180,10 @@ def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> D
             old, new, before.unlikeliness, after.unlikeliness, tolerance, changes
         )
         notes += kinds
-    if (old.doubts or new.doubts) and change not in ("new", "likelier"):
+    old_judged, new_judged = (sum(run.judged for run in side.runs) for side in (old, new))
+    if is_thin := new_judged < min(ENOUGH_EPISODES, old_judged / 2):
+        notes.append(f"The new search judged only {counted(new_judged, 'disturbed episode')}.")
+    if (old.doubts or new.doubts or is_thin) and change not in ("new", "likelier"):
         change = "unknown"
     notes += [f"In the old, {doubt}" for doubt in old.doubts]
     notes += [f"In the new, {doubt}" for doubt in new.doubts]

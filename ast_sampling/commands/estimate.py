@@ -121,7 +121,7 @@ def estimate(
     plain = found.problem.replace(reward=None, name=found.name)
     _check_fit(method, plain.space, settings.limit(plain.horizon))
     hints = None if start_from is None else read_hints(start_from, plain.space)
-    with create_run(None, describe(found), settings) as store:
+    with create_run(None, describe(found, with_identity=False), settings) as store:
         return Run(store, settings, on_progress).perform(_Estimating(plain, method, hints))
 
 

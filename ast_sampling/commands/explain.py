@@ -129,6 +129,7 @@ class _Explaining(Work[Explanation]):
 
     def perform(self, run: Run, evaluate: Evaluator) -> Explanation:
         searched, kept, tally = self._searched, self._searched.best_failures, evaluate.tally
+        evaluate.expect_rows(searched.rows)
         is_noisy = any(each.recurrences < each.replays for each in kept)
         runner = GridRunner(evaluate, violated_in, _NOISY_TRIES if is_noisy else 1)
         survey = Survey(runner, np.random.default_rng(self._blank.seed))

@@ -1,31 +1,36 @@
 """Runs the failures of a run or a suite again, against the same problem or a mended one."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.problem import Problem
-from ..core.signals import Signals
+from ..engine.driver.comparing import mismatches
 from ..engine.driver.evaluator import open_evaluator
 from ..engine.driver.pool_settings import PoolSettings
+from ..engine.driver.script_check import refuse_another_system
+from ..engine.jobs import Fresh
 from ..engine.worker.state import Setup
-from ..problems.describe import describe, differences
+from ..problems.changes import changes_since
+from ..problems.describe import describe
 from ..problems.loading import ProblemLike
 from ..results.folders import full_path
 from ..results.result import open_run
 from ..results.run_data import counted, violated_in
 from ..results.store import strict
 from ..results.verdict import Outcome, exit_status_of
-from ..runs.hints import carry_over
+from ..runs.hints import carry_over, left_out
 from ..runs.scenario import Scenario, stored_reference
 from ..runs.suite import read_suite
 from .parameters import Location, OtherProblem
 
 _OUTCOMES: dict[str, Outcome] = {"failed": "failed", "error": "error", "survived": "passed"}
+_UNTESTED = {"ended in an error": "error", "was ruled out, and so tests nothing": "ruled out"}
 _WORDS = {
     "failure": {"failed": "still fails", "survived": "no longer fails", "error": "error"},
     "error": {"failed": "fails", "survived": "survives", "error": "error"},
@@ -41,12 +46,14 @@ class ReplayReport:
         kind: Whether they were stored as "failure" or as "error".
         is_new_problem: Whether the question is "is it mended?", as with a suite or a given problem.
         changes: How the problem differs from the run's.
+        doubts: The changes that could make a failure vanish although nothing was mended.
     """
 
     paths: dict[int, Tree]
     kind: str
     is_new_problem: bool
     changes: list[str]
+    doubts: list[str] = field(default_factory=list)
 
     @property
     def outcomes(self) -> list[str]:
@@ -57,8 +64,20 @@ class ReplayReport:
     def exit_status(self) -> int:
         outcomes = set(self.outcomes)
         if self.is_new_problem:
-            return exit_status_of(_OUTCOMES[each] for each in outcomes)
-        return 0 if outcomes <= {"error" if self.kind == "error" else "failed"} else 1
+            is_untested = (
+                self.doubts
+                or not self.paths
+                or any(path["ruled_out"] for path in self.paths.values())
+            )
+            return exit_status_of(
+                _OUTCOMES[each] for each in outcomes | ({"error"} if is_untested else set())
+            )
+        if outcomes <= {"error" if self.kind == "error" else "failed"}:
+            return 0
+        return 3 if outcomes <= {"error", "failed"} and self.kind == "failure" else 1
+
+    def _word(self, path: Tree) -> str:
+        return "ruled out" if path["ruled_out"] else _WORDS[self.kind][path["outcome"]]
 
     def __bool__(self) -> bool:
         return self.exit_status == 0
@@ -68,32 +87,33 @@ class ReplayReport:
 
     def to_dict(self) -> dict[str, Any]:
         replays = [
-            {"episode": episode, "verdict": _WORDS[self.kind][path["outcome"]]}
+            {"episode": episode, "verdict": self._word(path)}
             | {name: path[name] for name in ("outcome", "failure_index", "surprise", "distance")}
             | {"violated": violated_in(path["env_infos"]) if path["outcome"] == "failed" else []}
             | {"error": path["error"] and path["error"].message}
             for episode, path in self.paths.items()
         ]
-        return strict({"replays": replays, "changes": self.changes})
+        return strict({"replays": replays, "changes": self.changes, "doubts": self.doubts})
 
     def __str__(self) -> str:
         if not self.paths:
-            return f"There is no {self.kind} to replay."
+            nothing = f"There is no {self.kind} to replay"
+            return f"{nothing}, so nothing was tested." if self.is_new_problem else f"{nothing}."
         lines = [f"Changed since the run: {change}" for change in self.changes]
         shown: set[str] = set()
         for episode, path in self.paths.items():
-            lines.append(f"Episode {episode}: {_WORDS[self.kind][path['outcome']]}{_detail(path)}")
+            lines.append(f"Episode {episode}: {self._word(path)}{_detail(path)}")
             if path["error"] and (traceback := path["error"].traceback) and not shown:
                 shown.add(traceback)
                 lines.append(traceback.rstrip())
-        counts = [
-            f"{word}: {self.outcomes.count(outcome)}"
-            for outcome, word in _WORDS[self.kind].items()
-            if outcome in self.outcomes
-        ]
-        return "\n".join(
-            [*lines, f"Replayed {counted(len(self.paths), self.kind)}; {', '.join(counts)}."]
-        )
+        words = Counter(map(self._word, self.paths.values()))
+        order = [*_WORDS[self.kind].values(), "ruled out"]
+        counts = ", ".join(f"{word}: {words[word]}" for word in order if words[word])
+        lines.append(f"Replayed {counted(len(self.paths), self.kind)}; {counts}.")
+        if self.is_new_problem and self.exit_status == 3:
+            untested = [f"a replay {each}" for each, word in _UNTESTED.items() if words[word]]
+            lines.append(f"No verdict: {'; '.join(self.doubts + untested)}.")
+        return "\n".join(lines)
 
 
 def _detail(path: Tree) -> str:
@@ -106,7 +126,11 @@ def _detail(path: Tree) -> str:
             + (f", breaking {' and '.join(broken)}" if broken else "")
             + ("" if surprise is None else f", surprise {surprise:.4g}")
         )
-    return "" if path["distance"] is None else f", distance {path['distance']:.4g}"
+    return (
+        ""
+        if path["distance"] is None or path["ruled_out"]
+        else f", distance {path['distance']:.4g}"
+    )
 
 
 @takes(PoolSettings.model_fields, as_before=True)
@@ -138,26 +162,65 @@ def replay(
     episodes = (
         stored.saved_errors if errors else {each.episode: each for each in stored.best_failures}
     )
-    paths = _simulate(episodes, stored.problem, found.problem, pool)[0]
-    changes = differences(stored.problem, describe(found))
-    return ReplayReport(paths, "error" if errors else "failure", problem is not None, changes)
+    layout = _Stored(stored.problem, stored.signals.time_step, stored.rows)
+    paths, doubts = _simulate(episodes, layout, found.problem, pool)
+    changes = changes_since(stored.problem, stored.loaded, describe(found)).certain
+    kind = "error" if errors else "failure"
+    return ReplayReport(paths, kind, problem is not None, changes, doubts)
 
 
 def _replay_suite(file: Path, problem: ProblemLike | None, options: dict[str, Any]) -> ReplayReport:
     suite = read_suite(file)
     pool = PoolSettings.changed(suite.limits, options)
     found = suite.scenario(file).locate(problem, pool.import_timeout).problem
-    paths, signals = _simulate(suite.episodes(), suite.layout(), found, pool)
-    return ReplayReport(paths, "failure", True, suite.changes(found, signals) if paths else [])
+    layout = _Stored(suite.layout(), suite.time_step, suite.rows)
+    paths, doubts = _simulate(suite.episodes(), layout, found, pool)
+    return ReplayReport(
+        paths, "failure", True, doubts + suite.changes(found) if paths else [], doubts
+    )
+
+
+class _Stored(NamedTuple):
+    """What is known of the problem that the episodes ran in."""
+
+    laws: Tree
+    time_step: float | None
+    rows: Tree
 
 
 def _simulate(
-    episodes: Mapping[int, Any], stored: Tree, problem: Problem, pool: PoolSettings
-) -> tuple[dict[int, Tree], Signals]:
-    """The new path of each episode, from its `initial_state` and `actions`."""
+    episodes: Mapping[int, Any], stored: _Stored, problem: Problem, pool: PoolSettings
+) -> tuple[dict[int, Tree], list[str]]:
+    """The new path of each episode, from its `initial_state` and `actions`, and the doubts."""
     if not episodes:
-        return {}, Signals()
-    inputs = carry_over(list(episodes.values()), stored, problem.space)
+        return {}, []
+    inputs = carry_over(list(episodes.values()), stored.laws, problem.space)
     with open_evaluator(Setup(problem), pool, stop_when_broken=False) as evaluate:
-        signals = evaluate.dispatcher.signals()
-        return dict(zip(episodes, evaluate.replay(inputs), strict=True)), signals
+        time_step = evaluate.dispatcher.signals().time_step
+        evaluate.expect_rows(stored.rows)
+        paths = evaluate.repeat_paths(inputs, Fresh())
+        if (
+            not paths.errors
+            and (here := evaluate.aside(inputs[:1], Fresh("script")))
+            and mismatches(here, paths[0])
+        ):
+            refuse_another_system(evaluate, inputs[:1])
+    replays = {
+        episode: path | {"ruled_out": bool(ruled_out)}
+        for episode, path, ruled_out in zip(episodes, paths, paths.episodes.ruled_out, strict=True)
+    }
+    return replays, [*_doubts(list(episodes.values()), stored, problem, time_step)]
+
+
+def _doubts(
+    episodes: list[Any], stored: _Stored, problem: Problem, time_step: float | None
+) -> Iterator[str]:
+    """What could make a failure vanish although nothing was mended."""
+    yield from left_out(stored.laws, problem.space)
+    if stored.time_step is not None and time_step != stored.time_step:
+        yield f"the time step was {stored.time_step} and is now {time_step}"
+    if problem.horizon < max(len(each.actions) for each in episodes):
+        yield f"the horizon of {problem.horizon} cuts failures short"
+    broken = {name for each in episodes for name in getattr(each, "violated", ())}
+    for name in sorted(broken - problem.requirements.keys()):
+        yield f"the requirement {name!r}, which was broken, is gone"

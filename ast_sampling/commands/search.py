@@ -59,7 +59,7 @@ def search(
     hints = (
         None if start_from is None else record_of(read_hints(start_from, space, or_survivors=True))
     )
-    description = describe(found)
+    description = describe(found, with_identity=out is not None or out_under is not None)
     folder = run_folder(out, out_under, found.name)
     with create_run(folder, description, settings, state, hints) as store:
         run = Run(store, settings, on_progress)

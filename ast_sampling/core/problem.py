@@ -85,11 +85,12 @@ class Problem:
 
     def monitor(self, simulator: ASTSimulator) -> Monitor:
         """What applies the requirements and the validity rule to the episodes of `simulator`."""
-        return Monitor(simulator, self.requirements, self.validity, self.space, self.reward)
+        return Monitor(simulator, self.requirements, self.validity, self.space)
 
     def monitored(self, simulator: ASTSimulator) -> ASTSimulator:
         """`simulator` as this problem judges it, to call by hand."""
         monitor = self.monitor(simulator)
+        monitor.refuse_unknown_signals(simulator, self.reward)
         has_rules = self.requirements or self.validity is not None
         return StandIn(simulator, monitor, self.reward) if has_rules else simulator
 

@@ -142,6 +142,8 @@ def finer_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, 
 
 def at_every_row(steps: Array, every: Array | None, rows_per_step: int) -> Array:
     """(..., steps * rows_per_step). A signal with fewer rows holds each until its own time."""
+    if rows_per_step == 1:
+        return steps
     rows = steps[..., None] if every is None else np.where(every == every, every, steps[..., None])
     own = -(-np.arange(1, rows_per_step + 1) * rows.shape[-1] // rows_per_step) - 1
     return rows[..., own].reshape(*steps.shape[:-1], -1)

@@ -15,6 +15,7 @@ from .arrays import (
     as_tree,
     concatenate_trees,
     layout_of,
+    leaves,
     map_tree,
     pad_steps,
     stack_trees,
@@ -118,12 +119,25 @@ class Simulated:
         """Whether `traces` has no blanks: all have the same signals, of the same kinds, in full."""
         simulated = [record for record in self.records if record.length]
         layouts = {layout_of(record.trace) for record in simulated}
-        return len(layouts) <= 1 and not any(record.misfits for record in simulated)
+        return len(layouts) <= 1 and not (self.records and self.has_misfits)
 
     def complaints(self, *rows: int) -> dict[str, str]:
         """About the signals of these episodes that cannot be read."""
-        records = [self.records[row] for row in rows] if self.records else []
-        return {name: why for record in records for name, why in record.complaints().items()}
+        if not self.has_misfits:
+            return {}
+        if not self.records:  # the arrays of `simulate_batch` that are no traces are info
+            return {
+                name: misfit_in_words(name, values.shape[1], self.horizon)
+                for name, values in leaves(self.infos)
+                if values.ndim > 1 and name not in dict(leaves(self.traces))
+            }
+        return {name: why for row in rows for name, why in self.records[row].complaints().items()}
+
+    @cached_property
+    def has_misfits(self) -> bool:
+        if self.records:
+            return any(record.misfits for record in self.records)
+        return any(values.ndim > 1 for _, values in leaves(self.infos))
 
     def add_series(self, series: Tree) -> None:
         """Add signals of the framework's own, (n, horizon), to every trace."""

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 from ..core.arrays import Array, Floats, Ints, Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..core.rows import Rows
+from ..inventory.files import Load
 from ..policies.base import Inputs
 
 Loop: TypeAlias = Literal["open", "closed", "closed-hidden"]
@@ -181,3 +182,11 @@ class Timings:
     def add(self, other: "Timings") -> None:
         for part, seconds in vars(other).items():
             vars(self)[part] += seconds
+
+
+class Reply(NamedTuple):
+    """A worker's answer to a job."""
+
+    piece: Piece
+    timings: Timings
+    loads: list[Load]

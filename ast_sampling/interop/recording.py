@@ -20,6 +20,7 @@ from ..results.result import Result, read_result
 from ..runs.loop import Run, create_run
 from ..runs.searching import SearchRound, search_state
 from ..runs.settings import Settings
+from ..runs.verification import Verification
 
 _OPTIONS = ("out", "out_under", *Settings.fields_for("learner"))
 _KEPT = 20
@@ -42,7 +43,7 @@ class Recording:
         self._round = SearchRound(
             math.inf, math.inf, settings.keep or _KEPT, stop_at_first_failure=False
         )
-        description = describe(found)
+        description = describe(found, with_identity=out is not None or self._under is not None)
         folder = run_folder(out, self._under, found.name)
         store = create_run(folder, description, settings, search_state(self._round))
         self._run = Run(store, settings)
@@ -115,7 +116,8 @@ class Recording:
         with contextlib.ExitStack() as last:
             last.callback(self._end_workers)
             last.callback(lambda: self._save(status))
-            recorder.verify(self._evaluate, recorder.unverified(), self._run.settings.repeats)
+            repeats = self._run.settings.repeats
+            Verification(self._evaluate, recorder, recorder.unverified(), repeats).replay()
             status = "finished"
 
     def _end_workers(self) -> None:

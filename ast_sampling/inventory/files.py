@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .fingerprint import digest
 
@@ -39,6 +39,13 @@ def installed_digest(path: Path) -> str:
         status = path.stat()
         return _digest_once(path, status.st_ctime_ns, status.st_size)
     return "unreadable"
+
+
+class Load(NamedTuple):
+    """A file that was read, and the module that it is, if any."""
+
+    module: str | None
+    file: str
 
 
 class FileLog:

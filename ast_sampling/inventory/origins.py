@@ -2,7 +2,7 @@
 
 import sys
 import sysconfig
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,7 +29,7 @@ _PLUMBING = """
 _TOOLS = {*_NUMERICAL.split(), *_PLUMBING.split(), *sys.stdlib_module_names}
 
 
-@cache
+@lru_cache(maxsize=10_000)
 def is_users(file: Path) -> bool:
     is_installed = "site-packages" in file.parts or any(map(file.is_relative_to, _INSTALLED))
     return not is_installed and not file.is_relative_to(_FRAMEWORK)

@@ -1,7 +1,7 @@
 """A module's settings: its globals and its classes' attributes, which a script may have changed."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,11 +19,13 @@ class Setting(NamedTuple):
     print: Print
 
 
-def read_settings(module: ModuleType, fingerprints: Fingerprints) -> dict[Place, Setting]:
+def read_settings(
+    module: ModuleType, fingerprints: Fingerprints, only: Collection[str] | None = None
+) -> dict[Place, Setting]:
     """All of a user's module. Of a library, not what it defined or imported and has left alone."""
     is_users = is_users_module(module.__name__)
     settings = {}
-    for place, value in places_in(module):
+    for place, value in places_in(module, only):
         if is_users:
             settings[place] = Setting(value, fingerprints(value))
         elif not _is_as_imported(module, place, value):
@@ -34,13 +36,17 @@ def read_settings(module: ModuleType, fingerprints: Fingerprints) -> dict[Place,
     return settings
 
 
-def places_in(module: ModuleType) -> Iterator[tuple[Place, Any]]:
+def places_in(
+    module: ModuleType, only: Collection[str] | None = None
+) -> Iterator[tuple[Place, Any]]:
+    """Each setting, or those under `only` these globals."""
     home = module.__name__
     is_tests = "@pytest_ar" in vars(module)
     for name, value in list(vars(module).items()):
         is_submodule = type(value) is ModuleType and value.__name__ == f"{home}.{name}"
         is_test = is_tests and name.startswith("test") and callable(value)
-        if not (name.startswith(("__", "@")) or is_submodule or is_test):
+        is_wanted = only is None or name in only
+        if is_wanted and not (name.startswith(("__", "@")) or is_submodule or is_test):
             yield from _within(home, (name,), value)
 
 

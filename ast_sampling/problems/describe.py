@@ -1,10 +1,10 @@
-"""A problem as plain data: for the record, and to tell whether it has changed since."""
+"""A problem as plain data: for the record, and to say in words how it has changed."""
 
 import enum
 import functools
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..core.simulator import ASTSimulator
 from ..inventory.files import file_digest
 from ..inventory.fingerprint import digest
 from ..inventory.origins import is_users
+from .identity import identify
 from .loading import Located
 from .sources import code_digest, file_of, source_digests
 
@@ -24,7 +25,8 @@ _DEPTH = 5
 _LONGEST_LIST = 200
 
 
-def describe(found: Located) -> Tree:
+def describe(found: Located, with_identity: bool = True) -> Tree:
+    """The identity takes time, and is of use only to a run that is stored."""
     problem, describer = found.problem, _Describer()
     description = {
         "name": found.name,
@@ -50,6 +52,9 @@ def describe(found: Located) -> Tree:
     in_script = [
         each for each, file in files.items() if file is None and each.__module__ == "__main__"
     ]
+    if with_identity:
+        description["identity"] = identify(problem, found.reference)
+        description["folder"] = str(roots[0].parent) if roots else ""
     return description | {
         "source": source_digests(roots),
         "code": {each.__qualname__: code_digest(each) for each in in_script},
@@ -148,39 +153,3 @@ def _is_filled(cell: CellType) -> bool:
         return cell.cell_contents is cell.cell_contents
     except ValueError:
         return False
-
-
-def differences(old: Tree, new: Tree) -> list[str]:
-    """What has changed between two descriptions, a line each."""
-    lines: list[str] = []
-    for part in ("horizon", "simulator", "reward", "version"):
-        lines += _changes(part, old[part], new[part])
-    # Runs that were stored before problems had these have no entry for them.
-    lines += _changes("requirements", old.get("requirements", {}), new.get("requirements", {}))
-    lines += _changes("validity", old.get("validity"), new.get("validity"))
-    for part in ("disturbance", "initial_state"):
-        lines += _changes(part, old[part]["law"], new[part]["law"])
-        lines += _changes(f"{part}.names", old[part]["names"], new[part]["names"])
-    for name in sorted(old["files"].keys() | new["files"].keys()):
-        if old["files"].get(name) != new["files"].get(name):
-            lines.append(f"the declared file {name} has changed")
-    return lines + [f"the source of {name} has changed" for name in _changed_sources(old, new)]
-
-
-def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in {**old, **new}:
-            yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
-    elif old != new:
-        yield f"{field} was {old!r:.100} and is now {new!r:.100}"
-
-
-def _changed_sources(old: Tree, new: Tree) -> Iterator[str]:
-    # The same problem shows more or fewer of its files, by how it is named.
-    has_new_files = bool(new["source"].keys() - old["source"].keys())
-    for name, before in old["source"].items():
-        if before not in new["source"].values() and (name in new["source"] or has_new_files):
-            yield name
-    yield from (
-        name for name, before in old["code"].items() if new["code"].get(name, before) != before
-    )

@@ -12,6 +12,11 @@ from typing import Any
 from ..inventory.fingerprint import digest
 from ..inventory.origins import is_users, module_file
 
+_OUTSIDE = """
+    __file__ argv cwd environ getcwd getenv gethostname getpid getsockname monotonic now
+    perf_counter random strftime tempfile time time_ns today mkdtemp mkstemp urandom uuid1 uuid4
+""".split()  # noqa: SIM905
+
 
 def _parse(file: Path) -> tuple[list[bytes], ast.Module] | None:
     with contextlib.suppress(OSError, SyntaxError, ValueError):
@@ -44,22 +49,60 @@ def file_of(definition: Any) -> Path | None:
     return module_file(str(definition.__module__))
 
 
-def source_digests(roots: Iterable[Path]) -> dict[str, str]:
-    """Of each file, and of the user's files that it imports, by name.
+def source_digest(file: Path) -> str:
+    return "unreadable" if (parsed := _without_guards(file)) is None else parsed[0]
 
-    The block under `if __name__ == "__main__"` is left out, since that is where a script turns
-    from calling `search` to calling `resume`.
+
+def _without_guards(file: Path) -> tuple[str, ast.Module] | None:
+    """The digest and the tree of a file, but for its block under `if __name__ == "__main__"`.
+
+    That is where a script turns from calling `search` to calling `resume`.
     """
+    if (parsed := _parse(file)) is None:
+        return None
+    lines, module = parsed
+    for guard in filter(_is_main_guard, reversed(module.body)):
+        del lines[guard.lineno - 1 : guard.end_lineno]
+        module.body.remove(guard)
+    return digest(b"\n".join(lines)), module
+
+
+def outside_influences(module: str) -> set[str]:
+    """The names in a module that get their values from the clock, the machine or chance."""
+    file = module_file(module)
+    if file is None or (parsed := _parse(file)) is None:
+        return set()
+    tainted: set[str] = set()
+    sources = set(_OUTSIDE)
+    for statement in _statements(parsed[1].body):
+        nodes = list(ast.walk(statement))
+        if sources.isdisjoint(getattr(node, "id", getattr(node, "attr", "")) for node in nodes):
+            continue
+        if isinstance(statement, ast.FunctionDef):
+            sources.add(statement.name)
+        else:
+            names = (node for node in nodes if isinstance(node, ast.Name))
+            tainted |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+            sources |= tainted
+    return tainted
+
+
+def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in body:
+        if isinstance(statement, ast.ClassDef) or _is_main_guard(statement):
+            yield from _statements(statement.body)  # type: ignore[attr-defined]
+        else:
+            yield statement
+
+
+def source_digests(roots: Iterable[Path]) -> dict[str, str]:
+    """Of each file, and of the user's files that it imports, by name."""
     digests: dict[Path, str] = {}
     pending = sorted(root.resolve() for root in roots)
     while pending:
-        if (file := pending.pop()) in digests or (parsed := _parse(file)) is None:
+        if (file := pending.pop()) in digests or (parsed := _without_guards(file)) is None:
             continue
-        lines, module = parsed
-        for guard in filter(_is_main_guard, reversed(module.body)):
-            del lines[guard.lineno - 1 : guard.end_lineno]
-            module.body.remove(guard)
-        digests[file] = digest(b"\n".join(lines))
+        digests[file], module = parsed
         if is_users(file):
             pending += [each.resolve() for each in _neighbours(file, module) if is_users(each)]
     by_name: dict[str, list[str]] = {}

@@ -13,7 +13,7 @@ from ..results.result import Result
 from ..results.run_data import Failure, departures
 from .charts import Chart, Line
 from .scene import Scene, scene_of
-from .traces import signals_of, trace_length
+from .traces import every_row_of, trace_length
 
 _MOST_SIGNALS, _MOST_CHANNELS = 9, 6
 _FLAGS = ("violated", "ruled_out")  # the framework's own, which the text covers
@@ -50,10 +50,8 @@ class ModeView:
         """Each signal's lines. Of too many, those that depart most from undisturbed come first."""
         traces = {"undisturbed": self.result.undisturbed_trace}
         traces |= {style: each.trace for style, each in self.episodes.items()}
-        columns = {
-            style: signals_of(trace, min(trace_length(trace), self.steps))
-            for style, trace in traces.items()
-        }
+        spans = {style: min(trace_length(trace), self.steps) for style, trace in traces.items()}
+        columns = {style: every_row_of(trace, spans[style]) for style, trace in traces.items()}
         own, calm = columns["failure"], columns["undisturbed"]
         names = [name for name in own if name.partition(".")[0] not in _FLAGS]
         if len(names) > _MOST_SIGNALS:
@@ -61,7 +59,7 @@ class ModeView:
         names.sort(key=lambda name: name.partition(".")[0] not in _MARGINS)
         return {
             name: [
-                Line(style, self._time(np.arange(len(each[name])) + 1), each[name])
+                Line(style, self._time(_row_times(len(each[name]), spans[style])), each[name])
                 for style, each in columns.items()
                 if name in each
             ]
@@ -138,6 +136,11 @@ def modes_of(result: Result, explanation: Explanation | None) -> list[ModeView]:
         return [ModeView(result, m.failure, len(m.members), m) for m in explanation.modes]
     groups = group_failures(result.best_failures, result.problem)
     return [ModeView(result, members[0], len(members)) for members in groups]
+
+
+def _row_times(rows: int, steps: int) -> Floats:
+    """In steps."""
+    return (np.arange(rows) + 1) * steps / max(rows, 1)
 
 
 def _disturbed(values: Floats, law: Tree) -> list[int]:

@@ -14,7 +14,7 @@ from ..core.signals import Actor
 from ..results.result import Result
 from ..results.run_data import Failure
 from .text import xml_text
-from .traces import poses_of, signals_of
+from .traces import finest_poses
 
 # The standard asks for these, and a run knows none of them. The limits never bind.
 _HEIGHTS = {"car": 1.5, "truck": 3.5, "bicycle": 1.7, "pedestrian": 1.8}
@@ -41,14 +41,13 @@ class Scenarios:
 
     def of(self, failure: Failure) -> bytes:
         xosc, steps = self._xosc, len(failure.actions)
-        signals = signals_of(failure.trace, steps)
         entities, start = xosc.Entities(), xosc.Init()
         act = xosc.Act("replay", self._at(0))
         for name, actor in zip(_entity_names(self._actors), self._actors, strict=True):
-            poses = poses_of(actor, signals, steps)
+            poses = finest_poses(actor, failure.trace, steps)
             if not np.isnan(poses).all():
                 entities.add_scenario_object(name, self._entity(name, actor))
-                act.add_maneuver_group(self._movement(name, poses, start))
+                act.add_maneuver_group(self._movement(name, poses, len(poses) // steps, start))
         if not entities.scenario_objects:
             raise InputError(
                 f"the trace of episode {failure.episode} lacks the signals that the simulator's "
@@ -81,11 +80,14 @@ class Scenarios:
         category = getattr(xosc.VehicleCategory, actor.kind)
         return xosc.Vehicle(name, category, box, front, rear, **_LIMITS)
 
-    def _movement(self, name: str, poses: Floats, start: Any) -> Any:
-        """The actor's entry, path and exit. One that is there from the first step joins `start`."""
+    def _movement(self, name: str, poses: Floats, rate: int, start: Any) -> Any:
+        """The actor's entry, path and exit. One that is there from the first step joins `start`.
+
+        There are `rate` poses a step.
+        """
         xosc, steps = self._xosc, np.flatnonzero(~np.isnan(poses[:, 0])).tolist()
         places = [xosc.WorldPosition(x, y, 0, heading) for x, y, heading in poses[steps].tolist()]
-        times = [self._time(step) for step in steps]
+        times = [self._time(step, rate) for step in steps]
         entry, actions = times[0] if steps[0] else 0, {}
         if steps[0]:
             actions["enters"] = entry, xosc.AddEntityAction(name, places[0])
@@ -93,7 +95,7 @@ class Scenarios:
             start.add_init_action(name, xosc.TeleportAction(places[0]))
         actions["moves"] = entry, self._following(f"path of {name}", times, places)
         if steps[-1] < len(poses) - 1:
-            actions["leaves"] = self._time(steps[-1] + 1), xosc.DeleteEntityAction(name)
+            actions["leaves"] = self._time(steps[-1] + 1, rate), xosc.DeleteEntityAction(name)
         maneuver = xosc.Maneuver(f"maneuver of {name}")
         for verb, (time, action) in actions.items():
             event = xosc.Event(f"{name} {verb}", xosc.Priority.parallel)
@@ -114,8 +116,8 @@ class Scenarios:
         clock = xosc.ReferenceContext.absolute
         return xosc.FollowTrajectoryAction(path, xosc.FollowingMode.position, clock, 1, 0)
 
-    def _time(self, step: int) -> float:
-        return round((step + 1) * self._time_step, 12)
+    def _time(self, row: int, rate: int = 1) -> float:
+        return round((row + 1) * self._time_step / rate, 12)
 
     def _at(self, time: float, point: str = "start") -> Any:
         xosc = self._xosc

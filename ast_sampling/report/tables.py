@@ -1,13 +1,16 @@
 """A run's failures as CSV, JSON and NPZ, with every value exact. See docs/reports.md."""
 
 import csv
+import itertools
 import json
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array, leaves, stack_trees
+from ..core.rows import as_logged, rows_per_step_of
 from ..core.signals import flat_signals
 from ..results.result import Result
 from ..results.run_data import Failure
@@ -25,7 +28,7 @@ _MEASURES = {
 
 
 def write_csv(result: Result, file: Path) -> None:
-    """One row for each step of each failure."""
+    """One row for each step of each failure, or for each row that its simulator logged."""
     traces = [_trace_columns(failure) for failure in result.best_failures]
     signals = list(dict.fromkeys(name for trace in traces for name in trace))
     header = ["problem", "rank", *_MEASURES, "violated", "step", "time"]
@@ -39,11 +42,22 @@ def write_csv(result: Result, file: Path) -> None:
         for rank, (failure, trace) in enumerate(zip(result.best_failures, traces, strict=True), 1):
             same = [name, rank, *_measures(failure).values(), ", ".join(failure.violated)]
             columns = [trace.get(signal, ()) for signal in signals]
-            for step, action in enumerate(failure.actions):
-                row = [*same, step, time_step and round((step + 1) * time_step, 12)]
+            finer = rows_per_step_of(failure.trace)
+            rates = [finer.get(signal.partition("[")[0], 1) for signal in signals]
+            parts = sorted({Fraction(k, rate) for rate in {1, *rates} for k in range(1, rate + 1)})
+            for (step, action), part in itertools.product(enumerate(failure.actions), parts):
+                row = [*same, step, time_step and round((step + part) * time_step, 12)]
                 row += [*failure.initial_state.tolist(), *action.tolist()]
-                row += [column[step].item() if step < len(column) else "" for column in columns]
+                row += [
+                    _at(column, (step + part) * rate)
+                    for column, rate in zip(columns, rates, strict=True)
+                ]
                 writer.writerow(map(cell, row))
+
+
+def _at(column: Any, rows: Fraction) -> Any:
+    """The value after that many rows, or a blank between two."""
+    return column[int(rows) - 1].item() if rows.denominator == 1 and rows <= len(column) else ""
 
 
 def cell(value: Any) -> Any:
@@ -95,9 +109,10 @@ def _measures(failure: Failure) -> dict[str, Any]:
 
 
 def _trace_columns(failure: Failure) -> dict[str, Array]:
+    trace = as_logged(failure.trace)
     labels = {
         name: values
-        for name, values in leaves(failure.trace)
+        for name, values in leaves(trace)
         if values.dtype.kind == "U" and values.ndim == 1
     }
-    return flat_signals(failure.trace) | labels
+    return flat_signals(trace) | labels

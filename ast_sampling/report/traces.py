@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.arrays import Array, Floats, Tree, leaves
-from ..core.signals import Actor, flat_signals
+from ..core.signals import Actor, finer_signals, flat_signals
 
 
 def trace_length(trace: Tree) -> int:
@@ -15,14 +15,35 @@ def signals_of(trace: Tree, steps: int) -> dict[str, Floats]:
     return {name: _fitted(values, steps) for name, values in flat_signals(trace).items()}
 
 
+def every_row_of(trace: Tree, steps: int) -> dict[str, Floats]:
+    """The same with all the rows of each, so some may have a multiple of `steps`."""
+    finer = finer_signals(trace).items()
+    return signals_of(trace, steps) | {
+        name: _fitted(every.ravel(), steps * every.shape[1]) for name, every in finer
+    }
+
+
 def poses_of(actor: Actor, signals: dict[str, Floats], steps: int) -> Floats:
     """(steps, 3): x, y and heading. An actor whose signals are blank or missing is absent: NaN."""
-    sources = [
-        each for each in (actor.x, actor.y, actor.heading, actor.present) if isinstance(each, str)
-    ]
     blank = np.full(steps, np.nan)
-    poses = np.column_stack(actor.poses({"": blank} | dict.fromkeys(sources, blank) | signals))
+    given = {"": blank} | dict.fromkeys(_sources(actor), blank) | signals
+    poses = np.column_stack(actor.poses(given))
     return np.where(np.isnan(poses).any(axis=1, keepdims=True), np.nan, poses)
+
+
+def finest_poses(actor: Actor, trace: Tree, steps: int) -> Floats:
+    """`poses_of` at every row, if the actor's signals all have as many. Otherwise at every step."""
+    own = {
+        name: each for name, each in every_row_of(trace, steps).items() if name in _sources(actor)
+    }
+    if len(counts := set(map(len, own.values()))) == 1:
+        return poses_of(actor, own, counts.pop())
+    return poses_of(actor, signals_of(trace, steps), steps)
+
+
+def _sources(actor: Actor) -> list[str]:
+    sources = (actor.x, actor.y, actor.heading, actor.present)
+    return [each for each in sources if isinstance(each, str)]
 
 
 def _fitted(values: Array, steps: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.signals import Signals
 from .folders import reading
 from .history import ROWS, STEPS, Extent, History
-from .run_data import Failure, RunData
+from .run_data import Failure, Irregularity, RunData
 from .store import Store, strict
 from .summary import result_html, summarise
 from .verdict import Outcome, exit_status_of, judge
@@ -46,9 +46,10 @@ class Result(RunData):
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         counts = ("steps", "episodes", "failures", "errors", "nominal_fails", "first_failure_step")
-        more = ("ruled_out", "closest_distance", "repeated_episodes", "status", "verdict")
+        more = ("ruled_out", "closest_distance", "repeated_episodes", "status", "verdict", "judged")
         return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
             "best": self.best.to_dict() if self.best else None,
+            "irregularity": self.irregularity and asdict(self.irregularity),
             "folder": str(self.folder) if self.folder else None,
             "history": {
                 name: getattr(self.history_extent, name) for name in ("episodes", "with_steps")
@@ -93,8 +94,13 @@ def read_result(store: Store) -> Result:
         for law in (run["problem"]["initial_state"], run["problem"]["disturbance"]):
             law.setdefault("has_mode", law["law"].get("type") != "seeds")  # format 1 lacks it
         best = [Failure(**record) for record in failures.values()]
+        totals = {"ruled_out": 0, "replays": sum(each.replays for each in best)} | run["totals"]
+        irregularity = run.get("irregularity")
         result = Result(
-            **{"ruled_out": 0} | run["totals"],
+            **totals,
+            irregularity=Irregularity(**irregularity) if irregularity else None,
+            loaded=run.get("loaded", {}),
+            rows=run.get("rows", {}),
             best_failures=sorted(best, key=lambda failure: (not failure.verified, failure.rank)),
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},
             progress=list(progress.values()),

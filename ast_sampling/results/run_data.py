@@ -29,10 +29,11 @@ class Failure:
     norm: float = field(repr=False)
     replays: int = 0
     recurrences: int = 0
+    replay_error: str | None = None
 
     @property
     def verified(self) -> bool:
-        """Whether it failed again when its stored inputs were replayed."""
+        """Whether it failed again when its stored inputs were replayed in a fresh simulator."""
         return self.recurrences > 0
 
     @property
@@ -59,8 +60,36 @@ class Failure:
 
     def to_dict(self) -> dict[str, Any]:
         names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
-        names += ["verified", "violated", "episode", "replays", "recurrences"]
+        names += ["verified", "violated", "episode", "replays", "recurrences", "replay_error"]
         return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True)
+class Irregularity:
+    """Why the same inputs gave two different episodes.
+
+    Attributes:
+        difference: In words, the first that was seen.
+        is_grave: Whether the search then says nothing of the system, unless a failure is verified.
+    """
+
+    cause: Literal["leak", "noise", "unknown", "another system"]
+    difference: str
+    is_grave: bool
+
+    def __str__(self) -> str:
+        return _IRREGULARITIES[self.cause].format(self.difference)
+
+
+_IRREGULARITIES = {
+    "leak": "State leaks from one episode to the next: between a fresh simulator and a used one, "
+    "{}. Reset everything at the start of an episode, or search with --recycle-after 1.",
+    "noise": "The simulator is noisy, and an episode does not repeat: {}. Seed its generators, or "
+    "search with --repeats.",
+    "unknown": "An episode does not repeat: {}. Is the simulator noisy, or does state leak between "
+    "episodes? Try check, or --repeats.",
+    "another system": "The workers tested another system than the script set up: {}.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,6 +117,18 @@ class RunData:
     undisturbed_trace: Tree
     folder: Path | None
     history_extent: Extent = field(default_factory=Extent)
+    replays: int = 0
+    irregularity: Irregularity | None = None
+    loaded: Tree = field(default_factory=dict)
+    rows: Tree = field(default_factory=dict)
+
+    @property
+    def judged(self) -> int:
+        """How many disturbed episodes got a verdict. Replays are not among them."""
+        others = (
+            self.errors + self.ruled_out + self.replays + self.problem["disturbance"]["has_mode"]
+        )
+        return max(0, self.episodes - others)
 
     @property
     def best(self) -> Failure | None:

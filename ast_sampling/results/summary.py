@@ -21,7 +21,13 @@ _STOPPED = {
 
 
 def summarise(result: RunData) -> str:
-    paragraphs = [_errors(result), _verdict(result), _cost(result), _next_steps(result)]
+    paragraphs = [
+        _errors(result),
+        _verdict(result),
+        _warnings(result),
+        _cost(result),
+        _next_steps(result),
+    ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
@@ -53,6 +59,8 @@ def _verdict(result: RunData) -> list[str]:
         lines = [f"No failure of {name} was found. That does not prove that it cannot fail."]
         if doubt := judge(result).doubt:
             lines.insert(0, f"{doubt.headline}.")
+            if doubt.outcome == "error" and not (result.errors or result.irregularity):
+                lines.insert(1, doubt.reason)
         if result.closest_distance is not None:
             lines.append(
                 f"The closest episode came within a distance of {result.closest_distance:.4g}."
@@ -61,10 +69,12 @@ def _verdict(result: RunData) -> list[str]:
     lines = [
         f"Found {'a verified' if best.verified else 'an UNVERIFIED'} failure of {name}, "
         f"at step {best.failure_index + 1} of {result.problem['horizon']}.",
-        f"  {_replays(best)}",
+        f"  {_replays(best, result)}",
     ]
     if best.violated:
         lines.append(f"  It breaks: {', '.join(best.violated)}.")
+    if (verdict := judge(result)).doubt and verdict.outcome != "failed":
+        lines.insert(0, f"{verdict.doubt.headline}.")
     if result.nominal_fails:
         lines.append("  WARNING: it fails with no disturbance at all. Check the scenario.")
     if best.surprise is None:
@@ -79,14 +89,22 @@ def _verdict(result: RunData) -> list[str]:
     )
 
 
-def _replays(failure: Failure) -> str:
+def _warnings(result: RunData) -> list[str]:
+    return [] if result.irregularity is None else [f"WARNING: {result.irregularity}"]
+
+
+def _replays(failure: Failure, result: RunData) -> str:
+    if failure.replay_error is not None and not failure.verified:
+        return f"Its replay ended in an error: {failure.replay_error.splitlines()[0]}"
     if failure.replays > 1:
         return f"It failed again in {failure.recurrences} of {failure.replays} replays."
     if failure.verified:
-        return "It failed again when replayed from its stored actions."
+        return "It failed again when replayed from its stored actions, in a fresh simulator."
     if failure.replays:
+        return "It did not fail again when replayed in a fresh simulator."
+    if result.irregularity is not None and result.status != "unfinished":
         return (
-            "It did not fail again when replayed. Is the simulator noisy? Try --repeats, or check."
+            "No fresh simulator can be had to replay it. Give Problem a function that builds one."
         )
     return "It has not been replayed yet."
 
@@ -120,7 +138,8 @@ def _cost(result: RunData) -> list[str]:
         lines.append(f"The validity rule ruled out {counted(result.ruled_out, 'episode')}.")
     if result.repeated_episodes:
         lines.append(
-            f"After crashes it also repeated {counted(result.repeated_episodes, 'episode')}."
+            f"Outside the budget it also repeated {counted(result.repeated_episodes, 'episode')}, "
+            "after crashes or to tell why one differed."
         )
     if result.history_extent.megabytes and (
         shortfall := result.history_extent.shortfall(result.episodes)
@@ -174,9 +193,8 @@ def caveats_of(result: RunData) -> list[str]:
     best = result.best
     caveats = {
         "It fails with no disturbance at all. Check the scenario.": result.nominal_fails,
-        "It did not fail again when replayed, so the simulator may be noisy.": (
-            best and best.replays and not best.verified
-        ),
+        _replays(best, result) if best else "": best and best.replays and not best.verified,
+        str(result.irregularity): result.irregularity,
         "A search that finds nothing proves nothing: the system may still fail.": best is None,
         f"{result.errors:,} of {counted(result.episodes, 'episode')} ended in an error, which is "
         "neither a pass nor a failure, and may hide one.": result.errors,
@@ -207,6 +225,7 @@ def figures_of(result: RunData) -> dict[str, str]:
 
 def failure_row(failure: Failure, result: RunData) -> dict[str, str]:
     replays = f"{failure.recurrences} of {failure.replays}" if failure.replays else "not replayed"
+    replays += "" if failure.replay_error is None else ", with an error"
     return {
         "episode": str(failure.episode),
         measure_name(failure): measure_of(failure),

@@ -11,6 +11,8 @@ from .run_data import Failure, RunData, counted
 
 Outcome: TypeAlias = Literal["failed", "error", "unfinished", "passed"]
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
+ENOUGH_EPISODES = 20
+_SPOILING = ("leak", "another system")
 
 
 class Rule(Options):
@@ -52,7 +54,11 @@ def judge(
 ) -> Verdict:
     """`max_errors` is the run's own by default. `fault` is what stopped it, if something did."""
     doubt = _doubt(run, run.settings["max_errors"] if max_errors is None else max_errors, fault)
-    failure = likeliest_failure(run.best_failures)
+    # Where the search ran in a spoilt simulator, only a fresh one can vouch for a failure.
+    is_spoilt = run.irregularity is not None and run.irregularity.cause in _SPOILING
+    failure = likeliest_failure(
+        each for each in run.best_failures if each.verified or not is_spoilt
+    )
     if failure is not None and (
         surprise_below is None or failure.surprise is None or failure.surprise < surprise_below
     ):
@@ -72,14 +78,31 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
         return Doubt("error", "No verdict: no failure found, but there were errors", cause.rstrip())
     if fault:
         return Doubt("error", "No verdict: the search broke off", fault)
+    if (odd := run.irregularity) and (odd.is_grave or (odd.cause in _SPOILING and run.failures)):
+        return Doubt("error", "No verdict: an episode does not repeat", str(odd))
     if run.status == "unfinished":
         return Doubt(
             "unfinished", "No verdict yet: the run is not finished", "The run is not finished."
         )
-    if run.ruled_out + run.errors >= run.episodes:
+    if run.ruled_out and run.ruled_out + run.errors + run.replays >= run.episodes:
         reason = "Every episode was ruled out, so nothing was tested."
         return Doubt("error", "No verdict: no valid episode was run", reason)
+    if run.judged < (needed := _evidence_needed(run)) and run.status != "first failure":
+        judged = counted(run.judged, "disturbed episode")
+        reason = f"Only {judged} got a verdict, and a pass needs {needed}."
+        if run.status == "time limit":
+            reason += " The time limit came first: raise it, or resume."
+        if run.ruled_out:
+            reason += f" The validity rule ruled out {run.ruled_out:,}."
+        return Doubt("error", "No verdict: too little was tested", reason)
     return None
+
+
+def _evidence_needed(run: RunData) -> int:
+    """One who asks for a small search has chosen its size, but a part of it must be judged."""
+    tried = run.episodes - run.replays - run.problem["disturbance"]["has_mode"]
+    fewest = ENOUGH_EPISODES if run.status == "time limit" else min(tried // 4, ENOUGH_EPISODES)
+    return max(1, fewest, min(tried // 20, 5 * ENOUGH_EPISODES))
 
 
 def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:

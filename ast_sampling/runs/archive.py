@@ -93,9 +93,9 @@ class Archive:
         # A copy, so that it does not keep its whole batch in memory.
         return copy.deepcopy(failure_of(entry.episode, paths[entry.row], entry.norm))
 
-    def set_replays(self, episode: int, replays: int, recurrences: int) -> None:
+    def set_replays(self, episode: int, replays: int, recurrences: int, error: str | None) -> None:
         self.failures[episode] = replace(
-            self.failures[episode], replays=replays, recurrences=recurrences
+            self.failures[episode], replays=replays, recurrences=recurrences, replay_error=error
         )
 
     def changes(self) -> Changes:

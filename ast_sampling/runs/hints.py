@@ -96,9 +96,8 @@ def carry_over(episodes: Sequence[Failure | EpisodeError], stored: Tree, space: 
             f"the run's channels ({', '.join(stored['disturbance']['names'])}) match none of the "
             f"problem's ({', '.join(space.disturbance.names)})"
         )
-    for old, name in enumerate(stored["disturbance"]["names"]):
-        if old not in channels.values():
-            logger.warning("the problem has no channel %r, so its stored values are left out", name)
+    for line in left_out(stored, space):
+        logger.warning("%s", line)
     is_searched = stored["initial_state"]["searched"] or space.initial_size
     initial = _match(stored["initial_state"], space.initial) if is_searched else {}
     return Inputs(
@@ -107,6 +106,19 @@ def carry_over(episodes: Sequence[Failure | EpisodeError], stored: Tree, space: 
             [space.pad(_rearranged(each.actions, channels, space.disturbance)) for each in episodes]
         ),
     )
+
+
+def left_out(stored: Tree, space: Space) -> list[str]:
+    """A line for each input of the stored problem that has no place in `space`."""
+    laws = [("channel", stored["disturbance"], space.disturbance)]
+    if stored["initial_state"]["searched"]:
+        laws.append(("initial value", stored["initial_state"], space.initial))
+    return [
+        f"the problem has no {kind} {name!r}, so its stored values are left out"
+        for kind, old, new in laws
+        for position, name in enumerate(old["names"])
+        if position not in _match(old, new).values()
+    ]
 
 
 def _match(old: Tree, new: Disturbance) -> dict[int, int]:

@@ -16,11 +16,15 @@ from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import Episodes
 from ..core.errors import StorageError
+from ..core.problem import Problem
 from ..core.reward import guide_of
 from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.guidance import Guidance
 from ..engine.driver.tally import Progress, Tally
 from ..engine.worker.state import Setup
+from ..problems.identity import identify
+from ..problems.loaded import imported_already
+from ..problems.references import noting_imports
 from ..results.folders import reading
 from ..results.store import LOGS, Store, record_of
 from .interrupts import Interruptions
@@ -82,7 +86,7 @@ class Run:
 
     def perform(self, work: Work[Answer]) -> Answer:
         """However this ends, the workers are gone and what had finished is saved."""
-        with self.interruptions.listening(), contextlib.ExitStack() as workers:
+        with self.interruptions.listening(), noting_imports(), contextlib.ExitStack() as workers:
             try:
                 try:
                     # One thread sums in one order anywhere, and leaves the cores to the workers.
@@ -94,6 +98,7 @@ class Run:
                     self.begin(evaluate)
                     answer = work.perform(self, evaluate)
                     evaluate.dispatcher.health.check(fewest_episodes=3)
+                    self._note_traces_left(work.setup.problem)
                     return answer
                 finally:
                     self.interruptions.ignore()
@@ -101,7 +106,12 @@ class Run:
                 has_news = self.has_begun and self.recorder.status == "unfinished"
                 if has_news and not isinstance(error, StorageError):
                     self.recorder.commit()
+                    self._note_traces_left(work.setup.problem)
                 raise
+
+    def _note_traces_left(self, problem: Problem) -> None:
+        if self.store.folder is not None and not self.settings.workers:
+            self.recorder.note_afterwards(identify(problem))
 
     @contextlib.contextmanager
     def evaluator(
@@ -123,6 +133,11 @@ class Run:
             guidance=guidance,
             stop_when_broken=stop_when_broken,
         ) as evaluate:
+            evaluate.expect_rows(self.recorder.rows)
+            if self.store.folder is not None:
+                self.recorder.note_loads(
+                    [*imported_already(setup.problem, not self.settings.workers)]
+                )
             yield evaluate
 
     def begin(self, evaluate: Evaluator) -> None:

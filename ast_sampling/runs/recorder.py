@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
-
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import EpisodeError, Episodes
@@ -17,7 +15,8 @@ from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
 from ..engine.driver.tally import Progress, Tally
 from ..engine.jobs import Piece
-from ..policies.base import Inputs
+from ..inventory.files import Load
+from ..problems.loaded import Loaded
 from ..results.folders import reading
 from ..results.result import read_result
 from ..results.store import LOGS, Store, record_of
@@ -107,6 +106,7 @@ class Recorder(Ledger):
 
     Attributes:
         status: The run's, as last committed.
+        irregularity: Why an episode did not repeat, if one did not.
     """
 
     def __init__(
@@ -137,6 +137,9 @@ class Recorder(Ledger):
                 self._history.forget_from(self.tally.episodes, store)
             self._iterations = [row["iteration"] for row in stored.progress]
         self.repeated_episodes = stored.repeated_episodes
+        self.irregularity, self.rows = stored.irregularity, stored.rows
+        self.loaded, self._undisturbed_trace = Loaded(stored.loaded), stored.undisturbed_trace
+        self._unwritten: Tree = {}
         self.status: str = stored.status
         self._nominal_fails, self.budget = (
             stored.nominal_fails,
@@ -183,7 +186,10 @@ class Recorder(Ledger):
         deadline, self._deadline = self._deadline, math.inf
         path = evaluate.run_undisturbed()[0]
         self._deadline, self._nominal_fails = deadline, path["outcome"] == "failed"
-        self._store.write({"run": {"undisturbed_trace": path["env_infos"]}})
+        self._undisturbed_trace = path["env_infos"]
+        rows = {name: list(each) for name, each in evaluate.settings.rows.items()}
+        self._store.write({"run": {"undisturbed_trace": path["env_infos"], "rows": rows}})
+        self.rows = rows
         if self._nominal_fails:
             logger.warning("the problem fails with no disturbance at all")
 
@@ -191,15 +197,28 @@ class Recorder(Ledger):
         """The kept failures that have not been replayed."""
         return sorted(index for index, each in self.archive.failures.items() if not each.replays)
 
-    def verify(self, evaluate: Evaluator, indices: list[int], repeats: int) -> None:
-        """Replay kept failures from their stored inputs."""
-        if failures := [self.archive.failures[index] for index in indices]:
-            initial_states = np.array([failure.initial_state for failure in failures])
-            actions = np.array([evaluate.space.pad(failure.actions) for failure in failures])
-            inputs = Inputs(initial_states.repeat(repeats, axis=0), actions.repeat(repeats, axis=0))
-            failed = evaluate.repeat(inputs).failed.reshape(-1, repeats)
-            for index, again in zip(indices, failed, strict=True):
-                self.archive.set_replays(index, repeats, int(again.sum()))
+    def undisturbed_path(self, evaluate: Evaluator) -> Tree | None:
+        """As much of it as it takes to compare it with another run of it."""
+        if (episode := evaluate.undisturbed) is None or episode.errored[0]:
+            return None
+        distance = float(episode.distances[0])
+        return {
+            "outcome": "failed" if episode.failed[0] else "survived",
+            "error": None,
+            "failure_index": int(episode.failure_indices[0]),
+            "distance": None if math.isnan(distance) else distance,
+            "actions": evaluate.space.undisturbed()[1][0, : episode.lengths[0]],
+            "env_infos": self._undisturbed_trace,
+        }
+
+    def note_loads(self, loads: list[Load]) -> None:
+        if self._store.folder is not None and self.loaded.add(loads):
+            self._unwritten["loaded"] = self.loaded.record
+
+    def note_afterwards(self, identity: Tree) -> None:
+        """Store the problem's identity as running it in this process has left it."""
+        self.loaded.record["afterwards"] = identity
+        self._store.write({"run": {"loaded": self.loaded.record}})
 
     @property
     def is_checkpoint_due(self) -> bool:
@@ -232,6 +251,8 @@ class Recorder(Ledger):
                 )
             }
             run["history"] = asdict(self._history.extent)
+            run["irregularity"] = self.irregularity and asdict(self.irregularity)
+            run |= self._unwritten
             changes = {
                 "run": run,
                 "journal": self._journal.changes(covered),
@@ -243,6 +264,7 @@ class Recorder(Ledger):
             self._store.write(changes)
             self._journal.mark_written(covered)
             self.archive.mark_written()
+            self._unwritten = {}
             self._history.mark_written()
             self._checkpointed, self._committed = covered, time.monotonic()
             self.status = status
@@ -266,6 +288,7 @@ def _piece_record(piece: Piece) -> Tree:
         "initial_states": paths.initial_states,
         "steps": paths.steps,
         "history": [piece.initial_states, piece.steps],
+        "rows": {name: list(each) for name, each in piece.rows.items()},
         "errors": [[index, record_of(error)] for index, error in paths.errors.items()],
     }
 
@@ -278,4 +301,5 @@ def _read_piece(record: Tree) -> Piece:
         episodes,
         Paths(with_paths, record["initial_states"], record["steps"], errors),
         *record["history"],
+        rows=record.get("rows", {}),
     )

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import logging
 import os
 import sys
 from dataclasses import dataclass, field, replace
@@ -15,11 +16,14 @@ from ..core.disturbances.channels import Channels
 from ..core.disturbances.constant import Constant
 from ..core.errors import InputError
 from ..core.problem import Problem
-from ..problems.describe import describe, differences
+from ..problems.changes import changes_since
+from ..problems.describe import describe
 from ..problems.loading import Located, ProblemLike, locate
 from ..problems.problem_file import ProblemReader
 from ..results.folders import reading
 from ..results.result import Result
+
+logger = logging.getLogger(__name__)
 
 _RECORD, _LOADER = "variant.json", "varied_problem.py"
 # Stored runs hold this text, so the names in it must keep working.
@@ -155,6 +159,9 @@ def locate_unchanged(
 ) -> tuple[Problem, str | None]:
     """The run's problem and its reference now. `refusal` has `{}` for the list of changes."""
     found = locate(problem or stored_reference(run), import_timeout, run.settings["reward"])
-    if changed := differences(run.problem, describe(found)):
-        raise InputError(refusal.format("".join(f"\n  {line}" for line in changed) + "\n"))
+    certain, possible = changes_since(run.problem, run.loaded, describe(found))
+    if certain:
+        raise InputError(refusal.format("".join(f"\n  {line}" for line in certain) + "\n"))
+    for line in possible:
+        logger.warning("this may not be the system that the run began with: %s", line)
     return found.problem, found.reference

@@ -19,6 +19,7 @@ from ..solvers.base import Solver, SolverOptions
 from .hints import follow_hints
 from .loop import Run, Work
 from .settings import Settings
+from .verification import Verification, checks_within
 
 
 @dataclass
@@ -36,11 +37,14 @@ class SearchRound:
     phase: str = "search"  # then verify, then done
     ending: str = "finished"
     to_verify: list[int] = field(default_factory=list)
+    checks: int | None = None  # the episodes set aside for them. A round of release 0.1 makes none.
 
     @classmethod
     def of(cls, settings: Settings, horizon: int) -> "SearchRound":
         limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
-        return cls(limit.steps, limit.episodes, keep, settings.stop_at_first_failure)
+        checks = checks_within(limit.whole_episodes(horizon), keep * settings.repeats)
+        stops = settings.stop_at_first_failure
+        return cls(limit.steps, limit.episodes, keep, stops, checks=checks)
 
     @property
     def budget(self) -> Budget:
@@ -141,7 +145,7 @@ class Search(Work[None]):
 
     def _search(self) -> None:
         current, evaluate, recorder = self._round, self._evaluate, self._run.recorder
-        replays = current.keep * self._run.settings.repeats
+        replays = current.keep * self._run.settings.repeats + (current.checks or 0)
         budget = current.budget.less(replays, replays * self._space.horizon)
         with evaluate.limited_to(
             budget, keep=current.keep, stop_at_first_failure=current.stop_at_first_failure
@@ -180,8 +184,13 @@ class Search(Work[None]):
 
     def _verify(self) -> None:
         current, run = self._round, self._run
-        with self._evaluate.limited_to(current.budget):
-            run.recorder.verify(self._evaluate, current.to_verify, run.settings.repeats)
+        with self._evaluate.limited_to(current.budget, keep=current.keep):
+            verification = Verification(
+                self._evaluate, run.recorder, current.to_verify, run.settings.repeats
+            )
+            if current.checks is not None:
+                verification.check(run.settings.seed)
+            verification.replay()
         with run.interruptions.held():
             current.phase = "done"
             self._save()

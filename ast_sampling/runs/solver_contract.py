@@ -116,7 +116,9 @@ class SolverContract:
         hints: Tree | None = None,
     ) -> Store:
         state = search_state(SearchRound.of(settings, problem.horizon))
-        return create_run(folder, describe(locate(problem)), settings, state, hints)
+        return create_run(
+            folder, describe(locate(problem), with_identity=False), settings, state, hints
+        )
 
     def _go_on(
         self,

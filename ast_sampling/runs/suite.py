@@ -12,9 +12,8 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
-from ..core.options import Options
+from ..core.options import Count, Options
 from ..core.problem import Problem
-from ..core.signals import Signals
 from ..problems.text_files import MAX_FILE_BYTES, read_text
 from ..results.result import Result
 from .scenario import Scenario
@@ -30,7 +29,7 @@ class _Columns(Options):
 
 
 class _Case(Options):
-    """`surprise` and `violated` are for the reader. A replay works them out afresh."""
+    """A replay works out `surprise` and `violated` afresh."""
 
     episode: int
     surprise: float | None = None
@@ -46,6 +45,7 @@ class Suite(Options):
     variant: dict[str, Any] = Field(default_factory=dict)
     limits: dict[str, float] = Field(default_factory=dict)
     time_step: float | None = None
+    rows: dict[str, tuple[Count, bool]] = Field(default_factory=dict)
     disturbance: _Columns
     initial_state: _Columns
     failures: list[_Case]
@@ -73,18 +73,16 @@ class Suite(Options):
     def episodes(self) -> dict[int, SimpleNamespace]:
         return {
             case.episode: SimpleNamespace(
-                initial_state=np.array(case.initial_state), actions=np.array(case.actions)
+                initial_state=np.array(case.initial_state),
+                actions=np.array(case.actions),
+                violated=case.violated,
             )
             for case in self.failures
         }
 
-    def changes(self, problem: Problem, signals: Signals) -> list[str]:
-        """What could make a failure vanish although nothing was mended."""
+    def changes(self, problem: Problem) -> list[str]:
+        """What the problem may change, and a reader should know of."""
         lines = []
-        if signals.time_step != self.time_step:
-            lines.append(f"the time step was {self.time_step} and is now {signals.time_step}")
-        if problem.horizon < max(len(case.actions) for case in self.failures):
-            lines.append(f"the horizon of {problem.horizon} cuts failures short")
         before, now = self.failures[0].initial_state, problem.space.initial.mode.tolist()
         if not (self.initial_state.searched or problem.space.initial_size) and before != now:
             lines.append(f"the initial state was {before} and is now {now}")
@@ -102,6 +100,7 @@ def write_suite(result: Result, file: str | os.PathLike[str]) -> None:
         for law in ("disturbance", "initial_state")
     }
     limits = {name: result.settings.get(name) for name in ("timeout", "startup_timeout")}
+    rows = {name: each for name, each in result.rows.items() if each != [1, False]}
     record = {
         "suite_format": FORMAT_VERSION,
         "problem": scenario.reference,
@@ -109,6 +108,7 @@ def write_suite(result: Result, file: str | os.PathLike[str]) -> None:
         "variant": scenario.changes,
         "limits": {name: seconds for name, seconds in limits.items() if seconds},
         "time_step": result.signals.time_step,
+        **({"rows": rows} if rows else {}),
         **laws,
         "failures": [
             {name: each.to_dict()[name] for name in _Case.model_fields}

@@ -20,9 +20,9 @@ _EPISODES_A_CHECK, _CHECKS = 10, 2
 Path: TypeAlias = Mapping[str, Any]
 
 
-def checks_within(episodes: int) -> int:
+def checks_within(episodes: int, replays: int) -> int:
     """How many of a budget's episodes are set aside to check that one repeats."""
-    return min(_CHECKS, episodes // _EPISODES_A_CHECK)
+    return min(_CHECKS, episodes // _EPISODES_A_CHECK, episodes - replays - 2)
 
 
 class Verification:
@@ -38,14 +38,15 @@ class Verification:
         self._evaluate, self._recorder, self._repeats = evaluate, recorder, repeats
         kept = recorder.archive.failures
         self._failures = sorted((kept[index] for index in indices), key=lambda each: each.rank)
+        self._is_diagnosed = False
         self._replays: dict[int, list[Path]] = {each.episode: [] for each in self._failures}
 
     def check(self, seed: int) -> None:
-        """With the episodes that verifying leaves: two, and one more if nothing failed."""
+        """Whether an episode repeats, with what verifying leaves of the budget: two or three."""
         trial = None if self._failures else self._trial(seed)
-        if self._evaluate.space.has_mode and self._can_spare_one:
+        if self._can_spare_one:
             self._check_the_used_simulator()
-        if self._recorder.irregularity is None and self._can_spare_one:
+        if not self._is_diagnosed and self._can_spare_one:
             if self._failures:
                 self._check_a_fresh_one(_path_of(self._failures[0]))
             elif trial is not None:
@@ -70,7 +71,7 @@ class Verification:
         return None
 
     def _check_the_used_simulator(self) -> None:
-        if (first := self._recorder.undisturbed_path()) is None:
+        if (first := self._recorder.undisturbed_path(self._evaluate)) is None:
             return
         inputs = Inputs(*self._evaluate.space.undisturbed())
         if found := _mismatches(first, used := self._evaluate.repeat_paths(inputs)[0]):
@@ -81,7 +82,9 @@ class Verification:
 
     def _check_a_fresh_one(self, used: Path) -> None:
         evaluate, inputs = self._evaluate, self._inputs([used])
-        if not (found := _mismatches(used, here := evaluate.repeat_paths(inputs, Fresh("script"))[0])):
+        if not (
+            found := _mismatches(used, here := evaluate.repeat_paths(inputs, Fresh("script"))[0])
+        ):
             return
         self._note("unknown", found, used, here)
         if not evaluate.dispatcher.can_renew:
@@ -117,7 +120,12 @@ class Verification:
             path["outcome"] == "failed" for path in paths
         )
         is_grave = has_failed or (cause == "leak" and found[0].is_decisive)
-        self._recorder.irregularity = Irregularity(cause, found[0].words, is_grave)
+        # An earlier round's episodes are still part of the run.
+        if self._is_diagnosed or not (
+            self._recorder.irregularity and self._recorder.irregularity.is_grave
+        ):
+            self._recorder.irregularity = Irregularity(cause, found[0].words, is_grave)
+            self._is_diagnosed = True
 
     def replay(self) -> None:
         if self._failures and not self._replays[(best := self._failures[0]).episode]:

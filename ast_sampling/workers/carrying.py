@@ -54,9 +54,17 @@ class CarriedModule(NamedTuple):
 
     file: str | None
     settings: dict[Place, Carried]
+    only: Collection[str] | None = None
 
 
-def carry(module: ModuleType, prints: Fingerprints, moving: Sequence[Path] = ()) -> CarriedModule:
+def carry(
+    module: ModuleType,
+    prints: Fingerprints,
+    moving: Sequence[Path] = (),
+    only: Collection[str] | None = None,
+) -> CarriedModule:
+    """Its settings, or those under `only` these globals."""
+
     def carried(value: Any, depth: int, by_value: bool = False) -> Carried:
         about = prints(value), id(value), type(value).__qualname__
         try:
@@ -74,10 +82,10 @@ def carry(module: ModuleType, prints: Fingerprints, moving: Sequence[Path] = ())
     with warnings.catch_warnings(action="ignore"):
         settings = {
             place: carried(value, _DEPTH, _is_its_own(module, place, value))
-            for place, (value, _) in read_settings(module, prints).items()
+            for place, (value, _) in read_settings(module, prints, only).items()
         }
     file = vars(module).get("__file__", "") if is_users_module(module.__name__) else None
-    return CarriedModule(file, settings)
+    return CarriedModule(file, settings, only)
 
 
 def _is_its_own(module: ModuleType, place: Place, value: Any) -> bool:
@@ -122,7 +130,7 @@ class Receiver:
     """
 
     def __init__(self, needed: Collection[str] = (), root: str = "") -> None:
-        self._needed, self._root = needed, root
+        self._needed, self.root = needed, root
         self._rename: Callable[[str], str] = lambda text: text.removeprefix(root)
         # So that two names of one object stay so, and two objects stay two.
         self._counterparts: dict[int, Any] = {}
@@ -130,14 +138,14 @@ class Receiver:
 
     def receive(self, modules: Sequence[tuple[ModuleType, CarriedModule]]) -> None:
         prints, changed = Fingerprints(self._rename), []
-        for module, (file, settings) in modules:
+        for module, (file, settings, only) in modules:
             if file is not None and self._rename(vars(module).get("__file__", "")) != file:
                 continue  # another of the same name
             for place, carried in settings.items():
                 if (slot := _slot(module, place)) and not self._agrees(slot, carried, prints):
                     changed.append((module, slot, carried))
             if file is not None:
-                _delete_others(module, settings)
+                _delete_others(module, settings, only)
         for module, slot, carried in changed:
             if is_users_module(module.__name__) or _is_a_librarys_setting(module, slot, carried):
                 self._take(module, slot, carried)
@@ -159,7 +167,7 @@ class Receiver:
         if carried.pickled is None:
             return self._take_parts(module, slot, carried)
         try:
-            new = loads(carried.pickled, self._root)
+            new = loads(carried.pickled, self.root)
             if new is own and self._print(own) != carried.print.digest:
                 why = "it is pickled only as its name"
             elif not _is_this_processes(own, new, is_users_module(module.__name__)):
@@ -233,9 +241,11 @@ def _slot(module: ModuleType, place: Place) -> _Slot | None:
     return _Slot(owner, place[-1], ".".join([module.__name__, *place]))
 
 
-def _delete_others(module: ModuleType, kept: Collection[Place]) -> None:
+def _delete_others(
+    module: ModuleType, kept: Collection[Place], only: Collection[str] | None
+) -> None:
     owners = {place[:length] for place in kept for length in range(len(place))}
-    for place, value in list(places_in(module)):
+    for place, value in list(places_in(module, only)):
         is_other = place not in kept and place[:-1] in owners and not callable(value)
         if is_other and place not in owners and (slot := _slot(module, place)):
             with contextlib.suppress(AttributeError, TypeError):

@@ -30,7 +30,7 @@ class _Importer:
     def __init__(self) -> None:
         self.sources: dict[str, Source] = {}
         self.modules: dict[str, bytes] = {}
-        self._receiver = Receiver()
+        self.receiver = Receiver()
         self._imported: list[ModuleType] = []
         self._settled = self._depth = 0
 
@@ -39,7 +39,7 @@ class _Importer:
         self, sources: dict[str, Source], modules: dict[str, bytes], receiver: Receiver
     ) -> Iterator[None]:
         """For good. After the block all modules agree, whatever one import did to another."""
-        self.sources, self.modules, self._receiver = sources, modules, receiver
+        self.sources, self.modules, self.receiver = sources, modules, receiver
         self._imported = [sys.modules[name] for name in modules if name in sys.modules]
         self._settled = 0
         if self not in sys.meta_path:
@@ -89,7 +89,7 @@ class _Importer:
             while new := self._imported[self._settled :]:
                 self._settled += len(new)
                 known = [(each, self.modules.get(each.__name__)) for each in new]
-                self._receiver.receive([(each, pickle.loads(its)) for each, its in known if its])
+                self.receiver.receive([(each, pickle.loads(its)) for each, its in known if its])
         finally:
             self._depth -= 1
 

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +11,8 @@ from threadpoolctl import ThreadpoolController
 
 from ..core.faults import Fault
 from ..inventory.fingerprint import Fingerprints
+from ..inventory.origins import is_users_module
+from ..inventory.reach import Reach
 from .beacon import Beacon
 from .carrying import CarriedModule, Receiver, carry
 from .pool import Build, Pool, attempt, close_state
@@ -22,18 +24,18 @@ class InProcessPool(Pool):
     """Survives exceptions, but neither a crash nor a hang.
 
     Args:
-        modules: Those that `rewinding` covers.
+        reach: What `rewinding` covers.
     """
 
     size = 1
 
-    def __init__(self, build: Build, *, note_size: int = 0, modules: Iterable[str] = ()) -> None:
+    def __init__(self, build: Build, *, note_size: int = 0, reach: Reach | None = None) -> None:
         self._build = build
         self._threads = ThreadpoolController()
         self._beacon = Beacon(note_size, None)
         self._call: tuple[Any, ...] | None = None
         self._state: Any = None
-        self._modules = [sys.modules[name] for name in modules]
+        self._reach = reach or Reach(set(), set(), set())
         self._at_start = self._settings()
         self.replace(0)
 
@@ -66,8 +68,12 @@ class InProcessPool(Pool):
             Receiver().receive(latest)
 
     def _settings(self) -> list[tuple[ModuleType, CarriedModule]]:
-        prints = Fingerprints()
-        return [(module, carry(module, prints)) for module in self._modules]
+        prints, reach = Fingerprints(), self._reach
+        modules = {name: sys.modules[name] for name in reach.modules if is_users_module(name)}
+        return [
+            (module, carry(module, prints, only=reach.globals_of(name)))
+            for name, module in modules.items()
+        ]
 
     def close(self) -> None:
         state, self._state, self._call = self._state, None, None

@@ -36,7 +36,7 @@ class Pool(ABC):
     def replace(self, worker: int) -> None:
         """End a worker with all that it started, and start a fresh one under the same index."""
 
-    def rest(self, worker: int) -> None:
+    def rest(self, worker: int) -> None:  # noqa: B027
         """End an idle worker until the next `wait`, if it holds anything on this machine."""
 
     @abstractmethod

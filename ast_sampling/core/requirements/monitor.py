@@ -7,24 +7,27 @@ import contextlib
 import copy
 import math
 from collections.abc import Mapping
-from functools import partial
-from typing import Any, Self
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..arrays import Floats, Tree, as_tree, leaves, map_tree, step_mask
+from ..arrays import Floats, Ints, Tree, leaves, map_tree, step_mask
 from ..errors import InputError, InvalidResult
 from ..faults import Fault, or_fault
 from ..reader import nan_in, read_rows
 from ..reward import ASTReward
 from ..routes import run_whole
+from ..rows import EVERY_ROW, Layout, Rows, as_logged, guarded
 from ..signals import Signals, flat_signals
 from ..simulated import Simulated
 from ..simulator import ASTSimulator, defines, routes_of
 from ..space import Space
 from ..stepwise import StepwiseEpisode
 from .operators import BARELY_BROKEN
-from .rules import Rules, Validity
+from .readings import lacks, signal_named, signals_by_rate
+from .rules import Definitions, Rules, Validity
 
 _NUMBERS = (float, int, np.number, np.bool_)
 
@@ -35,6 +38,7 @@ class Monitor:
     Attributes:
         routes: Those by which the simulator can be run, the one to prefer first.
         signals: What the simulator says of its trace.
+        layout: What the reader is to assume of its rows.
     """
 
     def __init__(
@@ -43,24 +47,54 @@ class Monitor:
         requirements: Mapping[str, str],
         validity: Validity | None,
         space: Space,
-        reward: ASTReward,
+        definitions: Definitions | None = None,
     ) -> None:
         self.routes = routes_of(simulator, bool(requirements))
-        self.signals = simulator.describe_signals()
-        if not isinstance(self.signals, Signals):
-            raise InputError(f"describe_signals must return Signals, not {self.signals!r:.80}")
-        self._horizon, self._has_goal = space.horizon, defines(simulator, "is_goal")
-        self._rules = rules = Rules(requirements, validity, self.signals.time_step, space.horizon)
+        self.signals = signals = simulator.describe_signals()
+        if not isinstance(signals, Signals):
+            raise InputError(f"describe_signals must return Signals, not {signals!r:.80}")
+        self._space, self._has_goal = space, defines(simulator, "is_goal")
+        rules = partial(Rules, requirements, validity, signals.time_step, space.horizon)
+        self._rules_at = cache(partial(rules, definitions=definitions))
+        self._rules = self._rules_at(signals.rows_per_step)
         self._has_rules = bool(requirements) or validity is not None
-        if not self.signals.units.keys() >= set(rules.signals):
-            known = _try_for_signals(simulator, self.routes[0], space, reward)
-            if known is not None:
-                rules.refuse_unknown_signals(known)
+        read = [
+            *self._rules.signals,
+            *(each for actor in signals.actors for each in vars(actor).values()),
+        ]
+        by_position = any(str(name).startswith("trace[") for name in read)
+        self.layout = Layout(signals.rows_per_step, numbers_columns=by_position)
+
+    def expect(self, rows: Mapping[str, Rows]) -> None:
+        """Take it that signals are logged as in the undisturbed episode."""
+        self.layout = replace(self.layout, seen=rows)
+
+    def refuse_unknown_signals(self, simulator: ASTSimulator, reward: ASTReward) -> bool:
+        """Returns whether that took an episode, as it does unless each signal has a unit."""
+        if self.signals.units.keys() >= set(self._rules.signals):
+            return False
+        if (known := self._try_for_signals(simulator, reward)) is not None:
+            self._rules.refuse_unknown_signals(known)
+        return True
+
+    def _try_for_signals(self, simulator: ASTSimulator, reward: ASTReward) -> list[str] | None:
+        """The names in an undisturbed trace. None if it errs, as the search will then report."""
+        (initial_states, actions), route = self._space.undisturbed(), self.routes[0]
+        with contextlib.suppress(Exception, SystemExit):
+            if route == "stepwise":
+                rows = self.signals.rows_per_step
+                episode = StepwiseEpisode(simulator, initial_states[0], 1, None, False, rows)
+                return list(flat_signals(episode.play(actions[0]).trace))
+            simulated = run_whole(simulator, route, initial_states, actions, reward, self.layout)
+            known = flat_signals(simulated.traces, leading_axes=2)
+            return None if simulated.faults else [*known, *simulated.complaints(0)]
+        return None
 
     def start(self, simulator: ASTSimulator, initial_state: Floats) -> StepwiseEpisode:
         """An episode to run a step at a time."""
-        running = _Running(self._rules, initial_state, self._horizon) if self._has_rules else None
-        return StepwiseEpisode(simulator, initial_state, self._horizon, running, self._has_goal)
+        horizon, rows = self._space.horizon, self.signals.rows_per_step
+        running = _Running(self._rules, initial_state, horizon, rows) if self._has_rules else None
+        return StepwiseEpisode(simulator, initial_state, horizon, running, self._has_goal, rows)
 
     def judge(self, simulated: Simulated, initial_states: Floats, actions: Floats) -> None:
         """Give the episodes their final outcomes. Those from `start` have met the rules already."""
@@ -68,43 +102,38 @@ class Monitor:
         if not self._has_rules or simulated.was_stepped or simulated.has_only_faults:
             simulated.settle()
             return
-        signals = {name: _whole_signal(name, simulated) for name in rules.signals}
-        series = _cut_at_violations(rules, signals, simulated) if rules.requirements else {}
+        groups = [
+            _Group(self._rules_at(rate), rate, *rest)
+            for rate, *rest in signals_by_rate(rules.signals, simulated, self.signals.rows_per_step)
+        ]
+        series = _cut_at_violations(groups, simulated) if rules.requirements else {}
         # The validity rule sees the simulator's own trace, so the series are added after it.
         simulated.settle()
         if rules.has_validity:
-            _rule_out(rules, signals, simulated, initial_states, actions)
+            _rule_out(groups, simulated, initial_states, actions)
         simulated.add_series(series)
 
 
-def _whole_signal(name: str, simulated: Simulated) -> Floats:
-    """(n, steps) up to the longest episode's end. An episode that lacks it is an error."""
-    for row, record in enumerate(simulated.records):
-        for misfit, rows in record.misfits.items():
-            if name == misfit or name.startswith(f"{misfit}["):
-                message = f"the signal {name!r} has {rows} rows for {record.length} steps"
-                simulated.faults.setdefault(row, Fault("invalid", message))
-    steps = simulated.lengths.max()
-    signal = np.full((len(simulated), steps), np.nan)
-    if not simulated.is_uniform:  # what another episode calls a column must not rename this one's
-        for row, record in enumerate(simulated.records):
-            if (own := _signal_named(name, record.trace, leading_axes=1)) is not None:
-                signal[row, : len(own)] = own
-    elif (shared := _signal_named(name, simulated.traces, leading_axes=2)) is not None:
-        signal = shared
-    simulated.flag(np.isnan(signal), _lacks(name))
-    return signal[:, :steps]
+class _Group(NamedTuple):
+    """The episodes that have this many rows a step, and their signals, (episodes, rows)."""
+
+    rules: Rules
+    rows_per_step: int
+    episodes: Ints
+    signals: dict[str, Floats]
 
 
-def _cut_at_violations(rules: Rules, signals: Mapping[str, Floats], simulated: Simulated) -> Tree:
+def _cut_at_violations(groups: list[_Group], simulated: Simulated) -> Tree:
     """Returns the series that the trace gains."""
     indices, lengths = simulated.failure_indices, simulated.lengths
-    steps, beyond = np.arange(lengths.max()), ((0, 0), (0, simulated.horizon - lengths.max()))
-    is_end = (steps == lengths[:, None] - 1) & (indices < 0)[:, None]
-    bounds = {
-        name: np.pad(formula.after_each_step(signals, is_end), beyond)
-        for name, formula in rules.requirements.items()
-    }
+    shape, steps = (len(simulated), simulated.horizon), lengths.max()
+    bounds = {name: np.zeros(shape) for name in groups[0].rules.requirements}
+    for rules, rate, episodes, signals in groups:
+        is_end = np.arange(steps * rate) == lengths[episodes, None] * rate - 1
+        is_end &= (indices[episodes] < 0)[:, None]
+        for name, formula in rules.requirements.items():
+            after_each_row = formula.after_each_step(signals, is_end)
+            bounds[name][episodes, :steps] = after_each_row[:, rate - 1 :: rate]
     series = _verdicts(bounds)
     for name, margins in leaves({"robustness": series["robustness"]}):
         simulated.flag(np.isnan(margins), nan_in(name))
@@ -128,23 +157,23 @@ def _cut_at_violations(rules: Rules, signals: Mapping[str, Floats], simulated: S
 
 
 def _rule_out(
-    rules: Rules,
-    signals: Mapping[str, Floats],
-    simulated: Simulated,
-    initial_states: Floats,
-    actions: Floats,
+    groups: list[_Group], simulated: Simulated, initial_states: Floats, actions: Floats
 ) -> None:
-    lengths = simulated.lengths
-    is_kept = step_mask(lengths, lengths.max())
-    kept = map_tree(lambda signal: signal[:, : lengths.max()], signals)
+    lengths, margins = simulated.lengths, np.zeros(len(simulated))
+    for rules, rate, episodes, signals in groups:
+        rows = lengths.max() * rate
+        kept = {name: signal[:, :rows] for name, signal in signals.items()}
+        margins[episodes] = rules.validity_margins(kept, step_mask(lengths[episodes] * rate, rows))
+
+    def trace_of(row: int) -> Tree:
+        return guarded(as_logged(simulated.trace_of(row)), simulated.complaints(row))
+
     is_invalid = np.zeros(len(simulated), bool)
-    for row, margin in enumerate(rules.validity_margins(kept, is_kept)):
+    for row, margin in enumerate(margins.tolist()):
         if row in simulated.faults:
             continue
         episode = initial_states[row], actions[row, : lengths[row]]
-        verdict = or_fault(
-            partial(rules.is_valid, *episode, partial(simulated.trace_of, row), margin)
-        )
+        verdict = or_fault(partial(rules.is_valid, *episode, partial(trace_of, row), margin))
         if isinstance(verdict, Fault):
             simulated.faults[row] = verdict
         else:
@@ -156,9 +185,10 @@ def _rule_out(
 class _Running:
     """A `StepMonitor`. It keeps the actions and rows only for a validity rule."""
 
-    def __init__(self, rules: Rules, initial_state: Floats, horizon: int) -> None:
+    def __init__(self, rules: Rules, initial_state: Floats, horizon: int, rate: int) -> None:
         self._rules, self._initial_state, self._steps = rules, np.array(initial_state), 0
-        self._signals = {name: np.zeros(horizon) for name in rules.signals}
+        self._rate = rate  # in rows a step
+        self._signals = {name: np.zeros(horizon * rate) for name in rules.signals}
         self._formulas = {name: formula.start() for name, formula in rules.requirements.items()}
         self._actions: list[Floats] = []
         self._rows: list[Tree] = []
@@ -166,12 +196,13 @@ class _Running:
     def after_step(
         self, action: Floats, row: Tree, distance: float, failed: bool, has_ended: bool
     ) -> tuple[Tree, float, bool]:
-        rules, step = self._rules, self._steps
-        self._remember(action, row)
-        bounds = {
-            name: formula.after_step(self._signals, step, has_ended)
-            for name, formula in self._formulas.items()
-        }
+        rules, rows = self._rules, range(self._steps * self._rate, (self._steps + 1) * self._rate)
+        self._remember(action, row, rows)
+        for each in rows:
+            bounds = {
+                name: formula.after_step(self._signals, each, has_ended and each == rows[-1])
+                for name, formula in self._formulas.items()
+            }
         failed = failed or any(bound < 0 for bound in bounds.values())
         if bounds:
             row = row | _verdicts(bounds)
@@ -183,22 +214,25 @@ class _Running:
             row = row | {"ruled_out": is_invalid}
         return row, distance, failed
 
-    def _remember(self, action: Floats, row: Tree) -> None:
+    def _remember(self, action: Floats, row: Tree, rows: range) -> None:
         for name, values in self._signals.items():
-            value = row.get(name)
-            if not isinstance(value, _NUMBERS) and (value := _signal_named(name, row, 0)) is None:
-                raise InvalidResult(_lacks(name))
-            values[self._steps] = value
+            value = signal_named(name, row[EVERY_ROW], 1) if EVERY_ROW in row else None
+            if value is None and not isinstance(value := row.get(name), _NUMBERS):
+                value = signal_named(name, row, 0)
+            if value is None:
+                raise InvalidResult(lacks(name))
+            values[rows.start : rows.stop] = value
         self._steps += 1
         if self._rules.has_validity:
             self._actions.append(np.array(action))
             self._rows.append(row)
 
     def _is_valid(self) -> bool:
-        signals = map_tree(lambda signal: signal[None, : self._steps], self._signals)
-        (margin,) = self._rules.validity_margins(signals, np.ones((1, self._steps), bool))
+        rows, actions = self._steps * self._rate, np.array(self._actions)
+        signals = map_tree(lambda signal: signal[None, :rows], self._signals)
+        (margin,) = self._rules.validity_margins(signals, np.ones((1, rows), bool))
         return self._rules.is_valid(
-            self._initial_state, np.array(self._actions), lambda: read_rows(self._rows)[0], margin
+            self._initial_state, actions, lambda: as_logged(read_rows(self._rows)[0]), margin
         )
 
     def copy(self) -> Self:
@@ -217,30 +251,3 @@ def _verdicts(bounds: Mapping[str, Any]) -> Tree:
             name: bound - BARELY_BROKEN * (bound == BARELY_BROKEN) for name, bound in bounds.items()
         },
     }
-
-
-def _signal_named(name: str, trace: Mapping[str, Any], leading_axes: int) -> Any:
-    """One of the trace's `flat_signals`, or None, without the cost of making them all."""
-    related = {key: value for key, value in trace.items() if name.startswith(str(key))}
-    signal = flat_signals(as_tree(related), leading_axes).get(name)
-    return None if signal is None else np.asarray(signal, np.float64)
-
-
-def _lacks(name: str) -> str:
-    return f"the trace lacks the signal {name!r}, which a formula reads"
-
-
-def _try_for_signals(
-    simulator: ASTSimulator, route: str, space: Space, reward: ASTReward
-) -> list[str] | None:
-    """The names in an undisturbed trace. None if it errs, as the search will then report."""
-    initial_states, actions = space.undisturbed()
-    with contextlib.suppress(Exception, SystemExit):
-        if route == "stepwise":
-            record = StepwiseEpisode(simulator, initial_states[0], 1, has_goal=False).play(
-                actions[0]
-            )
-            return list(flat_signals(record.trace))
-        simulated = run_whole(simulator, route, initial_states, actions, reward)
-        return None if simulated.faults else list(flat_signals(simulated.traces, leading_axes=2))
-    return None

@@ -23,7 +23,9 @@ class Mismatch(NamedTuple):
     is_measured: bool = False
 
 
-def mismatches(one: Mapping[str, Any], other: Mapping[str, Any], ignored: str = "") -> list[Mismatch]:
+def mismatches(
+    one: Mapping[str, Any], other: Mapping[str, Any], ignored: str = ""
+) -> list[Mismatch]:
     """Between two paths, the gravest first. A signal that only one of them has is passed over."""
     if error := one["error"] or other["error"]:
         is_shared = one["error"] and other["error"]

@@ -1,25 +1,32 @@
 """Keeps a pool of workers busy with a batch, and mends the pool when a simulator breaks it."""
 
+import contextlib
 import math
 import operator
+import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Self
 
-from ...core.episodes import EpisodeError
-from ...core.errors import SimulatorError
+from ...core.errors import ASTError
 from ...core.faults import Fault
 from ...core.signals import Signals
+from ...inventory.files import Load
+from ...inventory.origins import is_users_module
+from ...inventory.reach import reach_of
 from ...workers.in_process import InProcessPool
 from ...workers.keeper import Limits
 from ...workers.pool import Pool
 from ...workers.processes import ProcessPool
 from ...workers.ray_pool import RayPool
 from ..blame import culprit, note_size
-from ..jobs import Piece, Timings
+from ..jobs import BatchSettings, Draw, Fresh, Piece, Replay, Reply, Timings
 from ..noise import block_size
 from ..worker.state import Setup, Worker
 from .batch import Batch
+from .health import Health
 
 STARTUP_TIMEOUT = 120.0
 _PIECE_SECONDS = 0.2  # long enough to hide a round trip, short enough to lose little in a crash
@@ -27,41 +34,8 @@ _EVEN_ENOUGH_SECONDS = 0.025
 _PIECE_VALUES = 2**18  # so that a piece's arrays stay in the processor's cache
 _TICK_SECONDS = 0.2
 _IDLE_DEATHS = 3
-_FEWEST_EPISODES = 20
-_ERROR_SHARE = 0.9
-_ERRORS_IN_A_ROW = 250  # enough for a solver to notice that it has gone too far, and come back
-
-
-class Health:
-    """Notices when a simulator is too broken to go on.
-
-    It counts only the errors since the workers started, so that a mended simulator gets its chance.
-    """
-
-    def __init__(self, good_episodes: int = 0, stop_when_broken: bool = True) -> None:
-        self.episodes, self.errors, self._may_stop = good_episodes, 0, stop_when_broken
-        self._in_a_row = 0
-        self._last: EpisodeError | None = None
-
-    def note(self, piece: Piece) -> None:
-        errors = piece.paths.errors
-        self.episodes += len(piece.episodes)
-        self.errors += len(errors)
-        # A worker stops where the simulator errs, so errors mostly come last in their piece.
-        self._in_a_row = len(errors) + (self._in_a_row if len(errors) == len(piece.episodes) else 0)
-        self._last = next(reversed(errors.values()), self._last)
-
-    def check(self, fewest_episodes: int = _FEWEST_EPISODES) -> None:
-        if self._last is None or not self._may_stop:
-            return
-        if self._in_a_row >= _ERRORS_IN_A_ROW:
-            count = f"the last {self._in_a_row} episodes"
-        elif self.episodes >= fewest_episodes and self.errors >= _ERROR_SHARE * self.episodes:
-            count = f"{self.errors} of {self.episodes} episodes"
-        else:
-            return
-        cause = f"{self._last.message}\n{self._last.traceback}".rstrip()
-        raise SimulatorError(f"{count} ended in an error. The last one: {cause}")
+_MOST_LOADS = 30_000
+_FORK_SECONDS, _FORK_FACTOR = 3.0, 4
 
 
 class Dispatcher:
@@ -88,15 +62,45 @@ class Dispatcher:
         self._piece_size = 1.0
         self._episode_seconds = 0.0
         self._grain = setup.n_envs if setup.n_envs > 1 else block_size(self.space)
-        limits = Limits(note_size(self.space), timeout, startup_timeout, [Worker.__module__])
+        self.loads: list[Load] = []
+        self._limits = limits = Limits(
+            note_size(self.space), timeout, startup_timeout, [Worker.__module__]
+        )
+        self._setup = setup = replace(
+            setup, is_own_process=workers > 0, startup_timeout=startup_timeout
+        )
+        reach, started = reach_of(setup.problem), time.monotonic()
+        self._has_users_code = any(map(is_users_module, reach.modules))
         self.pool: Pool
         if cluster is not None:
             self.pool = RayPool(setup, workers, cluster, limits, setup.problem.files)
         elif workers:
             self.pool = ProcessPool(setup, workers, **vars(limits))
         else:
-            self.pool = InProcessPool(setup, note_size=limits.note_size)
+            self.pool = InProcessPool(setup, note_size=limits.note_size, reach=reach)
+        self._startup_seconds, self._slowest_episode = time.monotonic() - started, 0.0
         self._ages = [0] * self.pool.size
+        self._searched: set[int] = set()  # the workers that ran an episode in a used simulator
+        self._rewind: Callable[[], None] | None = None
+        try:
+            self._can_rebuild = self.pool.call(Worker.can_rebuild) is True
+            if setup.problem.requirements or isinstance(setup.problem.validity, str):
+                self._refuse_unknown_signals()
+        except BaseException:
+            self.pool.close()
+            raise
+
+    def _refuse_unknown_signals(self) -> None:
+        reply = self.pool.call(Worker.refuse_unknown_signals)
+        if isinstance(reply, Fault) and reply.kind == "refused":
+            raise reply.as_error("")
+        if reply and self.can_renew:  # the search will meet any other fault, and report it
+            self._replace(0)
+
+    @property
+    def can_renew(self) -> bool:
+        """Whether an episode can have a simulator that has run nothing."""
+        return self._setup.is_own_process or self._can_rebuild
 
     def observed_size(self, loop: str) -> int:
         return self.pool.run_on_each(Worker.observed_size, loop)[0]
@@ -106,6 +110,45 @@ class Dispatcher:
 
     def run(self, batch: Batch) -> Iterator[Piece | None]:
         """Yield pieces as they finish, in any order, and None now and then while waiting."""
+        level = batch.settings.fresh and batch.settings.fresh.level
+        if level == "script":
+            yield from batch.recall()
+            if batch.startable:
+                span, job = batch.take(1)
+                if piece := self.run_in_the_script(job, span.start, batch.settings):
+                    yield batch.finish(piece)
+                else:
+                    batch.put_back(span)
+        with contextlib.ExitStack() as rewinding:
+            if level == "process" and isinstance(self.pool, InProcessPool):
+                self._rewind = rewinding.enter_context(self.pool.rewinding())
+                rewinding.callback(setattr, self, "_rewind", None)
+            yield from self._run(batch)
+
+    def run_in_the_script(
+        self, job: Replay | Draw, first: int, settings: BatchSettings
+    ) -> Piece | None:
+        """One episode in a fork of this process, unless that is needless or goes wrong."""
+        if not (self._setup.is_own_process and self._has_users_code and hasattr(os, "fork")):
+            return None
+        self.pool.wait_until_idle()
+        self.pool.rest(0)  # the fork takes its number, and so its port
+        if 0 not in self.pool.idle():
+            self._ages[0] = 0
+            self._searched.discard(0)
+        # A fork lacks the other threads, and may wait for one of them for ever.
+        patience = _FORK_SECONDS + _FORK_FACTOR * (self._startup_seconds + self._slowest_episode)
+        limits = replace(self._limits, timeout=patience, startup_timeout=patience)
+        with (
+            contextlib.suppress(ASTError),
+            ProcessPool(self._setup, 1, forked=True, **vars(limits)) as fork,
+        ):
+            reply = fork.call(Worker.run, job, first, settings, 0)
+            if isinstance(reply, Reply) and not reply.piece.paths.errors:
+                return reply.piece
+        return None
+
+    def _run(self, batch: Batch) -> Iterator[Piece | None]:
         for worker in self._running:  # left by a batch that was interrupted
             self._replace(worker)
         self._running.clear()
@@ -124,12 +167,32 @@ class Dispatcher:
             self.health.check()
 
     def _hand_out(self, batch: Batch) -> None:
-        idle = self.pool.idle()
+        fresh = batch.settings.fresh
+        idle = self.pool.idle() if fresh is None else self._renewed(fresh, batch.startable)
         while idle and (startable := batch.startable):
-            share, worker = self._share(startable, len(idle)), idle.pop(0)
+            share, worker = 1 if fresh else self._share(startable, len(idle)), idle.pop(0)
+            if fresh is None:
+                self._searched.add(worker)
             span, job = batch.take(min(share, self._lifetime - self._ages[worker]))
             self._running[worker] = span
             self.pool.submit(worker, Worker.run, job, span.start, batch.settings, self._batches)
+
+    def _renewed(self, fresh: Fresh, wanted: int) -> list[int]:
+        """The idle workers that can give a fresh simulator. Others are replaced, as needed."""
+
+        def is_stale(worker: int) -> bool:
+            needs_process = fresh.level == "process" or not self._can_rebuild
+            return self._ages[worker] > 0 and (needs_process or worker in self._searched)
+
+        if not self.can_renew:
+            return self.pool.idle()
+        if self._rewind is not None and wanted and self.pool.idle():
+            self._rewind()
+        stale = [worker for worker in self.pool.idle() if is_stale(worker)]
+        ready = self.pool.size - len(stale) - len(self._running)
+        for worker in stale[: max(0, wanted - ready)]:
+            self._replace(worker)
+        return [worker for worker in self.pool.idle() if not is_stale(worker)]
 
     def _share(self, startable: int, idle_workers: int) -> int:
         """How many episodes to give a worker."""
@@ -143,19 +206,20 @@ class Dispatcher:
         whole = int(size // self._grain * self._grain) or max(1, int(size))
         return min(whole, math.ceil(startable / parts))
 
-    def _receive(
-        self, batch: Batch, worker: int, reply: tuple[Piece, Timings] | Fault
-    ) -> Piece | None:
+    def _receive(self, batch: Batch, worker: int, reply: Reply | Fault) -> Piece | None:
         span = self._running.pop(worker)
         if isinstance(reply, Fault):
             self._replace(worker)
             return self._charge(batch, span, reply)
-        piece, timings = reply
+        piece, timings, loads = reply
+        self.loads += loads
+        del self.loads[_MOST_LOADS:]  # a sampler takes none
         self.timings.add(timings)
         done = len(piece.episodes)
         batch.put_back(span[done:])
         self._idle_deaths = 0
         self._episode_seconds = max(timings.total / done, 1e-9)
+        self._slowest_episode = max(self._slowest_episode, self._episode_seconds)
         self._piece_size = min(
             _PIECE_SECONDS / self._episode_seconds, 8 * max(done, self._piece_size / 8)
         )
@@ -164,6 +228,7 @@ class Dispatcher:
 
     def settle(self, worker: int, piece: Piece) -> None:
         """Take note of an episode that `worker` finished outside a batch."""
+        self._searched.add(worker)
         self._count_towards_recycling(worker, piece)
         self.health.note(piece)
         self.health.check()
@@ -192,6 +257,7 @@ class Dispatcher:
 
     def _replace(self, worker: int) -> None:
         self._ages[worker] = 0
+        self._searched.discard(worker)
         self.pool.replace(worker)
 
     def __enter__(self) -> Self:

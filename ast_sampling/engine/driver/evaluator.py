@@ -4,10 +4,10 @@ import contextlib
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,15 @@ from ...core.arrays import Array, Floats, Ints
 from ...core.episodes import Episodes
 from ...core.errors import InputError
 from ...core.paths import Paths
+from ...core.rows import Rows
+from ...inventory.files import Load
 from ...policies.base import Inputs
-from ..jobs import BatchSettings, Draw, Job, Loop, Piece, Replay, Task, TaskDraws
+from ..jobs import BatchSettings, Draw, Fresh, Job, Loop, Piece, Replay, Task, TaskDraws
 from ..worker.state import Setup
 from .batch import Batch
-from .dispatcher import Dispatcher, Health
+from .dispatcher import Dispatcher
 from .guidance import Guidance
+from .health import Health
 from .pool_settings import PoolSettings
 from .tally import Budget, Tally
 
@@ -66,6 +69,9 @@ class Ledger:
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         """Take note of a piece, new or recalled."""
+
+    def note_loads(self, loads: list[Load]) -> None:
+        """Take note of what the workers have imported or read."""
 
     def tick(self) -> bool:
         """Called several times a second. Returns whether more episodes may start."""
@@ -203,10 +209,33 @@ class Evaluator:
         """Run inputs again. They cost steps, but their failures are not new ones."""
         return _episodes(self._run(Replay(inputs), is_replay=True))
 
+    def repeat_paths(self, inputs: Inputs, fresh: Fresh | None = None) -> Paths:
+        """The same, with every step. With `fresh`, none runs in a simulator that has been used."""
+        return _paths(self._run(Replay(inputs), needs_paths=True, is_replay=True, fresh=fresh))
+
+    def aside(self, inputs: Inputs, fresh: Fresh) -> dict[str, Any] | None:
+        """Run one episode again outside the budget, to tell why two runs of it have differed."""
+        job, first = Replay(inputs), self.tally.episodes
+        settings = replace(self.settings, fresh=fresh, log_root=None, sends_steps=False)
+        if fresh.level == "script":
+            piece = self.dispatcher.run_in_the_script(job, first, settings)
+        else:
+            batch = Batch(job, settings, self.space.horizon, first=first)
+            (piece,) = filter(None, self.dispatcher.run(batch))
+        self._ledger.repeated_episodes += piece is not None
+        return piece and piece.paths[0]
+
     def run_undisturbed(self) -> Paths:
-        paths = self.replay(Inputs(*self.space.undisturbed()))
-        self.set_undisturbed(paths.episodes)
-        return paths
+        (piece,) = self._run(Replay(Inputs(*self.space.undisturbed())), needs_paths=True)
+        self.set_undisturbed(piece.episodes)
+        if piece.episodes.survived[0]:
+            self.expect_rows(piece.rows)
+        return piece.paths
+
+    def expect_rows(self, rows: Mapping[str, Sequence[int]]) -> None:
+        """Say how each signal is logged, which an episode that ends early may not show."""
+        known = {name: Rows(per_step, bool(flag)) for name, (per_step, flag) in rows.items()}
+        self.settings = replace(self.settings, rows=known)
 
     def set_undisturbed(self, episode: Episodes) -> None:
         self.undisturbed = episode
@@ -236,13 +265,15 @@ class Evaluator:
         needs_paths: bool = False,
         is_replay: bool = False,
         route: str | None = None,
+        fresh: Fresh | None = None,
     ) -> list[Piece]:
         tally, left, scope = self.tally, self._left(), self._scope
         first, steps_before = tally.episodes, tally.steps
         purpose = Purpose(0 if is_replay else scope.keep, needs_paths, is_replay)
+        keep = None if needs_paths else purpose.keep
         batch = Batch(
             job,
-            replace(self.settings, keep=None if needs_paths else purpose.keep, route=route),
+            replace(self.settings, keep=keep, route=route, fresh=fresh),
             self.space.horizon,
             first=first,
             quota=quota,
@@ -272,6 +303,8 @@ class Evaluator:
         for piece in itertools.chain([None], self.dispatcher.run(batch)):
             self._ledger.repeated_episodes += self.dispatcher.repeated_episodes - repeated
             repeated = self.dispatcher.repeated_episodes
+            loads, self.dispatcher.loads = self.dispatcher.loads, []
+            self._ledger.note_loads(loads)
             if piece is not None:
                 self._note(first, piece, purpose)
             if batch.settings.sends_steps != self._ledger.wants_steps:
@@ -281,7 +314,9 @@ class Evaluator:
 
     def _note(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         self.tally.add_cost(piece.episodes, self.space.horizon)
-        if not purpose.is_replay:
+        if purpose.is_replay:
+            self.tally.replays += int((~piece.episodes.errored).sum())
+        else:
             self.tally.add_findings(piece.episodes)
         self._ledger.record(batch, piece, purpose)
 

@@ -50,4 +50,4 @@ def _with_bonuses(piece: Piece, bonuses: Floats, first: int) -> Piece:
     paths = replace(
         paths, episodes=raised(paths.episodes), steps=paths.steps | {"rewards": rewards}
     )
-    return Piece(raised(piece.episodes), paths)
+    return Piece(raised(piece.episodes), paths, rows=piece.rows)

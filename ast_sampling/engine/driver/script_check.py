@@ -25,7 +25,7 @@ class AnotherSystem(InputError):
 
 
 def refuse_another_system(evaluate: Evaluator, inputs: Inputs) -> None:
-    """Runs the one episode in turn here and in a new worker, while they disagree in the same way."""
+    """Runs one episode in turn here and in a new worker, while they disagree in one way."""
     first = None
     for turn in range(_CONFIRMATIONS):
         if (here := evaluate.aside(inputs, Fresh("script", reseed=turn))) is None:

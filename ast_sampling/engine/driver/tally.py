@@ -35,6 +35,7 @@ class Tally:
     failures: int = 0
     errors: int = 0
     ruled_out: int = 0
+    replays: int = 0
     first_failure_step: int | None = None
     closest_distance: float | None = None  # among the survivors
     best_return: float | None = None

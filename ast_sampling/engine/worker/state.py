@@ -1,8 +1,8 @@
 """What a worker holds, and how it turns a job into a finished piece."""
 
-import atexit
 import contextlib
 import copy
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +15,16 @@ from ...core.reward import parts_of
 from ...core.routes import choose_route
 from ...core.simulated import Simulated
 from ...core.simulator import ROUTES, ASTSimulator, defines
+from ...inventory.files import Load, file_log
+from ...inventory.origins import tracked_modules
 from ...policies.base import Inputs, Policy
 from ...policies.nominal import NominalPolicy
 from ...workers.beacon import Beacon
+from ...workers.importing import importer
 from ..blame import Watch
-from ..jobs import BatchSettings, Draw, Piece, Replay, Timings
+from ..jobs import BatchSettings, Draw, Fresh, Piece, Replay, Reply, Timings
 from ..noise import block_noise, block_size, blocks
+from .building import build_simulator, is_the_only_one, may_close_for_good, reseed
 from .closed_loop import flat_observation, run_closed_loop
 from .replayer import Replayer, Snapshots
 from .scoring import score
@@ -34,6 +38,8 @@ class Setup:
     policy: Policy | None = None
     route: str | None = None
     n_envs: int = 1
+    is_own_process: bool = False
+    startup_timeout: float | None = None
 
     def __call__(self, index: int, beacon: Beacon) -> "Worker":
         return Worker(self, index, beacon)
@@ -59,10 +65,27 @@ class Worker:
             NominalPolicy(setup.problem) if setup.policy is None else copy.copy(setup.policy)
         )
         self.simulators: list[ASTSimulator] = []
-        self._borrowed = setup.problem.simulator
+        self._setup, self._beacon, self._is_used = setup, beacon, False
+        # In the user's process, the driver lists the modules that are there already.
+        self._reported = set() if setup.is_own_process else set(sys.modules)
+        with file_log().listening():
+            self._build()
+        has_formulas = setup.problem.requirements or isinstance(setup.problem.validity, str)
+        self._minds_the_clock = bool(has_formulas) or any(
+            part.needs_signals for _, part in parts_of(self.reward)
+        )
+        self.paused: Any = None  # a stepper's episode, between two of its calls
+        self._block: tuple[object, Inputs] | None = None
+
+    @property
+    def simulator(self) -> ASTSimulator:
+        return self.simulators[0]
+
+    def _build(self) -> None:
+        setup = self._setup
         try:
             for _ in range(setup.n_envs):
-                self.simulators.append(self._build_simulator(setup))
+                self.simulators.append(build_simulator(setup.problem.simulator, setup.n_envs > 1))
             self.simulator.check_channels(self.space.disturbance.names, self.space.initial.names)
             for simulator in self.simulators:
                 context.assign(simulator, self.space)
@@ -73,41 +96,51 @@ class Worker:
         except BaseException:
             self.close()
             raise
-        has_formulas = setup.problem.requirements or isinstance(setup.problem.validity, str)
-        self._minds_the_clock = bool(has_formulas) or any(
-            part.needs_signals for _, part in parts_of(self.reward)
-        )
-        self.paused: Any = None  # a stepper's episode, between two of its calls
         self._snapshots = Snapshots()
-        self._block: tuple[object, Inputs] | None = None
 
-    @property
-    def simulator(self) -> ASTSimulator:
-        return self.simulators[0]
+    def can_rebuild(self) -> bool:
+        """Whether this process can have a second simulator after its first."""
+        if is_the_only_one(self.simulator, self._setup.problem.simulator):
+            return False
+        return not (self._setup.is_own_process and may_close_for_good(self.simulator))
 
-    @staticmethod
-    def _build_simulator(setup: Setup) -> ASTSimulator:
-        given = setup.problem.simulator
-        if not isinstance(given, ASTSimulator):
-            return given()
+    def refuse_unknown_signals(self) -> bool:
+        """Returns whether that took an episode."""
+        initial_states, actions = self.space.undisturbed()
+        self._watch.one(0, initial_states[0], actions[0])
         try:
-            return copy.deepcopy(given)
-        except Exception:
-            # Only in-process, since it would not have reached a worker process either.
-            if setup.n_envs > 1:
-                raise InputError(
-                    "the simulator cannot be copied; give Problem a function that builds it"
-                ) from None
-            atexit.unregister(given.close)
-            atexit.register(given.close)  # and no sooner, since its owner may use it again
-            return given
+            return self.monitor.refuse_unknown_signals(self.simulator, self.reward)
+        finally:
+            self._watch.stop()
+
+    def _refresh(self, fresh: Fresh, inputs: Inputs, first: int) -> None:
+        if self._is_used and self.can_rebuild():
+            self._watch.all(inputs)  # which gets the blame, if it cannot be built
+            self._beacon.light(self._setup.startup_timeout)
+            self.close()
+            self._build()
+        if fresh.reseed is not None:
+            reseed(self.simulator, [fresh.reseed, first], self._setup.is_own_process)
+
+    def _loads(self) -> list[Load]:
+        """The modules that were imported and the files that were read since the last call."""
+        loads = [Load(None, file) for file in file_log().take()]
+        if len(sys.modules) != len(self._reported):
+            new = tracked_modules().items()
+            loads += [
+                Load(name, str(each.__file__)) for name, each in new if name not in self._reported
+            ]
+            self._reported = set(sys.modules)
+        return [Load(module, file.removeprefix(importer.receiver.root)) for module, file in loads]
 
     def prepare_for(self, settings: BatchSettings, first: int) -> None:
         """Get ready for episodes numbered from `first`."""
         context.current.set(self._context)
         self._context.release_folders()
         self._context.log_root, self._watch.first = settings.log_root, first
+        self.monitor.expect(settings.rows)
         self._set_parameters(settings.simulator_parameters)
+        self._is_used = True
 
     def _set_parameters(self, parameters: Mapping[str, Any]) -> None:
         for simulator in self.simulators if parameters else ():
@@ -120,19 +153,20 @@ class Worker:
                     "rewards have read. Make a problem for each time step"
                 )
 
-    def run(
-        self, job: Replay | Draw, first: int, settings: BatchSettings, batch: int
-    ) -> tuple[Piece, Timings]:
-        """Run episodes of `job`, numbered from `first`, and say how long that took."""
+    def run(self, job: Replay | Draw, first: int, settings: BatchSettings, batch: int) -> Reply:
+        """Run episodes of `job`, numbered from `first`."""
         timings = Timings()
-        with timings.timing("total"):
+        with timings.timing("total"), file_log().listening():
+            if settings.fresh is not None and isinstance(job, Replay):
+                self._watch.first = first
+                self._refresh(settings.fresh, job.inputs, first)
             self.prepare_for(settings, first)
             inputs, simulated = self._simulate(job, settings.route or self.route, batch, timings)
             self._watch.all(inputs)  # the validity rule and the reward are user code too
             piece = self.finish(inputs, simulated, first, settings)
             self._context.release_folders()
             self._watch.stop()
-        return piece, timings
+        return Reply(piece, timings, self._loads())
 
     def finish(
         self, inputs: Inputs, simulated: Simulated, first: int, settings: BatchSettings
@@ -205,6 +239,10 @@ class Worker:
 
     def close(self) -> None:
         self._context.release_folders()
-        for simulator in self.simulators:
-            if isinstance(simulator, ASTSimulator) and simulator is not self._borrowed:
+        simulators, self.simulators = self.simulators, []
+        for simulator in simulators:
+            if (
+                isinstance(simulator, ASTSimulator)
+                and simulator is not self._setup.problem.simulator
+            ):
                 simulator.close()
