@@ -1,15 +1,13 @@
 """A run's history as CSV, JSON and NPZ, with every value exact. See docs/history.md."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
 
 from ..core.arrays import Tree, leaves
 from ..results.result import Result
-from ..results.store import strict
-from .tables import cell, labels_of
+from .tables import cell, labels_of, write_record
 from .text import xml_text
 
 
@@ -25,8 +23,7 @@ def write_csv(result: Result, file: Path) -> None:
 
 def write_json(result: Result, file: Path) -> None:
     history = result.history
-    record = labels_of(result) | {"left_out": history.left_out, "episodes": list(history)}
-    file.write_text(json.dumps(strict(record), allow_nan=False) + "\n", encoding="utf-8")
+    write_record(file, labels_of(result) | {"left_out": history.left_out}, "episodes", history)
 
 
 def write_npz(result: Result, file: Path) -> None:

@@ -2,12 +2,13 @@
 
 import csv
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, leaves, stack_trees
+from ..core.arrays import Array, Tree, leaves, stack_trees
 from ..core.signals import flat_signals
 from ..results.result import Result
 from ..results.run_data import Failure
@@ -52,11 +53,19 @@ def cell(value: Any) -> Any:
 
 
 def write_json(result: Result, file: Path) -> None:
-    record = labels_of(result) | {
-        "signals": result.signals.to_record(),
-        "failures": [each.to_dict() | {"trace": each.trace} for each in result.best_failures],
-    }
-    file.write_text(json.dumps(strict(record), allow_nan=False) + "\n", encoding="utf-8")
+    failures = (each.to_dict() | {"trace": each.trace} for each in result.best_failures)
+    write_record(
+        file, labels_of(result) | {"signals": result.signals.to_record()}, "failures", failures
+    )
+
+
+def write_record(file: Path, head: Tree, name: str, episodes: Iterable[Tree]) -> None:
+    """`head` as JSON, and last a list, one episode at a time: as text, each may be very large."""
+    with file.open("w", encoding="utf-8") as stream:
+        stream.write(json.dumps(strict(head | {name: []}), allow_nan=False).removesuffix("]}"))
+        for number, episode in enumerate(episodes):
+            stream.write(", " * (number > 0) + json.dumps(strict(episode), allow_nan=False))
+        stream.write("]}\n")
 
 
 def write_npz(result: Result, file: Path) -> None:
