@@ -20,6 +20,7 @@ from ..sampling.hierarchical import high_paths
 from ..sampling.multi_task import initial_state_tasks
 
 _EPISODES_PER_BATCH = 50
+_MOST_VALUES = 2**23  # in a default batch, since an update holds over 100 bytes for each
 
 
 class BatchOptions(Protocol):
@@ -41,7 +42,8 @@ class Collector:
 
     def __init__(self, policy: Policy, options: BatchOptions) -> None:
         self.policy, self._options = policy, options
-        self._steps = options.batch_size or _EPISODES_PER_BATCH * policy.space.horizon
+        episodes = min(_EPISODES_PER_BATCH, _MOST_VALUES // policy.space.size)
+        self._steps = options.batch_size or episodes * policy.space.horizon
         self.state: Tree | None = None
 
     def collect(
