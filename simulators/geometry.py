@@ -1,10 +1,15 @@
 """How close two road users come, during a step as well as at its ends."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 # A turn is followed in pieces of this many radians, which misplace a car's corner by 2.5 cm.
 _LARGEST_TURN = 0.02
+
+Point = tuple[float, float]
 
 
 class Box(NamedTuple):
@@ -42,6 +47,17 @@ def least_gap(one: Move, other: Move) -> float:
             spans += [(box.length * cos, box.length * sin), (-box.width * sin, box.width * cos)]
         gaps.append(_distance_to_sum(x + middle * dx, y + middle * dy, spans))
     return min(gaps)
+
+
+def lines_cross(one: Sequence[Point], other: Sequence[Point]) -> bool:
+    """Whether two polylines cross. To run along each other is not to cross."""
+    first, second = np.array(one) @ [1, 1j], np.array(other) @ [1, 1j]
+    # Two segments cross if each has its ends on different sides of the other.
+    straddles = []
+    for line, points in ((first, second), (second, first)):
+        is_left = (np.diff(line).conj()[:, None] * (points - line[:-1, None])).imag > 1e-9
+        straddles.append(is_left[:, :-1] != is_left[:, 1:])
+    return bool((straddles[0] & straddles[1].T).any())
 
 
 def _distance_to_sum(x: float, y: float, spans: list[tuple[float, float]]) -> float:

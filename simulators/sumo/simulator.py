@@ -1,5 +1,6 @@
 """Steps a SUMO scenario, with disturbed road users around the ego."""
 
+import logging
 import math
 import os
 import re
@@ -14,14 +15,15 @@ from ast_sampling import Actor, Gaussian, InputError, Signals, require_extra
 
 from .. import adapter
 from ..adapter import MOTION_UNITS, Adapter, Floats
-from ..geometry import least_gap
-from .road_users import Pedestrian, RoadUser, Vehicle
+from .road_users import Key, Pedestrian, Vehicle
 from .scenario import Scenario, unload
-from .survey import Key, Survey, is_over, present, survey
+from .survey import Survey, is_over, survey
+from .traffic import Traffic, present
+
+logger = logging.getLogger(__name__)
 
 _UNITS = {"distance": "m", "gap": "m", "speed": "m/s", "acceleration": "m/s²"}
 _FARTHEST_WATCHED = 100.0  # m; beyond it, only the named are followed
-_STOREY = 3.0  # m; further above or below the ego is on another level
 _STANDING = 0.1  # m/s
 
 
@@ -61,6 +63,11 @@ class Sumo(Adapter):
             raise InputError(f"ego must be a vehicle's id, as text, not {ego!r:.80}")
         others: list[Key] = [(Vehicle, each) for each in adapter.names("vehicles", vehicles)]
         others += [(Pedestrian, each) for each in adapter.names("pedestrians", pedestrians)]
+        if pedestrians and not self._scenario.has_pedestrians:
+            raise InputError(
+                "with the pedestrian.model nonInteracting, pedestrians and vehicles pass through "
+                "each other. Use striping, which is SUMO's default"
+            )
         if ego in vehicles:
             raise InputError(f"{ego!r} is the ego, so cannot be among the disturbed vehicles")
         labels = ["ego", *(_label(identifier) for _, identifier in others)]
@@ -78,7 +85,7 @@ class Sumo(Adapter):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what points into libsumo."""
-        live = ("_survey", "_sumo", "_users", "_traced")
+        live = ("_survey", "_sumo", "_traffic", "_traced")
         return {name: value for name, value in vars(self).items() if name not in live}
 
     def disturbance(self) -> Gaussian:
@@ -88,7 +95,14 @@ class Sumo(Adapter):
     @cached_property
     def _survey(self) -> Survey:
         Sumo._running = self._history = []
-        return survey(self._scenario, self._named)
+        found = survey(self._scenario, self._named)
+        if found.unchecked and self.controller is None:
+            logger.warning(
+                "SUMO has no collisions inside the junctions %s on the ego's route, so none will "
+                "be found there. They are unregulated, or have no internal lanes",
+                ", ".join(found.unchecked),
+            )
+        return found
 
     def check_channels(self, action: Sequence[str], initial_state: Sequence[str]) -> None:
         self._take_channels(self._channels, action)
@@ -111,7 +125,7 @@ class Sumo(Adapter):
         Sumo._running = self._history = []
         self._sumo = self._scenario.load()
         self._sumo.simulationStep(self._survey.start_time)
-        self._users: dict[Key, RoadUser] = {}
+        self._traffic = Traffic(self._sumo, self._survey.network)
         self._controller = adapter.fresh(self.controller)
         return self._measure()
 
@@ -126,12 +140,12 @@ class Sumo(Adapter):
     def _step(self, values: dict[str, float]) -> Floats:
         ego, dt = self._traced["ego"], self._scenario.dt
         for name, key in self._named.items():
-            if name != "ego" and key in self._users:
+            if name != "ego" and key in self._traffic.users:
                 channels = {quantity: f"{name}_{quantity}" for quantity in key[0].channels}
                 own = {
                     quantity: values[each] for quantity, each in channels.items() if each in values
                 }
-                self._users[key].disturb(own, ego, dt)
+                self._traffic.users[key].disturb(own, ego, dt)
         if self._controller is not None:
             assert isinstance(ego, Vehicle)
             ego.drive(self._decide(), dt)
@@ -158,36 +172,38 @@ class Sumo(Adapter):
 
     def _follow(self, here: dict[Key, Any]) -> None:
         centre, named = self._sumo.vehicle.getPosition(self.ego), self._named.values()
-        known, self._users = self._users, {}
-        for key, domain in here.items():
-            if key in named or math.dist(domain.getPosition(key[1]), centre) < _FARTHEST_WATCHED:
-                if key in known:
-                    known[key].follow()
-                self._users[key] = known.get(key) or key[0](domain, key[1])
-        self._traced |= {n: self._users[key] for n, key in self._named.items() if key in here}
+        self._traffic.follow(
+            key
+            for key, domain in here.items()
+            if key[0] is Vehicle or self._scenario.has_pedestrians
+            if key in named or math.dist(domain.getPosition(key[1]), centre) < _FARTHEST_WATCHED
+        )
+        users = self._traffic.users
+        self._traced |= {name: users[key] for name, key in self._named.items() if key in here}
 
     def _signals(self) -> dict[str, float]:
-        ego, gap, distance = self._traced["ego"], _FARTHEST_WATCHED, math.inf
-        for key, user in self._users.items():
-            if user is ego or abs(user.height - ego.height) > _STOREY:
-                continue
-            apart = least_gap(ego.move, user.move)
-            if (ego.move[1], user.move[1]) != (ego.box, user.box):  # after a jump between lanes
-                apart = min(apart, least_gap((ego.box, ego.box), (user.box, user.box)))
-            gap = min(gap, apart)
-            if isinstance(user, Pedestrian) and ego.speed < _STANDING:
+        traffic, own = self._traffic, self._named["ego"]
+        ego, distance = traffic.users[own], math.inf
+        assert isinstance(ego, Vehicle)
+        gaps = {key: traffic.gap(ego, user) for key, user in traffic.users.items() if key != own}
+        for key in traffic.collided_with(own):
+            gaps[key] = min(gaps.get(key, 0.0), 0.0)
+        for key, apart in gaps.items():
+            if key[0] is Pedestrian and ego.speed < _STANDING:
                 apart = max(apart, _STANDING - ego.speed)
+            if apart <= 0:
+                distance = min(distance, apart)
             # Undisturbed traffic in the next lane would hide how close the disturbed come.
-            if key in self._named.values() or apart <= 0:
-                distance = min(distance, apart * (user.wariness(ego) if apart > 0 else 1))
+            elif key in self._named.values():
+                distance = min(distance, apart * traffic.users[key].wariness(ego))
         signals = {
             "distance": _FARTHEST_WATCHED if distance == math.inf else distance,
-            "gap": gap,
+            "gap": min([_FARTHEST_WATCHED, *gaps.values()]),
             "speed": ego.speed,
             "acceleration": self._sumo.vehicle.getAcceleration(self.ego),
         }
         for name, key in self._named.items():
-            user, is_here = self._traced[name], key in self._users
+            user, is_here = self._traced[name], key in traffic.users
             motion = zip(MOTION_UNITS, (*user.box[:3], user.speed * is_here), strict=True)
             signals |= {f"{name}_{quantity}": value for quantity, value in motion}
             if user is not ego:

@@ -9,11 +9,10 @@ import numpy as np
 
 from ast_sampling import InputError, Lane, one_of
 
-from .road_users import Pedestrian, RoadUser, Vehicle
+from .network import Network
+from .road_users import Key, RoadUser
 from .scenario import Scenario
-
-Key = tuple[type[RoadUser], str]
-"""Vehicles and people have separate ids in SUMO."""
+from .traffic import present
 
 _LONGEST_WAIT = 3600.0
 _DRAWN_AROUND_ROUTE = 50.0
@@ -24,13 +23,9 @@ class Survey:
     start_time: float
     first_seen: dict[str, RoadUser]
     lanes: list[Lane]
-
-
-def present(sumo: Any) -> dict[Key, Any]:
-    """Everyone who is on the road, with their part of libsumo. Passengers are not."""
-    walking = [each for each in sumo.person.getIDList() if not sumo.person.getVehicle(each)]
-    vehicles: dict[Key, Any] = {(Vehicle, each): sumo.vehicle for each in sumo.vehicle.getIDList()}
-    return vehicles | {(Pedestrian, each): sumo.person for each in walking}
+    network: Network
+    unchecked: list[str]
+    """The junctions on the ego's route at which SUMO has no collisions."""
 
 
 def is_over(sumo: Any) -> bool:
@@ -42,7 +37,7 @@ def survey(scenario: Scenario, named: Mapping[str, Key]) -> Survey:
     deadline = sumo.simulation.getTime() + _LONGEST_WAIT
     first_seen: dict[str, RoadUser] = {}
     met: dict[Key, Any] = {}
-    start_time, lanes = math.nan, []
+    start_time, lanes, network, unchecked = math.nan, [], Network(sumo), []
     while len(first_seen) < len(named):
         try:
             sumo.simulationStep()
@@ -51,16 +46,18 @@ def survey(scenario: Scenario, named: Mapping[str, Key]) -> Survey:
         met |= (here := present(sumo))
         for name, key in named.items():
             if key in here and name not in first_seen:
-                first_seen[name] = key[0](here[key], key[1])
+                first_seen[name] = key[0](sumo, network, key[1])
                 if name == "ego":
                     start_time, lanes = sumo.simulation.getTime(), _lanes_near(sumo, key[1])
+                    passed = map(sumo.edge.getToJunction, sumo.vehicle.getRoute(key[1])[:-1])
+                    unchecked = list(filter(network.is_unchecked, passed))
         is_empty = not sumo.simulation.getMinExpectedNumber()
         if is_empty or is_over(sumo) or sumo.simulation.getTime() > deadline:
             break
     for kind, identifier in named.values():
         what = f"{kind.__name__.lower()} in the first hour of {scenario.path.name}:"
         one_of(what, identifier, [each for its_kind, each in met if its_kind is kind])
-    return Survey(start_time, first_seen, lanes)
+    return Survey(start_time, first_seen, lanes, network, unchecked)
 
 
 def _lanes_near(sumo: Any, vehicle: str) -> list[Lane]:
