@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT, run
 from scipy.spatial.distance import cdist
 
-from ast_simulators.geometry import Box, least_gap
+from ast_simulators.geometry import Box, least_gap, lines_cross
 
 
 def still(box):
@@ -51,6 +51,22 @@ def test_moving_and_turning_boxes_agree_with_sampled_outlines():
         sampled = min(cdist(outline(Box(*a)), outline(Box(*b))).min() for a, b in poses)
         moves = [(Box(*start), Box(*end)) for start, end in zip(starts, ends, strict=True)]
         assert max(least_gap(*moves), 0) == pytest.approx(sampled, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("other", "crosses"),
+    [
+        ([(5, -1), (5, 1)], True),
+        ([(10, -1), (10, 1)], True),  # through a point of the line
+        ([(12, 9), (12, 5), (30, 5)], True),
+        ([(0, 1), (9, 1)], False),
+        ([(2, 0), (8, 0)], False),
+        ([(-1, -1), (-1, 1)], False),
+    ],
+)
+def test_whether_two_lines_cross(other, crosses):
+    line = [(0, 0), (10, 0), (20, 10)]
+    assert lines_cross(line, other) == lines_cross(other, line) == crosses
 
 
 WITHOUT_LIBRARIES = """

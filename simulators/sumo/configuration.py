@@ -27,9 +27,9 @@ _ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
 class Configuration:
-    """The options of a .sumocfg, and the environment variables that they use, as they are now."""
+    """The options of a .sumocfg, and the values of the environment variables that they use."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
         self.path = path
         try:
             elements = ElementTree.fromstring(_xml_of(path)).iter()
@@ -48,7 +48,7 @@ class Configuration:
         if not written.keys() & {"net-file", "net", "n"}:
             raise InputError(f"{path.name} names no net-file. Is it a .sumocfg?")
         self.variables = {
-            name: os.environ.get(name, "")
+            name: environment.get(name, "")
             for value in written.values()
             for name in _VARIABLE.findall(value)
         }

@@ -112,7 +112,7 @@ class Network:
         return not self.adjoin(one, other) and lines_cross(*shapes)
 
     def _is_unchecked(self, junction: str) -> bool:
-        """Whether ways cross there, yet none has a foe: it is unregulated, or has no inner lanes."""
+        """Whether ways cross there, yet none has a foe: it is unregulated, or has no lanes."""
         edges = [each for each in self._sumo.junction.getIncomingEdges(junction) if each[0] != ":"]
         ways = [way for edge in edges for way in self.ways_from(edge)]
         if any(self._sumo.lane.getInternalFoes(lane) for way in ways for lane in way[1:-1]):

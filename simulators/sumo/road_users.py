@@ -50,6 +50,7 @@ class RoadUser:
 
     channels: ClassVar[dict[str, Channel]]
     _domain_name: ClassVar[str]
+    is_rounded = False
 
     def __init__(self, sumo: Any, network: Network, identifier: str) -> None:
         self._domain = domain = getattr(sumo, self._domain_name)
@@ -143,6 +144,7 @@ class Vehicle(RoadUser):
     def __init__(self, sumo: Any, network: Network, identifier: str) -> None:
         super().__init__(sumo, network, identifier)
         domain, self.is_controlled = self._domain, False
+        self.is_rounded = domain.getShapeClass(identifier).startswith("passenger")
         self._factor = domain.getSpeedFactor(identifier)
         self._mode = domain.getSpeedMode(identifier)
         self._limits = -domain.getEmergencyDecel(identifier), domain.getAccel(identifier)
@@ -161,8 +163,8 @@ class Vehicle(RoadUser):
 
     @property
     def slack(self) -> float:
-        is_straight = self.box.length <= LONGEST_RIGID and not turn_of(self.move)
-        return 0.0 if is_straight else self.box.length + self._reach
+        bend = self.box.length / 2 if self.box.length > LONGEST_RIGID else 0.0
+        return bend + (self.box.length + self._reach) * abs(turn_of(self.move))
 
     @cached_property
     def pose(self) -> Sweep:

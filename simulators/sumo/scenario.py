@@ -21,7 +21,8 @@ _STREAM = re.compile(r"stdout|STDOUT|stderr|STDERR|-|[\w.-]+:\d+")
 _UNPREFIXED = ("vtk-output", "pedestrian.jupedsim.wkt", "pedestrian.jupedsim.py")
 _MESOSCOPIC = ("mesosim", "meso-ltm")
 _INSTEAD_OF_A_RUN = (
-    "save-configuration", "save-config", "C", "save-template", "save-schema", "help", "version", "V",
+    "save-configuration", "save-config", "C", "save-template", "save-schema",
+    "help", "version", "V",
 )  # fmt: skip
 # Unless told otherwise, SUMO calls it a collision when a car is nearer than its `minGap`.
 _DEFAULTS = {"collision.mingap-factor": "0"}
@@ -56,8 +57,12 @@ class Scenario(os.PathLike[str]):
     def __init__(self, config: Any, dt: float | None) -> None:
         if not isinstance(config, str | os.PathLike):
             raise InputError(f"config must be the path of a .sumocfg file, not {config!r:.80}")
-        self._configuration = configuration = Configuration(Path(config).expanduser().absolute())
-        self.path, self._options = configuration.path, configuration.options
+        self.path = Path(config).expanduser().absolute()
+        # A worker may build the simulator anew, and must keep the driver's variables.
+        kept = config._configuration.variables if isinstance(config, Scenario) else {}
+        configuration = Configuration(self.path, os.environ | kept)
+        self._configuration: Configuration = configuration
+        self._options = configuration.options
         for option in filter(configuration.is_on, _MESOSCOPIC):
             raise InputError(
                 f"{self.path.name} sets {option}. A mesoscopic simulation (mesosim) has queues, "

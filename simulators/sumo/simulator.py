@@ -96,10 +96,10 @@ class Sumo(Adapter):
     def _survey(self) -> Survey:
         Sumo._running = self._history = []
         found = survey(self._scenario, self._named)
-        if found.unchecked and self.controller is None:
+        if found.unchecked:
             logger.warning(
-                "SUMO has no collisions inside the junctions %s on the ego's route, so none will "
-                "be found there. They are unregulated, or have no internal lanes",
+                "SUMO has no collisions inside these junctions on the ego's route, so a crash "
+                "there can be missed: %s. They are unregulated, or have no internal lanes",
                 ", ".join(found.unchecked),
             )
         return found
@@ -172,11 +172,13 @@ class Sumo(Adapter):
 
     def _follow(self, here: dict[Key, Any]) -> None:
         centre, named = self._sumo.vehicle.getPosition(self.ego), self._named.values()
+        # Whoever can be reached within the next step must already be watched.
+        radius = _FARTHEST_WATCHED * max(self._scenario.dt, 1)
         self._traffic.follow(
             key
             for key, domain in here.items()
             if key[0] is Vehicle or self._scenario.has_pedestrians
-            if key in named or math.dist(domain.getPosition(key[1]), centre) < _FARTHEST_WATCHED
+            if key in named or math.dist(domain.getPosition(key[1]), centre) < radius
         )
         users = self._traffic.users
         self._traced |= {name: users[key] for name, key in self._named.items() if key in here}

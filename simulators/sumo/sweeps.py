@@ -2,9 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..adapter import Floats
 from ..geometry import Box, Move, Point, least_gap, turn_of
 from .network import Track
 
@@ -62,27 +64,47 @@ class AlongLanes:
 Sweep = Straight | AlongLanes
 
 
-def least_gap_of(one: Sweep, other: Sweep) -> float:
+@dataclass(frozen=True)
+class Rounded:
+    """A car without its corners, as two boxes that lie just inside SUMO's octagon."""
+
+    sweep: Sweep
+
+    @property
+    def strides(self) -> int:
+        return self.sweep.strides
+
+    def outline(self, fraction: float) -> list[Box]:
+        return [
+            box._replace(length=long * box.length, width=wide * box.width)
+            for box in self.sweep.outline(fraction)
+            for long, wide in ((1, 0.6), (0.8, 1))
+        ]
+
+
+def least_gap_of(one: Sweep | Rounded, other: Sweep | Rounded) -> float:
     """The least space between two sweeps at any one moment, or minus their deepest overlap."""
     strides = max(one.strides, other.strides)
-    pairs = [
-        (_lower_bound(*pair), pair)
-        for stride in zip(_moves(one, strides), _moves(other, strides), strict=True)
-        for pair in itertools.product(*stride)
-    ]
+    own, others = _moves(one, strides), _moves(other, strides)
+    (centres, radii), (other_centres, other_radii) = _circles(own), _circles(others)
+    apart = abs(centres[:, :, None] - other_centres[:, None])
+    bounds = apart - radii[:, :, None] - other_radii[:, None]
     least = math.inf
-    for bound, pair in sorted(pairs):
-        if bound >= least:
+    for stride, i, j in zip(*np.unravel_index(bounds.argsort(None), bounds.shape), strict=True):
+        if bounds[stride, i, j] >= least:
             break
-        least = min(least, least_gap(*pair))
+        least = min(least, least_gap(own[stride][i], others[stride][j]))
     return least
 
 
-def _moves(sweep: Sweep, strides: int) -> list[Sequence[Move]]:
+def _moves(sweep: Sweep | Rounded, strides: int) -> list[list[Move]]:
+    """For each stride, the move of each section."""
     outlines = (sweep.outline(stride / strides) for stride in range(strides + 1))
     return [list(zip(*ends, strict=True)) for ends in itertools.pairwise(outlines)]
 
 
-def _lower_bound(one: Move, other: Move) -> float:
-    reach = (math.hypot(*a[3:]) / 2 + math.dist(a[:2], b[:2]) for a, b in (one, other))
-    return math.dist(one[0][:2], other[0][:2]) - sum(reach)
+def _circles(moves: list[list[Move]]) -> tuple[Floats, Floats]:
+    """The centres, as complex numbers, and the radii of circles that hold each move."""
+    x, y, _, length, width = np.moveaxis(np.array(moves), -1, 0)
+    ends = x + 1j * y
+    return ends.mean(axis=-1), (np.hypot(length, width)[..., 0] + abs(np.diff(ends)[..., 0])) / 2

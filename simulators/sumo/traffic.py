@@ -7,9 +7,10 @@ from typing import Any
 from ..geometry import least_gap
 from .network import Network
 from .road_users import Key, Pedestrian, RoadUser, Vehicle
-from .sweeps import least_gap_of
+from .sweeps import Rounded, Sweep, least_gap_of
 
 _STOREY = 3.0  # m; further above or below is on another level
+_GRAZE = 0.01  # m; the gap between cars of which only the corners that SUMO cuts off overlap
 
 
 def present(sumo: Any) -> dict[Key, Any]:
@@ -56,7 +57,12 @@ class Traffic:
         gap = _gap_of_boxes(ego, other)
         if gap <= ego.slack + other.slack:
             gap = _gap_of_sweeps(ego, other)
-        return gap if gap > 0 or self._share_road(ego, other) else math.inf
+        if gap > 0:
+            return gap
+        if not self._share_road(ego, other):
+            return math.inf
+        is_graze = isinstance(other, Vehicle) and _gap_of_sweeps(ego, other, rounded=True) > 0
+        return _GRAZE if is_graze else gap
 
     def _share_road(self, ego: Vehicle, other: RoadUser) -> bool:
         """Whether outlines that overlap are on the same ground, and not only drawn so."""
@@ -87,8 +93,11 @@ def _gap_of_boxes(one: RoadUser, other: RoadUser) -> float:
     return gap
 
 
-def _gap_of_sweeps(one: RoadUser, other: RoadUser) -> float:
-    gap = least_gap_of(one.pose, other.pose)
+def _gap_of_sweeps(one: RoadUser, other: RoadUser, rounded: bool = False) -> float:
+    def shaped(user: RoadUser, sweep: Sweep) -> Sweep | Rounded:
+        return Rounded(sweep) if rounded and user.is_rounded else sweep
+
+    gap = least_gap_of(shaped(one, one.pose), shaped(other, other.pose))
     if one.has_appeared or other.has_appeared:
         return gap
-    return min(gap, least_gap_of(one.sweep, other.sweep))
+    return min(gap, least_gap_of(shaped(one, one.sweep), shaped(other, other.sweep)))

@@ -1,6 +1,9 @@
+import gzip
+import os
 import re
 import shutil
 import socket
+import subprocess
 
 import libsumo
 import numpy as np
@@ -178,10 +181,15 @@ def test_sumo_is_repeatable_and_silent_whatever_the_configuration_asks(tmp_path,
         "additional-files": "loop.add.xml",
         "tripinfo-output": "trips.xml",
         "summary-output": "stdout",
+        "queue-output": "stderr",
+        "vtk-output": "vtk",
+        "save-state.period": "1",
+        "save-state.period.keep": "1",
         "log": "sumo.log",
     } | dict.fromkeys(("verbose", "random", "duration-log.statistics", "print-options"), "true")
     options = "".join(f'<{name} value="{value}"/>' for name, value in asked.items())
     config = scenario(tmp_path, {"a": at(50), "me": at(10)}, options, '<vType id="car"/>')
+    write(tmp_path / "state_1.00.xml.gz", "a state that the user has saved")
     before = sorted(tmp_path.iterdir())
     simulator = Sumo(config, "me", vehicles=["a"])
     np.testing.assert_equal(held(simulator, 8), held(simulator, 8))
@@ -202,6 +210,81 @@ def test_a_run_does_not_resume_after_a_file_that_the_scenario_includes_has_chang
     write(types, f"<routes>{CAR.replace('4', '5')}</routes>")
     with pytest.raises(InputError, match=r"simulator\.config was"):
         resume("run", problem=problem, budget=200, workers=0)
+
+
+def identity(config):
+    return str(Sumo(config, "me", vehicles=["lead.0"]).config)
+
+
+INCLUDE = (
+    '<?xml version="1.0" encoding="{}"?><additional><include href="é &amp; x.xml"/></additional>'
+)
+SIGN = '<variableSpeedSign id="v" lanes="main_in_0" file="é &amp; x.xml"/>'
+CALIBRATOR = '<calibrator id="c" edge="main_in" pos="9" file="é &amp; x.xml"/>'
+
+
+@pytest.mark.parametrize(
+    ("value", "first"),
+    [
+        ("${MAPS}/é &amp; x.xml", b""),
+        ("${SUB}/first.xml, ${SUB}${UNSET}/é &amp; x.xml", b"<additional/>"),
+        ("~/é &amp; x.xml", b""),
+        ("maps/é%20%26%20x.xml", b""),
+        ("maps/first.xml", gzip.compress(INCLUDE.format("UTF-8").encode(), mtime=0)),
+        ("maps/first.xml", INCLUDE.format("UTF-16").encode("utf-16")),
+        ("maps/first.xml", INCLUDE.format("ISO-8859-1").encode("latin-1")),
+        ("maps/first.xml", f"<additional>{SIGN}</additional>".encode()),
+        ("maps/first.xml", f"<additional>{CALIBRATOR}</additional>".encode()),
+    ],
+    ids=range(9),
+)
+def test_every_file_that_sumo_reads_is_recorded(tmp_path, monkeypatch, value, first):
+    read = write(tmp_path / "maps" / "é & x.xml", "<additional/>")
+    read.with_name("first.xml").write_bytes(first)
+    for name, folder in {"MAPS": read.parent, "HOME": read.parent, "SUB": "maps"}.items():
+        monkeypatch.setenv(name, str(folder))
+    config = scenario(tmp_path, {"lead.0": at(50), "me": at(10)}, f'<a value="{value}"/>')
+    before = identity(config)
+    held(Sumo(config, "me", vehicles=["lead.0"]), 1)
+    write(read, "<broken")
+    assert identity(config) != before
+    alone = subprocess.run(
+        [f"{sumo.SUMO_HOME}/bin/sumo", "-c", config, "-X", "never"], capture_output=True
+    )
+    assert alone.returncode  # so SUMO does read it
+
+
+def test_a_variable_in_an_option_is_recorded_and_kept(tmp_path, monkeypatch):
+    options = '<end v="${END}"/><step-length v="${STEP}"/><fcd-output v="${JOB}.xml"/>'
+    config = scenario(tmp_path, {"lead.0": at(50), "me": at(10)}, options)
+    for name, value in {"END": "7", "STEP": "0.25", "JOB": "a"}.items():
+        monkeypatch.setenv(name, value)
+    simulator, before = Sumo(config, "me", vehicles=["lead.0"]), identity(config)
+    monkeypatch.setenv("JOB", "b")
+    assert identity(config) == before
+    monkeypatch.setenv("END", "8")
+    assert identity(config) != before
+    simulator.set_parameters({"channels": ["lead_0_sight"]})
+    assert simulator.describe_signals().time_step == 0.25
+    assert (libsumo.simulation.getEndTime(), os.environ["END"]) == (7, "8")
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ('<mesosim value="true"/>', "mesosim"),
+        ("<mesoscopic><mesosim>On</mesosim></mesoscopic>", "mesosim"),
+        ('<mesosim v="${MESO}"/>', "mesosim"),
+        ('<meso-ltm value="1"/>', "meso-ltm"),
+        ('<save-configuration value="copy.sumocfg"/>', "simulates nothing"),
+        ('<mesosim value="false"/><a value="${UNSET}/a.xml"/>', "${UNSET} is empty"),
+    ],
+)
+def test_what_cannot_be_judged_is_refused_by_name(tmp_path, monkeypatch, option, message):
+    monkeypatch.setenv("MESO", "x")
+    config = scenario(tmp_path, {"a": at(50), "me": at(10)}, option)
+    with pytest.raises(InputError, match=re.escape(message)):
+        Sumo(config, "me", vehicles=["a"]).describe_signals()
 
 
 @pytest.mark.parametrize(
