@@ -146,7 +146,7 @@ DOUBLING = "".join(f"a{i + 1} = a{i} and once a{i};" for i in range(60))
         "always(" + " iff ".join(["(x < 3)"] * 201) + ")",
         " and ".join(f"always(x < {3 + i})" for i in range(600)),
         "always(" + " + ".join(["x"] * 3000) + " < 9000)",
-        "always(" * 500 + "x < 3" + ")" * 500,
+        "always(" * 600 + "x < 3" + ")" * 600,
         f"a0 = x < 3; {DOUBLING} always a60",
     ],
     ids=["iff", "and", "sum", "nested", "definitions"],

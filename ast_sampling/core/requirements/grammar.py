@@ -68,6 +68,7 @@ _INFIX_WORDS = {each for each in _INFIXES if each.isalpha()}
 _OPERAND_ENDS = ("NAME", "QUOTED", "NUMBER", "RPAR")
 _OPERAND_STARTS = ("NAME", "QUOTED", "NUMBER", "LPAR", "PREFIX", "WINDOW", "FUNCTION")
 _HINTS = {"=": "; compare with ==", "^": "; write ** for a power", "~": "; write not"}
+_HINTS |= dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}", "; write - for minus")
 
 
 def tree_of(text: str) -> ParseTree:

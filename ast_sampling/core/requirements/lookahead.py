@@ -17,7 +17,7 @@ from ..arrays import Bools, Floats
 from .circuit import Circuit
 from .operators import Operator, Prefix, Row, Stepper, Unless, Window
 
-_LEAST_DROPPED = 32  # rows at a time
+_LEAST_DROPPED = 32  # rows at a time, for one episode
 _MOST_ENDLESS = 10  # with more, a table would cost more than the rows that it saves
 _MOST_VALUES = 200_000  # in one array, to stay in the processor's cache
 
@@ -61,26 +61,26 @@ class Lookahead(Operator):
     def over(self, prefix: Prefix, *inputs: Any) -> Floats:
         values = np.stack(inputs)
         _, episodes, rows = values.shape
-        size = min(rows, self.block) * min(rows, self.span + self.block)
-        count = max(1, int(_MOST_VALUES // size))
-        starts = range(0, episodes, count)
-        return np.vstack([_Recent(self).extend(values[:, i : i + count]) for i in starts])
+        block = self.block(episodes)
+        count = max(1, int(_MOST_VALUES // (min(rows, block) * min(rows, self.span + block))))
+        chunks = (values[:, start : start + count] for start in range(0, episodes, count))
+        return np.vstack([_Recent(self, block).extend(chunk) for chunk in chunks])
 
     def stepper(self) -> Stepper:
-        return _Recent(self)
+        return _Recent(self, self.block(1))
 
-    @property
-    def block(self) -> float:
-        """How many rows are dropped at a time: enough to pay for a new table."""
-        count = len(self.future)
-        return max(_LEAST_DROPPED, 2**count) if count <= _MOST_ENDLESS else math.inf
+    def block(self, episodes: int) -> float:
+        """How many rows to drop at a time: enough to pay for NumPy's calls and for a new table."""
+        if len(self.future) > _MOST_ENDLESS:
+            return math.inf
+        return max(2 ** len(self.future), _LEAST_DROPPED // math.isqrt(episodes), 4)
 
 
 class _Recent:
     """The latest rows of some episodes. Its arrays are replaced, never changed."""
 
-    def __init__(self, lookahead: Lookahead) -> None:
-        self._lookahead = lookahead
+    def __init__(self, lookahead: Lookahead, block: float) -> None:
+        self._lookahead, self._block = lookahead, block
         self._rows: Floats | None = None  # (inputs, episodes, rows)
         self._tables: dict[Operator, Floats] = {}  # each is (episodes, corners)
 
@@ -91,7 +91,7 @@ class _Recent:
         """Takes (inputs, episodes, rows), and gives the bound after each of those rows."""
         lookahead, bounds = self._lookahead, []
         rows = new[..., :0] if self._rows is None else self._rows
-        full = lookahead.span + lookahead.block
+        full = lookahead.span + self._block
         while new.size:
             known = rows.shape[-1]
             affordable = _MOST_VALUES // (new.shape[1] * min(full, known + new.shape[-1]))
@@ -102,7 +102,7 @@ class _Recent:
             values, _ = self._evaluate(rows, is_known)
             bounds.append(values[:, lasts - known, lasts])
             if rows.shape[-1] == full:
-                dropped = int(lookahead.block)
+                dropped = int(self._block)
                 every_corner = np.ones((2 ** len(lookahead.future), rows.shape[-1]), bool)
                 _, self._tables = self._evaluate(rows, every_corner, dropped)
                 rows = rows[..., dropped:]

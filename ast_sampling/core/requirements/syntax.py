@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MOST_LEVELS = 500
+MOST_LEVELS = 600  # release 0.1 took some formulas with 524
 _HUGE = 1e300  # as much as a number can be, and in an interval as good as `inf`
 _BOUND = rf"\s*(?:({NUMBER}|inf)\s*|({NAME})\b\s*)([mun]?s)?\s*"
 _INTERVAL = re.compile(rf"\[{_BOUND}[,:]{_BOUND}\]")
