@@ -32,7 +32,7 @@ Answer = TypeVar("Answer")
 # Those whose version can change a result.
 _LIBRARIES = (
     "numpy", "scipy", "numba", "cma", "keras", "tensorflow", "tensorflow-cpu", "gymnasium",
-    "highway-env", "libsumo", "fmpy", "rtamt",
+    "highway-env", "libsumo", "fmpy",
 )  # fmt: skip
 
 
