@@ -12,7 +12,13 @@ from .disturbances.constant import Constant
 from .errors import InputError
 from .plugins import load_plugin
 from .requirements.monitor import Monitor
-from .requirements.rules import Validity, read_requirements, read_validity
+from .requirements.rules import (
+    Definitions,
+    Validity,
+    read_definitions,
+    read_requirements,
+    read_validity,
+)
 from .requirements.stand_in import StandIn
 from .reward import ASTReward, parts_of
 from .simulator import ASTSimulator, override_depth, routes_of
@@ -36,6 +42,7 @@ class Problem:
             mapping from names to them. To break one is to fail.
         validity: A formula, or a function of an episode's initial state, actions and trace. An
             episode for which it is false is ruled out, and is never a failure.
+        definitions: Numbers, quantities and sub-formulas by name, for those formulas to use.
         name: What summaries and run folders call the problem.
         version, files: Identify the system under test. A run resumes only while they are the same.
     """
@@ -50,12 +57,14 @@ class Problem:
         *,
         requirements: str | Sequence[str] | Mapping[str, str] | None = None,
         validity: Validity | None = None,
+        definitions: Definitions | None = None,
         name: str | None = None,
         version: str | None = None,
         files: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
-        self.requirements = read_requirements(requirements)
-        self.validity = read_validity(validity)
+        self.definitions = read_definitions(definitions)
+        self.requirements = read_requirements(requirements, self.definitions)
+        self.validity = read_validity(validity, self.definitions)
         if isinstance(simulator, ASTSimulator) or not callable(simulator):
             routes_of(simulator, bool(self.requirements))
         self.simulator = simulator
@@ -85,7 +94,9 @@ class Problem:
 
     def monitor(self, simulator: ASTSimulator) -> Monitor:
         """What applies the requirements and the validity rule to the episodes of `simulator`."""
-        return Monitor(simulator, self.requirements, self.validity, self.space, self.reward)
+        return Monitor(
+            simulator, self.requirements, self.validity, self.space, self.reward, self.definitions
+        )
 
     def monitored(self, simulator: ASTSimulator) -> ASTSimulator:
         """`simulator` as this problem judges it, to call by hand."""
@@ -96,7 +107,8 @@ class Problem:
     def replace(self, **changes: Any) -> "Problem":
         """A problem like this one, with some of the constructor's arguments changed."""
         names = ("simulator", "disturbance", "horizon", "reward", "name", "version", "files")
-        arguments = {name: getattr(self, name) for name in (*names, "requirements", "validity")}
+        rules = ("requirements", "validity", "definitions")
+        arguments = {name: getattr(self, name) for name in (*names, *rules)}
         arguments["initial_state"] = self.space.initial
         return Problem(**arguments | changes)
 

@@ -36,6 +36,7 @@ def describe(found: Located) -> Tree:
         "reward": describer.plain(problem.reward),
         "requirements": dict(problem.requirements),
         "validity": describer.plain(problem.validity),
+        "definitions": describer.plain(problem.definitions),
         "version": describer.plain(problem.version),
         "files": {
             f"{i + 1} ({path.name})": file_digest(path) for i, path in enumerate(problem.files)
@@ -155,6 +156,7 @@ def differences(old: Tree, new: Tree) -> list[str]:
         lines += _changes(part, old[part], new[part])
     # Runs that were stored before problems had these have no entry for them.
     lines += _changes("requirements", old.get("requirements", {}), new.get("requirements", {}))
+    lines += _changes("definitions", old.get("definitions", {}), new.get("definitions", {}))
     lines += _changes("validity", old.get("validity"), new.get("validity"))
     for part in ("disturbance", "initial_state"):
         lines += _changes(part, old[part]["law"], new[part]["law"])

@@ -33,6 +33,7 @@ _KEYS = (
     "disturbance",
     "requirements",
     "validity",
+    "definitions",
 )
 
 

@@ -99,7 +99,10 @@ def requirement_facts(result: Result) -> dict[str, str]:
         facts["An episode fails"] += ", or when it breaks one of these"
     for number, (name, formula) in enumerate(formulas.items(), 1):
         facts[f"Requirement {number if name.split() == formula.split() else name}"] = formula
-    return facts if validity is None else facts | {"It counts only if": _as_call(validity)}
+    if validity is not None:
+        facts["It counts only if"] = _as_call(validity)
+    definitions = result.problem.get("definitions", {})
+    return facts | {f"Definition of {name}": str(value) for name, value in definitions.items()}
 
 
 def _as_call(described: Any) -> str:

@@ -24,7 +24,7 @@ from ..simulator import ASTSimulator, defines, routes_of
 from ..space import Space
 from ..stepwise import StepwiseEpisode
 from .operators import BARELY_BROKEN
-from .rules import Rules, Validity
+from .rules import Definitions, Rules, Validity
 
 _NUMBERS = (float, int, np.number, np.bool_)
 
@@ -44,13 +44,16 @@ class Monitor:
         validity: Validity | None,
         space: Space,
         reward: ASTReward,
+        definitions: Definitions,
     ) -> None:
         self.routes = routes_of(simulator, bool(requirements))
         self.signals = simulator.describe_signals()
         if not isinstance(self.signals, Signals):
             raise InputError(f"describe_signals must return Signals, not {self.signals!r:.80}")
         self._horizon, self._has_goal = space.horizon, defines(simulator, "is_goal")
-        self._rules = rules = Rules(requirements, validity, self.signals.time_step, space.horizon)
+        self._rules = rules = Rules(
+            requirements, validity, self.signals.time_step, space.horizon, definitions=definitions
+        )
         self._has_rules = bool(requirements) or validity is not None
         if not self.signals.units.keys() >= set(rules.signals):
             known = _try_for_signals(simulator, self.routes[0], space, reward)

@@ -103,7 +103,7 @@ class Rules:
         rows_per_step: int = 1,
         definitions: Definitions | None = None,
     ) -> None:
-        phrases = parse_definitions(definitions or {})
+        self._definitions = phrases = parse_definitions(definitions or {})
         self._readers: dict[str, tuple[str, str]] = {}
 
         def formula(field: str, text: str) -> Formula:
@@ -122,8 +122,8 @@ class Rules:
 
     def refuse_unknown_signals(self, known: Collection[str]) -> None:
         for name, reader in self._readers.items():
-            with blaming(*reader):
-                one_of("signal", name, known)
+            with blaming(*reader):  # it may be a definition that was misspelt
+                one_of("signal", name, {*known, *self._definitions.keys() - {name}})
 
     def is_valid(
         self, initial_state: Floats, actions: Floats, trace: Callable[[], Tree], margin: float
