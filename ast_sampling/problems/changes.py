@@ -83,7 +83,8 @@ def _described(old: Tree, new: Tree) -> list[str]:
     for part in ("horizon", "simulator", "reward", "version"):
         lines += _changes(part, old[part], new[part])
     # Runs that were stored before problems had these have no entry for them.
-    lines += _changes("requirements", old.get("requirements", {}), new.get("requirements", {}))
+    for part in ("requirements", "definitions"):
+        lines += _changes(part, old.get(part, {}), new.get(part, {}))
     lines += _changes("validity", old.get("validity"), new.get("validity"))
     for part in ("disturbance", "initial_state"):
         lines += _changes(part, old[part]["law"], new[part]["law"])

@@ -40,6 +40,7 @@ def describe(found: Located, with_identity: bool = True) -> Tree:
         "reward": describer.plain(problem.reward),
         "requirements": dict(problem.requirements),
         "validity": describer.plain(problem.validity),
+        "definitions": describer.plain(problem.definitions),
         "version": describer.plain(problem.version),
         "files": {
             f"{i + 1} ({path.name})": file_digest(path) for i, path in enumerate(problem.files)

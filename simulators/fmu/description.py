@@ -168,7 +168,7 @@ def _misfit(field: str, variable: Variable) -> str | None:
 def _read_model(file: Path) -> tuple[Any, Any]:
     """The model description as FMPy reads it, and its XML."""
     import fmpy
-    from lxml import etree  # type: ignore[import-untyped]
+    from lxml import etree
 
     if not file.is_file():
         raise InputError(f"there is no file {file}")
