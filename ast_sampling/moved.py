@@ -17,6 +17,7 @@ _TABLE = {
         core.requirements.episodes    core.requirements.monitor
         core.requirements.monitoring  core.requirements.monitor
         core.requirements.steps       core.requirements.monitor
+        core.user_files               inventory.origins
         interop.arena                 interop.environment
         policies.filters              policies.gaussian
         report.record                 report.provenance
@@ -64,7 +65,7 @@ _TABLE = {
         sampling.effort               engine.jobs
         sampling.evaluator            engine.driver.evaluator
         sampling.guidance             engine.driver.guidance
-        sampling.health               engine.driver.dispatcher
+        sampling.health               engine.driver.health
         sampling.jobs                 engine.jobs
         sampling.noise                engine.noise
         sampling.pool_settings        engine.driver.pool_settings

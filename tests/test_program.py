@@ -65,7 +65,9 @@ def test_a_program_is_searched_as_its_twin_in_python_is(child, tmp_path, manner,
     assert (result.errors, result.failures) == (0, expected.failures)
     np.testing.assert_array_equal(result.best.actions, expected.best.actions)
     np.testing.assert_array_equal(result.best.trace["x"], np.cumsum(result.best.actions))
-    assert len(processes(tmp_path)) == 2 * max(workers, 1)  # one child a worker, and its own
+    # One child a worker, and its own. Each replay but the check of a used one starts another.
+    started = max(workers, 1) + result.replays - 1
+    assert 2 * max(workers, 1) < len(processes(tmp_path)) <= 2 * started
 
 
 def test_requests_are_as_documented_and_every_key_of_an_answer_is_used():

@@ -24,14 +24,15 @@ def test_steps_are_those_really_run_and_never_pass_the_budget(budget):
     costs, disturbed, _ = np.loadtxt("costs", int).T
     assert (result.steps, result.episodes) == (costs.sum(), len(costs))
     assert budget - 30 * (2 + len(result.best_failures)) < result.steps <= budget
-    assert disturbed.tolist() == [0] + [1] * (len(costs) - 1)
+    # The first is undisturbed. It runs again to see that it repeats, if the budget has room.
+    assert (disturbed[0], (disturbed == 0).sum()) == (0, 1 if budget < 300 else 2)
 
 
 def test_counts_leave_out_the_replays_that_verify():
     result = search(walk(Counting(8)), "random", episodes=200, workers=0)
     costs, _, failed = np.loadtxt("costs", int).T
     assert result.episodes == len(costs) == 200
-    assert result.failures == failed.sum() - len(result.best_failures)
+    assert result.failures == failed.sum() - len(result.best_failures) - 1  # and one check
     assert result.first_failure_step == costs[: failed.argmax() + 1].sum()
 
 
@@ -86,21 +87,23 @@ def test_the_summary_never_shows_a_probability_and_says_how_close_it_came():
     assert 80 < nothing.closest_distance < 100
 
 
+def count_a_call():
+    """In a file, so that a fresh simulator does not start again."""
+    with open("calls", "a") as file:  # noqa: PTH123
+        file.write(".")
+        return file.tell()
+
+
 class Noisy(BlindWalk):
     """Fails in one call out of three, whatever the actions."""
 
-    def __init__(self):
-        self._calls = 0
-
     def simulate(self, actions, s_0):
-        self._calls += 1
-        return (0 if self._calls % 3 == 0 else -1), None
+        return (0 if count_a_call() % 3 == 0 else -1), None
 
 
-class FailsOnce(Noisy):
+class FailsOnce(BlindWalk):
     def simulate(self, actions, s_0):
-        self._calls += 1
-        return (0 if self._calls == 3 else -1), None
+        return (0 if count_a_call() == 3 else -1), None
 
 
 def test_a_failure_that_does_not_recur_is_unverified_and_still_closes_the_gate():

@@ -83,7 +83,8 @@ def _current_values(problem: Problem) -> dict[str, Any]:
     """Every key that a variant can set."""
     initial = {f"initial_state.{name}": 0.0 for name in initial_names(problem)}
     arguments = {f"simulator.{name}": value for name, value in _arguments(problem).items()}
-    return _WHOLE | initial | arguments
+    definitions = {f"definitions.{name}": value for name, value in problem.definitions.items()}
+    return _WHOLE | initial | arguments | definitions
 
 
 def _arguments(problem: Problem) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..core.space import Space
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
+from ..engine.driver.script_check import refuse_another_system
 from ..engine.driver.tally import Budget
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
@@ -134,6 +135,8 @@ class _Estimating(Work[Estimate]):
         trials = Trials(evaluate, np.random.Generator(np.random.SFC64(seed)))
         search = partial(_find_modes, problem, evaluate, self._hints, seed)
         answer = estimate_by(self._method, trials, search)
+        normals = solver_rng(seed, 0).standard_normal((1, problem.space.size))
+        refuse_another_system(evaluate, Inputs(*problem.space.from_normal(normals)))
         if self._hints is not None and evaluate.undisturbed is None:  # no modes were looked for
             warn_no_effect("the earlier run", f"on {answer.method}, the method that auto chose")
 

@@ -1,5 +1,6 @@
 """The one judgement of whether a stored run is of the same system as a problem is now."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,9 @@ from typing import Any, NamedTuple
 
 from ..core.arrays import Tree
 from .loaded import changed_files, changed_modules
+
+_FORMULAS = ("requirements", "validity")
+_INTERVAL = re.compile(r"\[[\w. ]+[,:][\w. ]+\]")
 
 
 class Changes(NamedTuple):
@@ -39,6 +43,8 @@ def changes_since(
         is_told = any(line.startswith(name) for line in certain) or name.split(".")[0] in edited
         if not is_told:
             (certain if is_firm else possible).append(f"{name} has changed")
+    if "identity" not in old and _INTERVAL.search(str([old.get(part) for part in _FORMULAS])):
+        possible.append("release 0.1 read a formula's intervals in seconds one step late")
     unseen = new.get("identity", {}).get("unidentified", ())
     return Changes(certain, possible + [f"{each}, cannot be identified" for each in unseen])
 

@@ -73,6 +73,8 @@ class ProblemReader:
             table["reward"] = self._reward(table["reward"])
         if "validity" in table:
             table["validity"] = self._argument("validity", table["validity"])
+        if base is not None and isinstance(table.get("definitions"), dict):
+            table["definitions"] = {**base.definitions, **table["definitions"]}
         listed = table.get("files", [])
         for name in listed if isinstance(listed, list) else [listed]:
             self._path("files", name)

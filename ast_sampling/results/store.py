@@ -164,7 +164,7 @@ def _create_tables(database: sqlite3.Connection) -> None:
 def _connect(folder: Path) -> sqlite3.Connection:
     # Even a reader may have to write, to roll back what a killed writer left half done.
     address = f"{(folder / DATABASE).as_uri()}?mode=rw"
-    database = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+    database = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
     database.execute("PRAGMA trusted_schema = OFF")
     return database
 

@@ -89,7 +89,7 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
         return Doubt("error", "No verdict: no valid episode was run", reason)
     if run.judged < (needed := _evidence_needed(run)) and run.status != "first failure":
         judged = counted(run.judged, "disturbed episode")
-        reason = f"Only {judged} got a verdict, and a pass needs {needed}."
+        reason = f"It judged {judged}, and a pass needs {needed}."
         if run.status == "time limit":
             reason += " The time limit came first: raise it, or resume."
         if run.ruled_out:

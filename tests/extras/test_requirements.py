@@ -225,7 +225,9 @@ def test_a_flag_is_no_failure_index_beside_a_requirement_either(route):
 @pytest.mark.parametrize("route", ["paths", "episode"])
 def test_a_formula_never_judges_only_the_start_of_a_longer_trace(route):
     path = path_of(Scripted(-1, {"x": np.arange(60.0)}), route, requirements="always(x < 50)")
-    assert path["error"].message == "the signal 'x' has 60 rows for 6 steps"
+    assert path["failure_index"] == 5  # ten rows a step
+    path = path_of(Scripted(-1, {"x": np.arange(58.0)}), route, requirements="always(x < 50)")
+    assert path["error"].message.startswith("the signal 'x' has 58 rows for 6 steps")
 
 
 @pytest.mark.parametrize("simulator", [BySteps(), ByBatches()])
