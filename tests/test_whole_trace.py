@@ -1,7 +1,6 @@
 """All that a simulator logs is judged, drawn and exported, on any route and with any workers."""
 
 import csv
-import re
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +93,7 @@ def test_plots_and_exports_have_every_row_at_its_own_time():
     assert [float(row["time"]) for row in rows] == (0.125 * np.arange(1, len(rows) + 1)).tolist()
     page = Path(write_report("run")).read_text()
     lines = [each.partition('"')[0] for each in page.split(' d="M')[1:]]
-    assert len(logged) in [len(re.findall(r"[\d.]+", each)) / 2 for each in lines]
+    assert len(logged) in [each.count("L") + 1 for each in lines]
 
 
 class Ragged(ASTSimulator):
