@@ -127,6 +127,7 @@ class Run:
             self.settings,
             self.budget,
             seed=self.settings.seed,
+            batch=self.settings.batch,
             ledger=self.recorder,
             log_root=self.store.folder and self.store.folder / LOGS,
             undisturbed=undisturbed,

@@ -49,6 +49,10 @@ class Settings(PoolSettings):
     seed: Annotated[
         Whole, Flag("N", "the same seed gives the same result", also_for=("estimate",))
     ] = 0
+    batch: Annotated[
+        Annotated[Count, Field(le=100_000)] | None,
+        Flag("N", "ask for this many episodes at a time", also_for=("campaign",)),
+    ] = None
     keep: Annotated[
         _Few | None,
         Flag(

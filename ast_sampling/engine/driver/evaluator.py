@@ -97,6 +97,7 @@ class Evaluator:
     Attributes:
         space: The problem's inputs.
         tally: The totals so far.
+        batch: How many episodes the user wants asked for at a time, if they have said.
         undisturbed: The result of the undisturbed episode. A law with no mode has none.
     """
 
@@ -106,13 +107,14 @@ class Evaluator:
         budget: Budget,
         *,
         seed: int = 0,
+        batch: int | None = None,
         terms: BatchSettings | None = None,
         ledger: Ledger | None = None,
         undisturbed: Episodes | None = None,
         guidance: Guidance | None = None,
     ) -> None:
         self.dispatcher, self.space, self.guidance = dispatcher, dispatcher.space, guidance
-        self.settings = terms or BatchSettings()
+        self.settings, self.batch = terms or BatchSettings(), batch
         self._seed, self._ledger, self._scope = seed, ledger or Ledger(), _Scope(budget)
         self.tally = self._ledger.tally
         self._observed_sizes = {"open": 0}
@@ -334,6 +336,7 @@ def open_evaluator(
     budget: Budget | None = None,
     *,
     seed: int = 0,
+    batch: int | None = None,
     ledger: Ledger | None = None,
     log_root: Path | None = None,
     undisturbed: Episodes | None = None,
@@ -354,6 +357,7 @@ def open_evaluator(
             dispatcher,
             budget or Budget(),
             seed=seed,
+            batch=batch,
             terms=BatchSettings(log_root=log_root),
             ledger=ledger,
             undisturbed=undisturbed,
