@@ -153,6 +153,10 @@ class GymnasiumSystem(Adapter):
         adapter.match_channels("channels", self._channels, action)
         adapter.match_channels("initial_state", self._initial, initial_state)
 
+    @property
+    def has_own_failure(self) -> bool:
+        return type(self) is not GymnasiumSystem or (self.failure, self.distance) != (None, None)
+
     def describe_signals(self) -> Signals:
         # A wrong address is refused here, before any search.
         env = self._env

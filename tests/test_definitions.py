@@ -8,7 +8,7 @@ from helpers import write, write_problem
 from signal_toys import FORMS, BySteps, positions, sample
 from toys import walk
 
-from ast_sampling import InputError, resume, search
+from ast_sampling import InputError, campaign, resume, search
 from ast_sampling.report.provenance import requirement_facts
 
 # Out of order, and `high` hides a signal.
@@ -84,3 +84,13 @@ def test_those_of_a_problem_file_reach_the_workers_and_count_for_resuming(tmp_pa
     write(file, text.replace("top = 3", "top = 4"))
     with pytest.raises(InputError, match=r"definitions\.top was 3\.0 and is now 4\.0"):
         resume("run", budget=4000, workers=0)
+
+
+def test_a_campaign_varies_one_and_keeps_the_others():
+    limits = {"top": 3, "bottom": -1000}
+    problem = walk(
+        BySteps(1000), definitions=limits, requirements="G(min(top - x, x - bottom, 1) > 0)"
+    )
+    plan = {"problems": {"walk": problem}, "grid": {"definitions.top": [3, 1000]}, "workers": 0}
+    jobs = campaign(plan | {"episodes": 30, "solvers": ["random"]}, out="jobs").jobs
+    assert [job.verdict for job in jobs] == ["failed", "passed"]

@@ -92,3 +92,12 @@ def test_an_internal_error_is_not_taken_for_a_failure(tmp_path):
     problem = write_problem(tmp_path, body)
     done = cli("run", problem, "--episodes", "5", "--workers", "0", cwd=tmp_path, status=3)
     assert "TypeError" in done.stderr
+
+
+@pytest.mark.parametrize("change", [{"requirements": "always(trace < 1000)"}, {"horizon": 1}])
+def test_a_test_that_was_removed_is_no_gain(change):
+    strict = SAFE.replace(requirements={"near": "always(trace < 8)"})
+    old, new = (
+        search(it, "random", episodes=60, workers=0) for it in (strict, strict.replace(**change))
+    )
+    assert (old.verdict, new.verdict, compare(old, new).exit_status) == ("failed", "passed", 3)

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import os
+import shutil
 import socket
 import sys
 import types
@@ -121,6 +122,12 @@ EDITS = {
     "ctl.py": ("ctl = importlib.import_module('ctl')", "limit = ctl.L"),
     "pkg/__init__.py": ("import pkg.sub", "limit = pkg.L"),
     "limit.txt": ("", "limit = float((here / 'limit.txt').read_text()[2:])"),
+    "cached.txt": (
+        "import functools; load = functools.cache(lambda name: (here / name).read_text()); "
+        "load('cached.txt')",
+        "limit = float(load('cached.txt')[2:])",
+    ),
+    "both.txt": ("", "limit = float(open(here / 'both.txt', 'r+').read()[2:])"),
     "p.toml": ("", "limit = self.table['a']['b']['c']['d']['e']['L']"),
 }
 
@@ -138,6 +145,38 @@ def test_a_campaign_sees_an_edit_to_whatever_the_workers_loaded(file, tmp_path):
         deep = PROBLEM.format(f"table.a.b.c.d.e.L = {limit}")
         write(tmp_path / file, deep if file == "p.toml" else f"L={limit}")
         cli("campaign", "c.toml", "--out", "jobs", cwd=tmp_path, status=status)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "limit = 0.5 if list(here.glob('maps/*.txt')) else 2",
+        "limit = 0.5 if configparser.ConfigParser().read(here / 'maps/new.txt') else 2",
+    ],
+)
+def test_a_campaign_sees_a_file_appear(reading, tmp_path):
+    write(tmp_path / "sim.py", SIMULATOR.format("import configparser", reading))
+    write(tmp_path / "p.toml", PROBLEM.format(""))
+    write(tmp_path / "maps/readme", "")
+    write(tmp_path / "c.toml", 'problems = ["p.toml"]\nepisodes = 20\nsolvers = ["random"]')
+    for _ in range(2):
+        assert "reused" not in cli("campaign", "c.toml", "--out", "jobs", cwd=tmp_path).stderr
+    write(tmp_path / "maps/new.txt", "")
+    cli("campaign", "c.toml", "--out", "jobs", cwd=tmp_path, status=1)
+
+
+@pytest.mark.slow
+def test_a_copied_project_resumes_with_its_own_files_and_a_gate_minds_its_data(tmp_path):
+    project = tmp_path / "project"
+    write(project / "sim.py", SIMULATOR.format(*EDITS["limit.txt"]))
+    write(project / "p.toml", PROBLEM.format(""))
+    write(project / "limit.txt", "L=2")
+    cli("run", "p.toml", "--episodes", "20", "--out", "run", cwd=project)
+    write(shutil.copytree(project, copy := tmp_path / "copy") / "limit.txt", "L=0.5")
+    gate = ["resume", "run", "--episodes", "40", "--fail-if-found"]
+    assert "limit.txt has changed" in cli(*gate, cwd=copy, status=2).stderr
+    assert not cli(*gate, cwd=project).stderr
 
 
 # A recipe is plain JSON, from which any process builds the same nested argument.
@@ -218,4 +257,4 @@ def test_any_leaf_changes_the_identity_and_another_process_does_not(tmp_path):
     recipes = json.dumps([recipe for recipe, _ in seen])
     done = run([sys.executable, "-c", ELSEWHERE], tmp_path, input=recipes, env=environment)
     for (recipe, here), there in zip(seen, json.loads(done.stdout), strict=True):
-        assert changes_since(json.loads(json.dumps(here)), {}, there) == ([], []), recipe
+        assert changes_since(json.loads(json.dumps(here)), {}, there) == ([], [], []), recipe

@@ -11,7 +11,7 @@ from toys import Walk, walk
 from ast_sampling import campaign, search
 
 PLANT = """
-    import argparse, dataclasses, enum, functools, os, threading
+    import argparse, contextvars, dataclasses, enum, functools, os, threading
     import numpy as np
     from ast_sampling import ASTSimulator
 
@@ -41,10 +41,29 @@ PLANT = """
     def default(wall=1000.0):
         return wall
 
+    @functools.lru_cache
+    def loaded():
+        return {"wall": 1000.0}
+
+    @functools.singledispatch
+    def by_type(value):
+        return 1000.0
+
+    class Surface(enum.Enum):
+        DRY = 1000.0
+        def __init__(self, wall):
+            self.wall = wall
+
+    CONTEXT = contextvars.ContextVar("wall", default=1000.0)
+    LOCAL, FAULT = threading.local(), threading.Event()
+
     class Cart(ASTSimulator):
         def simulate(self, actions, s_0):
             import late
             at = min(
+                loaded()["wall"], by_type(1), Surface.DRY.wall, CONTEXT.get(),
+                getattr(LOCAL, "wall", 1000), 4 if FAULT.is_set() else 1000,
+                *(each.WALL for each in Road.__subclasses__()),
                 ARGS.wall, WALL, ALIAS[0], MAP.min(), CONFIG.wall, Road().wall(), wall(), default(),
                 late.WALL, float(os.environ.get("WALL", 1000)), *(each() for each in HOOKS),
             )
@@ -56,7 +75,8 @@ PLANT = """
             return {"distance": self.distance}
 """
 SCRIPT = """
-import os, sys, plant, late
+import functools, os, sys, plant, late
+from unittest import mock
 from ast_sampling import *
 {}
 problem = Problem(plant.Cart(), Gaussian(1.0), horizon=10)
@@ -74,9 +94,21 @@ SETTINGS = {
     "default": "plant.default.__defaults__ = (4,)",
     "registry": "plant.HOOKS.append(lambda: 4)",
     "late import": "late.WALL = 4",
+    "cached loader": "plant.loaded()['wall'] = 4",
+    "script's cache": "plant.wall = functools.cache(lambda: 4)",
+    "dispatcher": "plant.by_type.register(int, lambda _: 4)",
+    "enum": "plant.Surface.DRY.wall = 4",
+    "context": "plant.CONTEXT.set(4)",
+    "thread": "plant.LOCAL.wall = 4",
+    "event": "plant.FAULT.set()",
+    "subclass": "class Narrow(plant.Road): WALL = 4",
+    "stub": "sys.modules['late'] = type(sys)('late'); sys.modules['late'].WALL = 4",
+    "mock": "mock.patch('plant.wall', return_value=4).start()",
+    "autospec": "mock.patch('plant.Road.wall', autospec=True, return_value=4).start()",
+    "wrapper": "plant.wall = functools.wraps(far := plant.wall)(lambda: far() / 250)",
     "environment": "os.environ['WALL'] = '4'",
 }
-QUICK = ("global", "beside a lock", "method", "late import")
+QUICK = ("global", "beside a lock", "cached loader")
 SURPRISE = 4**2 / (2 * 10)  # ten equal pushes to a wall at 4
 
 
@@ -147,7 +179,11 @@ COMMANDS = """
     compiled.library.set(4)
     problem = Problem(compiled.Cart(), Gaussian(1.0), horizon=10)
     said = {"check": str(check(problem))}
-    for command in (search, estimate, assert_no_failure):
+
+    def in_a_campaign(problem, **options):
+        return campaign({"problems": {"cart": problem}} | options, out="jobs")
+
+    for command in (search, estimate, assert_no_failure, in_a_campaign):
         try:
             said[command.__name__] = str(command(problem, episodes=40))
         except InputError as error:

@@ -90,3 +90,18 @@ def test_a_replay_that_errs_says_so():
     assert not result.best.verified
     assert "Its replay ended in an error: ConnectionError: lost the server" in str(result)
     assert "noisy" not in str(result)
+
+
+class Wearing(ASTSimulator):
+    """It shows nothing but its verdict, and a fresh one cannot fail."""
+
+    def simulate(self, actions, s_0):
+        TOTAL[0] += 1
+        return (0 if actions[0, 0] > 20 / TOTAL[0] + 0.5 else -1), None
+
+
+def test_with_no_workers_a_leak_that_only_failures_show_verifies_none():
+    result = search(walk(Wearing()), "random", episodes=200, workers=0)
+    assert result.failures
+    assert not any(each.verified for each in result.best_failures)
+    assert "does not repeat" in str(result)

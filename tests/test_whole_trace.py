@@ -13,8 +13,10 @@ from ast_sampling import (
     ASTError,
     ASTReward,
     ASTSimulator,
+    BatchSampler,
     Gaussian,
     Problem,
+    Signals,
     SimulatorError,
     export,
     search,
@@ -129,3 +131,35 @@ def test_a_signal_of_any_other_length_is_refused_only_when_it_is_read(reader):
     with pytest.raises(SimulatorError, match="the signal 'x' has 8 rows for 5 steps"):
         search_reading("x")
     assert search_reading("y").errors == 0
+
+
+class TwoRates(ASTSimulator):
+    """`fast` peaks in the middle of each step, and `slow` counts the steps."""
+
+    def describe_signals(self):
+        return Signals(1.0, {"fast": "", "slow": ""}, rows_per_step=2)
+
+    def simulate(self, actions, s_0):
+        return -1, {"fast": np.tile([9.0, 0.0], HORIZON), "slow": np.arange(1.0, HORIZON + 1)}
+
+    def reset(self, s_0):
+        self._slow = 0.0
+
+    def closed_loop_step(self, action):
+        self._slow += 1
+
+    def get_reward_info(self):
+        return {"fast": [9.0, 0.0], "slow": self._slow} if hasattr(self, "_slow") else {}
+
+
+@pytest.mark.parametrize("route", ["episode", "stepwise"])
+def test_each_formula_has_the_rate_of_its_signals_and_may_not_mix_two(route):
+    def path(*requirements):
+        problem = Problem(TwoRates(), Gaussian(1.0), HORIZON, requirements=requirements)
+        with BatchSampler(problem, route=route, workers=0) as sampler:
+            return sampler._collect(sampler._draw(1, 0))[0]
+
+    assert path("always[0, 2.5](slow < 3)", "always[1, 1](fast < 1)")["failure_index"] == -1
+    assert path("always[0, 3](slow < 3)", "always[3.5, 3.5](fast < 1)")["failure_index"] == 2
+    assert path("always[0, 2](slow < 3)", "always[3.5, 3.5](fast < 1)")["failure_index"] == 3
+    assert "Log both at the same rate" in path("always(fast < slow + 9)")["error"].message

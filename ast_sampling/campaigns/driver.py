@@ -9,8 +9,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..core.arrays import Tree
-from ..core.errors import InputError
+from ..core.errors import ASTError, InputError
+from ..core.problem import Problem
+from ..engine.driver.evaluator import open_evaluator
+from ..engine.driver.script_check import AnotherSystem, refuse_another_system
 from ..engine.driver.tally import Progress, Tally
+from ..engine.worker.state import Setup
+from ..inventory.origins import is_users_module
+from ..inventory.reach import reach_of
 from ..problems.changes import changes_since
 from ..problems.references import forget_edited_modules
 from ..results.folders import full_path, lock_folder, writing
@@ -56,6 +62,9 @@ def run_campaign(
             tally = Tally()
             tasks = [task for _, task in jobs if task and not _is_done(task, tally)]
             done = len(jobs) - len(tasks)
+            for name in {entries[task.folder]["problem"] for task in tasks}:
+                if isinstance(problem := plan.problems[name], Problem) and plan.settings.workers:
+                    _refuse_other_workers(problem, plan)
             for ended in Schedule(runners, tasks, plan.settings.workers).run():
                 for task, fault in ended:
                     entries[task.folder]["fault"] = fault and fault_in_words(fault)
@@ -95,6 +104,20 @@ def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
         draft = folder / f"{MANIFEST}.new"
         draft.write_text(json.dumps(manifest, indent=1))
         draft.replace(folder / MANIFEST)
+
+
+def _refuse_other_workers(problem: Problem, plan: Plan) -> None:
+    """A job's own check forks its runner, which has no more of this process than a worker has."""
+    if not any(map(is_users_module, reach_of(problem).modules)):
+        return
+    one = plan.settings.model_copy(update={"workers": 1})
+    try:
+        with open_evaluator(Setup(problem), one) as evaluate:
+            refuse_another_system(evaluate)
+    except AnotherSystem:
+        raise
+    except ASTError:  # its jobs will meet this too, and report it
+        return
 
 
 def _set_aside_stale_runs(jobs: list[tuple[Tree, PendingJob]]) -> None:

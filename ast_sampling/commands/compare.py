@@ -25,6 +25,7 @@ from ..results.verdict import (
     failure_in_words,
     judge,
     likeliest_failure,
+    untested_by,
 )
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
@@ -170,6 +171,8 @@ def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> D
         _refuse_other_measures(name, old.runs[0], new.runs[0])
         then, now = old.runs[0], new.runs[0]
         changes = differences(then.problem, now.problem, then.loaded, now.loaded)
+        scope = now.problem["horizon"], now.problem.get("requirements", {})
+        new.doubts += untested_by([before] if before else [], *scope)
     notes = [
         f"{when} {failure_in_words(failure) if failure else 'no failure found'}."
         for when, failure in (("Before:", before), ("Now:   ", after))

@@ -135,8 +135,7 @@ class _Estimating(Work[Estimate]):
         trials = Trials(evaluate, np.random.Generator(np.random.SFC64(seed)))
         search = partial(_find_modes, problem, evaluate, self._hints, seed)
         answer = estimate_by(self._method, trials, search)
-        normals = solver_rng(seed, 0).standard_normal((1, problem.space.size))
-        refuse_another_system(evaluate, Inputs(*problem.space.from_normal(normals)))
+        refuse_another_system(evaluate)
         if self._hints is not None and evaluate.undisturbed is None:  # no modes were looked for
             warn_no_effect("the earlier run", f"on {answer.method}, the method that auto chose")
 

@@ -23,7 +23,7 @@ from ..results.folders import full_path
 from ..results.result import open_run
 from ..results.run_data import counted, violated_in
 from ..results.store import strict
-from ..results.verdict import Outcome, exit_status_of
+from ..results.verdict import Outcome, exit_status_of, untested_by
 from ..runs.hints import carry_over, left_out
 from ..runs.scenario import Scenario, stored_reference
 from ..runs.suite import read_suite
@@ -219,8 +219,4 @@ def _doubts(
     yield from left_out(stored.laws, problem.space)
     if stored.time_step is not None and time_step != stored.time_step:
         yield f"the time step was {stored.time_step} and is now {time_step}"
-    if problem.horizon < max(len(each.actions) for each in episodes):
-        yield f"the horizon of {problem.horizon} cuts failures short"
-    broken = {name for each in episodes for name in getattr(each, "violated", ())}
-    for name in sorted(broken - problem.requirements.keys()):
-        yield f"the requirement {name!r}, which was broken, is gone"
+    yield from untested_by(episodes, problem.horizon, problem.requirements)

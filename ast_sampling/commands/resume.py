@@ -57,9 +57,12 @@ def resume(
                 "search to resume. To search on from its failures, use run --from"
             )
         settings = Settings.changed(stored.settings, changes)
-        same, reference = locate_unchanged(stored, problem, settings.import_timeout, _REFUSAL)
+        same, reference = locate_unchanged(
+            stored, problem, settings.import_timeout, _REFUSAL, settings.fail_if_found
+        )
         _refuse_a_smaller_budget(before, settings, stored)
-        described = stored.problem | {"reference": reference or stored.problem["reference"]}
+        moved = {"reference": reference, "run_folder": str(store.folder)} if reference else {}
+        described = stored.problem | moved
         store.write({"run": {"settings": settings.model_dump(), "problem": described}})
         run = Run(store, settings, on_progress)
         for name in ("time_limit", "history_mb", "timeout") if is_over(run) else ():

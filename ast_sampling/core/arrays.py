@@ -48,12 +48,17 @@ def as_tree(mapping: Mapping[Any, Any]) -> Tree:
     return tree
 
 
+_SECOND = np.timedelta64(1, "s")
+
+
 def named_columns(value: Any) -> Mapping[Any, Any] | None:
     """A mapping as it is, and a record array or a DataFrame as one. None for anything else."""
     if isinstance(value, np.ndarray | np.void):
         return value.dtype.names and {name: value[name] for name in value.dtype.names}  # type: ignore[return-value]
     if isinstance(value, Mapping):
         return value
+    if hasattr(type(value), "to_frame") and getattr(value, "name", None):  # a named Series
+        value = value.to_frame().assign(trace=value)
     if not hasattr(type(value), "columns"):
         return None
     if any(getattr(getattr(value, "index", None), "names", ())):  # pandas's, such as the time
@@ -64,6 +69,7 @@ def named_columns(value: Any) -> Mapping[Any, Any] | None:
     if len(set(names)) < len(names):
         raise InvalidResult(f"the trace has two columns of one name, among {names!r:.200}")
     columns = {name: np.asarray(value[name]) for name in names}
+    columns |= {name: each / _SECOND for name, each in columns.items() if each.dtype.kind == "m"}
     return {
         ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else name:
         column.tolist() if column.dtype.hasobject else column

@@ -111,6 +111,8 @@ def split_rows(tree: Tree, split: Callable[[str, Any], tuple[Any, Array | None]]
         every = {name: all_ for name, (_, all_) in pairs.items() if all_ is not None and len(all_)}
         return {name: one for name, (one, _) in pairs.items()}, every
 
+    if EVERY_ROW in tree:
+        raise InvalidResult(f"a signal cannot be called {EVERY_ROW}, which holds a step's rows")
     steps, every = both(tree, "")
     return steps | {EVERY_ROW: every} if every else steps
 

@@ -138,12 +138,3 @@ def flat_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, A
 def finer_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, Array]:
     """Those that have several rows a step, with one more axis for the rows."""
     return flat_signals(trace.get(EVERY_ROW, {}), leading_axes + 1)
-
-
-def at_every_row(steps: Array, every: Array | None, rows_per_step: int) -> Array:
-    """(..., steps * rows_per_step). A signal with fewer rows holds each until its own time."""
-    if rows_per_step == 1:
-        return steps
-    rows = steps[..., None] if every is None else np.where(every == every, every, steps[..., None])
-    own = -(-np.arange(1, rows_per_step + 1) * rows.shape[-1] // rows_per_step) - 1
-    return rows[..., own].reshape(*steps.shape[:-1], -1)

@@ -101,6 +101,11 @@ class ASTSimulator:
         """A picture of the running episode, as an array of (height, width, 3) bytes."""
         raise NotImplementedError(f"{type(self).__name__} does not define render")
 
+    @property
+    def has_own_failure(self) -> bool:
+        """False if only a requirement can make it fail. A gate with none then has no verdict."""
+        return True
+
     def get_parameters(self) -> Mapping[str, Any]:
         """The settings that make this simulator what it is.
 

@@ -4,15 +4,20 @@ import contextlib
 import hashlib
 import os
 import sys
+import traceback
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .fingerprint import digest
+from .origins import is_users_module
 
-_WRITES = os.O_WRONLY | os.O_RDWR
-_EVENTS = frozenset(["open", "ctypes.dlopen", "tempfile.mkdtemp", "tempfile.mkstemp"])
+_WRITES = os.O_WRONLY | os.O_APPEND | os.O_TRUNC
+_LISTINGS = ("os.listdir", "os.scandir")
+_EVENTS = frozenset(
+    ["open", "ctypes.dlopen", "sqlite3.connect", "tempfile.mkdtemp", "tempfile.mkstemp", *_LISTINGS]
+)
 _MOST_FILES, _MOST_SCRATCH = 20_000, 1000
 
 
@@ -52,12 +57,14 @@ class FileLog:
     """Hears of what Python opens, however the code asks for it.
 
     Attributes:
-        read: The files that were opened to be read, or loaded as shared libraries, in order.
+        read: The files that were opened to be read or loaded, and the folders that were listed.
+        at_import: The same for each of the user's modules, while it was imported.
         scratch: The temporary files and folders that this process has made.
     """
 
     def __init__(self) -> None:
         self.read: dict[str, None] = {}
+        self.at_import: dict[str, set[str]] = {}
         self.scratch: list[str] = []
         self._is_listening = False
 
@@ -80,7 +87,21 @@ class FileLog:
             if event.startswith("tempfile"):
                 self.scratch[_MOST_SCRATCH:] = [path]
             elif event != "open" or not arguments[2] & _WRITES:
-                self.read[path] = None
+                self._note(path, event in _LISTINGS)
+
+    def _note(self, path: str, is_listing: bool) -> None:
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(2))]
+        # To find a module or a package's metadata, Python lists the folders that hold the runs too.
+        if is_listing and (path in sys.path or "importlib" in frames[0].f_code.co_filename):
+            return
+        self.read[path] = None
+        importing = (each.f_globals for each in frames if each.f_code.co_name == "<module>")
+        module = next(importing, {}).get("__name__", "__main__")
+        if module != "__main__" and is_users_module(module) and not path.endswith((".py", ".pyc")):
+            self.at_import.setdefault(module, set()).add(path)
+
+    def is_scratch(self, file: str) -> bool:
+        return any(map(file.startswith, self.scratch))
 
     def take(self) -> list[str]:
         """What was read since the last call."""

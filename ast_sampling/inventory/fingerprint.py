@@ -20,6 +20,8 @@ import numpy as np
 
 from ..core.disturbances.base import Disturbance
 from ..core.problem import Problem
+from ..core.simulator import ASTSimulator, defines
+from .holders import mock_settings
 from .origins import is_users_module
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -64,7 +66,8 @@ class Fingerprints:
 
     Args:
         rename: Rewrites each text and path first, for paths that differ between machines.
-        reads_generators: Whether the state of a random generator counts.
+        of_arguments: Whether the state of a random generator counts, and a simulator is what its
+            own `get_parameters` says.
 
     Attributes:
         definitions: The functions, classes and modules that it has met.
@@ -72,8 +75,8 @@ class Fingerprints:
         generators, problems: Those that it has met.
     """
 
-    def __init__(self, rename: Callable[[str], str] = str, reads_generators: bool = False) -> None:
-        self._rename, self._reads_generators = rename, reads_generators
+    def __init__(self, rename: Callable[[str], str] = str, of_arguments: bool = False) -> None:
+        self._rename, self._of_arguments = rename, of_arguments
         self.definitions: dict[int, Any] = {}
         self.words: set[str] = set()
         self.generators: list[Any] = []
@@ -143,10 +146,12 @@ class Fingerprints:
         if issubclass(kind, FunctionType | type | ModuleType):
             self.definitions[id(value)] = value
             return _definition_parts(value)
+        if self._of_arguments and _names_its_parameters(value):
+            return "simulator", [kind, dict(value.get_parameters())]
         if issubclass(kind, GENERATORS):
             self.generators.append(value)
             # SciPy's laws hold NumPy's global one, which starts anywhere.
-            if not self._reads_generators or value is np.random.mtrand._rand:
+            if not self._of_arguments or value is np.random.mtrand._rand:
                 return "generator", ()
         try:
             return _object_parts(value)
@@ -154,6 +159,10 @@ class Fingerprints:
             raise
         except Exception:  # an object may do anything when it is asked
             return f"?{_name(kind)}", [kind, attributes_of(value)]
+
+
+def _names_its_parameters(value: Any) -> bool:
+    return issubclass(type(value), ASTSimulator) and defines(value, "get_parameters")
 
 
 def _array_parts(array: np.ndarray[Any, Any]) -> Parts:
@@ -194,6 +203,8 @@ def _object_parts(value: Any) -> Parts:
     package = str(kind.__module__).partition(".")[0]
     if kind is CodeType:
         return f"code {value.co_code.hex()} {value.co_names}", value.co_consts
+    if (settings := mock_settings(value)) is not None:
+        return "mock", [settings]
     if kind is CellType:
         with suppress(ValueError):
             return "cell", [value.cell_contents]

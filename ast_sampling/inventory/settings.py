@@ -6,6 +6,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 from .fingerprint import Fingerprints, Print, TooLarge, members_of
+from .holders import ABSENT, CONTENT, holder_of
 from .origins import is_tracked, is_users_module
 
 Place: TypeAlias = tuple[str, ...]
@@ -53,11 +54,13 @@ def places_in(
 def _within(home: str, place: Place, value: Any) -> Iterator[tuple[Place, Any]]:
     if not (issubclass(type(value), type) and _is_defined_at(home, place, value)):
         yield place, value
-    elif issubclass(value, enum.Enum):
-        yield from (((*place, name), each) for name, each in value.__members__.items())
     else:
-        for name, member in members_of(value).items():
+        members = value.__members__ if issubclass(value, enum.Enum) else members_of(value)
+        for name, member in members.items():
             yield from _within(home, (*place, name), member)
+    holder = is_users_module(home) and holder_of(value)
+    if holder and (content := holder.read(value)) is not ABSENT:
+        yield (*place, CONTENT), content
 
 
 def _is_defined_at(home: str, place: Place, definition: Any) -> bool:

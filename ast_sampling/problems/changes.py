@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.arrays import Tree
+from .identity import PROBLEM_FILE
 from .loaded import changed_files, changed_modules
 
 _FORMULAS = ("requirements", "validity")
@@ -19,10 +20,12 @@ class Changes(NamedTuple):
     Attributes:
         certain: These make it another system.
         possible: These may, or there is no telling.
+        files: Those of `possible` that are about data files.
     """
 
     certain: list[str]
     possible: list[str]
+    files: list[str]
 
 
 def changes_since(
@@ -30,7 +33,7 @@ def changes_since(
 ) -> Changes:
     """`old` and `new` are descriptions, and `loaded` is what the old run's workers loaded."""
     move = old.get("folder", ""), new.get("folder", "")
-    certain, possible = _described(old, new), []
+    certain, possible, files = _described(old, new), list[str](), list[str]()
     edited = changed_modules(loaded, sys.path if import_path is None else import_path, move)
     for name in edited:
         if not any(Path(loaded["modules"][name][0]).name in line for line in certain):
@@ -38,7 +41,7 @@ def changes_since(
     for file in changed_files(loaded, move):
         is_code = file.endswith((".py", ".so", ".dll", ".dylib"))
         if not any(Path(file).name in line for line in certain):
-            (certain if is_code else possible).append(f"the file {file} has changed")
+            (certain if is_code else files).append(f"the file {file} has changed")
     for name, is_firm in _in_the_identity(old, new, loaded):
         is_told = any(line.startswith(name) for line in certain) or name.split(".")[0] in edited
         if not is_told:
@@ -46,7 +49,8 @@ def changes_since(
     if "identity" not in old and _INTERVAL.search(str([old.get(part) for part in _FORMULAS])):
         possible.append("release 0.1 read a formula's intervals in seconds one step late")
     unseen = new.get("identity", {}).get("unidentified", ())
-    return Changes(certain, possible + [f"{each}, cannot be identified" for each in unseen])
+    possible += [f"{each}, cannot be identified" for each in unseen]
+    return Changes(certain, files + possible, files)
 
 
 def differences(old: Tree, new: Tree, old_loaded: Tree, new_loaded: Tree) -> list[str]:
@@ -70,6 +74,8 @@ def _in_the_identity(old: Tree, new: Tree, loaded: Tree) -> Iterator[tuple[str, 
     after = _digests(loaded["afterwards"], loaded) if "afterwards" in loaded else before
     is_same_python = old["identity"]["python"] == new["identity"]["python"]
     for key in before | now:
+        if key[0] == PROBLEM_FILE and not (key in before and key in now):
+            continue  # it is named in another way, as a campaign's job is
         if now.get(key) not in (before.get(key), after.get(key, before.get(key))):
             is_steady = key in before and key in now and before[key] == after.get(key, before[key])
             yield key[0], key[1] and is_steady and is_same_python

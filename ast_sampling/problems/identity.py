@@ -17,6 +17,7 @@ from ..core.problem import Problem
 from ..core.reward import parts_of
 from ..core.simulator import ASTSimulator, defines
 from ..inventory.fingerprint import Fingerprints, Print, digest, home_of
+from ..inventory.holders import CONTENT
 from ..inventory.origins import is_users_module, tracked_modules
 from ..inventory.reach import Reach, reach_of
 from ..inventory.settings import Place, places_in, read_settings
@@ -24,8 +25,10 @@ from ..workers.importing import importer
 from .sources import outside_influences
 from .text_files import read_text
 
+PROBLEM_FILE = "the problem file"
 _NUMBER = re.compile(r"-?0x.*|-?[\d.]+(e.\d+)?|True|False")  # as a fingerprint
 _OF_A_MOMENT = re.compile(r"time|pid|start", re.IGNORECASE)
+_PREFIX = re.compile(r"[A-Za-z]\w+_")
 _OF_A_SHELL = ("_", "HOME", "OLDPWD", "PATH", "PWD", "PYTEST_CURRENT_TEST", "USER")
 
 
@@ -41,9 +44,11 @@ def identify(problem: Problem, reference: str | None = None) -> Tree:
     identity.add_arguments(problem)
     if reference is not None and reference.lower().endswith(".toml"):
         table = tomllib.loads(read_text(Path(reference)))
-        identity.add("the problem file", sorted((table | {"name": None}).items()))
-    for name in sorted(reach.names & os.environ.keys() - set(_OF_A_SHELL)):
-        identity.add(f"the environment variable {name}", os.environ[name], is_firm=False)
+        identity.add(PROBLEM_FILE, sorted((table | {"name": None}).items()))
+    prefixes = tuple(name.upper() for name in reach.names if _PREFIX.fullmatch(name))
+    for name in sorted(os.environ.keys() - set(_OF_A_SHELL)):
+        if name in reach.names or name.upper().startswith(prefixes):
+            identity.add(f"the environment variable {name}", os.environ[name], is_firm=False)
     own = sorted(filter(is_users_module, reach.modules))
     for module in own:
         identity.add_settings(module, reach)
@@ -61,7 +66,7 @@ class _Identity:
         self.firm: dict[str, str] = {}
         self.loose: dict[str, str] = {}
         self.unidentified: list[str] = []
-        self._arguments, self._state = Fingerprints(reads_generators=True), Fingerprints()
+        self._arguments, self._state = Fingerprints(of_arguments=True), Fingerprints()
 
     def add(self, name: str, value: Any, is_firm: bool = True, is_argument: bool = False) -> None:
         found = (self._arguments if is_argument else self._state)(value)
@@ -88,7 +93,7 @@ class _Identity:
                 self.add(f"{field}.{name}", value, is_given, is_given)
 
     def add_settings(self, module: str, reach: Reach) -> None:
-        unsteady, home = outside_influences(module), home_of(module)
+        unsteady, home = {CONTENT, *outside_influences(module)}, home_of(module)
         others = []
         for place, value in places_in(sys.modules[module]):
             if place[0] not in reach.globals_of(module):

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..core.arrays import Tree
 from ..core.problem import Problem
-from ..inventory.files import Load, file_digest, installed_digest
+from ..inventory.files import Load, file_digest, file_log, installed_digest
+from ..inventory.fingerprint import digest
 from ..inventory.origins import is_users, is_users_module, tracked_modules
 from ..inventory.reach import reach_of
 from .sources import source_digest
@@ -58,7 +59,8 @@ class Loaded:
     def _is_input(self, file: str) -> bool:
         path = Path(file)
         with contextlib.suppress(OSError):
-            is_old = path.is_file() and path.stat().st_mtime < self._started
+            # One that was looked for in vain may be there the next time.
+            is_old = not path.exists() or path.stat().st_mtime < self._started
             return is_old and is_users(path) and not file.startswith(_SYSTEM)
         return False
 
@@ -70,6 +72,8 @@ def _source_of(file: str) -> str:
 
 
 def _digest(file: Path) -> str:
+    if file.is_dir():
+        return digest(repr(sorted({each.name for each in file.iterdir()} - {"__pycache__"})))
     if not is_users(file):
         return installed_digest(file)
     return source_digest(file) if file.suffix == ".py" else file_digest(file)
@@ -81,8 +85,11 @@ def imported_already(problem: Problem, in_process: bool) -> Iterator[Load]:
     is_dynamic = not reach.names.isdisjoint(("import_module", "__import__", "modules"))
     for name, module in tracked_modules().items():
         may_be_used = in_process and (is_dynamic or not is_users_module(name))
-        if (name in reach.modules or may_be_used) and not name.startswith("ast_problem_"):
+        is_passing = name.startswith("ast_problem_") or file_log().is_scratch(str(module.__file__))
+        if (name in reach.modules or may_be_used) and not is_passing:
             yield Load(name, str(module.__file__))
+        if name in reach.modules:
+            yield from (Load(None, file) for file in sorted(file_log().at_import.get(name, ())))
 
 
 def changed_modules(record: Tree, import_path: Sequence[str], move: tuple[str, str]) -> list[str]:
@@ -111,4 +118,4 @@ def _find(name: str, import_path: Sequence[str]) -> Path | None:
 
 def _moved(file: str, old: str, new: str) -> Path:
     moved = Path(os.path.normpath(Path(new, os.path.relpath(file, old)))) if old and new else None
-    return moved if moved is not None and moved.is_file() else Path(file)
+    return moved if moved is not None and moved.exists() else Path(file)

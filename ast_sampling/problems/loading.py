@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from ..core.errors import ASTError, InputError
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
+from ..inventory.files import file_log
 from ..workers.processes import ProcessPool
 from .problem_file import read_problem_file
 from .references import existing_file, forget_edited_modules, resolve, user_code
@@ -49,7 +50,9 @@ def locate(
             ProcessPool(
                 partial(_try_loading, reference), 1, startup_timeout=startup_timeout
             ).close()
-        found = _load(reference, Path.cwd(), ())
+        with file_log().listening():
+            found = _load(reference, Path.cwd(), ())
+        file_log().take()
     else:
         raise InputError(f"problem must be a Problem or the name of one, not {problem!r:.80}")
     chosen = found.problem if reward is None else found.problem.replace(reward=reward)

@@ -99,6 +99,7 @@ def read_result(store: Store) -> Result:
         result = Result(
             **totals,
             irregularity=Irregularity(**irregularity) if irregularity else None,
+            can_fail=run.get("can_fail", True),
             loaded=run.get("loaded", {}),
             rows=run.get("rows", {}),
             best_failures=sorted(best, key=lambda failure: (not failure.verified, failure.rank)),

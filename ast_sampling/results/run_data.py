@@ -117,6 +117,7 @@ class RunData:
     undisturbed_trace: Tree
     folder: Path | None
     history_extent: Extent = field(default_factory=Extent)
+    can_fail: bool = True
     replays: int = 0
     irregularity: Irregularity | None = None
     loaded: Tree = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """The one verdict on a run: behind its exit status, summary and page, campaigns and comparisons."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Collection, Iterable, Iterator
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 from pydantic import Field
 
@@ -84,6 +84,9 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
         return Doubt(
             "unfinished", "No verdict yet: the run is not finished", "The run is not finished."
         )
+    if not run.can_fail:
+        reason = "Nothing says what a failure is. Give requirements, or a failure or a distance."
+        return Doubt("error", "No verdict: nothing can fail", reason)
     if run.ruled_out and run.ruled_out + run.errors + run.replays >= run.episodes:
         reason = "Every episode was ruled out, so nothing was tested."
         return Doubt("error", "No verdict: no valid episode was run", reason)
@@ -103,6 +106,17 @@ def _evidence_needed(run: RunData) -> int:
     tried = run.episodes - run.replays - run.problem["disturbance"]["has_mode"]
     fewest = ENOUGH_EPISODES if run.status == "time limit" else min(tried // 4, ENOUGH_EPISODES)
     return max(1, fewest, min(tried // 20, 5 * ENOUGH_EPISODES))
+
+
+def untested_by(
+    failures: Collection[Any], horizon: int, requirements: Collection[str]
+) -> Iterator[str]:
+    """How a changed problem could be rid of these failures although nothing was mended."""
+    if any(horizon < len(each.actions) for each in failures):
+        yield f"the horizon of {horizon} cuts failures short"
+    broken = {name for each in failures for name in getattr(each, "violated", ())}
+    for name in sorted(broken.difference(requirements)):
+        yield f"the requirement {name!r}, which was broken, is gone"
 
 
 def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:

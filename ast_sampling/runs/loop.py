@@ -21,7 +21,7 @@ from ..core.reward import guide_of
 from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.guidance import Guidance
 from ..engine.driver.tally import Progress, Tally
-from ..engine.worker.state import Setup
+from ..engine.worker.state import Setup, Worker
 from ..problems.identity import identify
 from ..problems.loaded import imported_already
 from ..problems.references import noting_imports
@@ -141,7 +141,9 @@ class Run:
             yield evaluate
 
     def begin(self, evaluate: Evaluator) -> None:
-        self.store.write({"run": {"signals": evaluate.dispatcher.signals().to_record()}})
+        signals = evaluate.dispatcher.signals().to_record()
+        can_fail = evaluate.dispatcher.pool.run_on_each(Worker.can_fail)[0]
+        self.store.write({"run": {"signals": signals, "can_fail": can_fail}})
         self.has_begun = True
 
     def checkpoint(self, evaluate: Evaluator, state: Tree, status: str = "unfinished") -> None:
@@ -180,7 +182,7 @@ def create_run(
     run: dict[int | str, Tree | None] = {
         "hints": hints,
         "settings": settings.model_dump(),
-        "problem": problem,
+        "problem": problem | {"run_folder": folder and str(folder)},
         "versions": versions(),
         "totals": totals(Tally(), "unfinished"),
         "checkpoint": (state or {}) | _checkpoint(Tally()),

@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 import os
+import re
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -57,7 +58,7 @@ class Scenario:
     def of_run(cls, run: Result) -> Self:
         if run.folder is not None and (run.folder / _RECORD).is_file():
             return cls.saved_in(run.folder)
-        return cls(run.problem["reference"], Path.cwd())
+        return cls(_reference_from_here(run), Path.cwd())
 
     @classmethod
     def saved_in(cls, run_folder: Path) -> Self:
@@ -151,16 +152,29 @@ def stored_reference(run: Result) -> str:
         )
     if run.folder is not None and (run.folder / _LOADER).is_file():  # wherever it has moved to
         return f"{run.folder / _LOADER}:problem"
-    return run.problem["reference"]
+    return _reference_from_here(run)
+
+
+def _reference_from_here(run: Result) -> Any:
+    """A run that was moved or copied together with its problem means the copy."""
+    reference, home = run.problem["reference"], run.problem.get("run_folder")
+    if reference is None or not _is_file(reference) or home is None or run.folder is None:
+        return reference
+    copied = os.path.normpath(run.folder / os.path.relpath(reference, home))
+    return copied if Path(re.sub(r"(?<=\.py):\w+$", "", copied)).is_file() else reference
 
 
 def locate_unchanged(
-    run: Result, problem: ProblemLike | None, import_timeout: float | None, refusal: str
+    run: Result,
+    problem: ProblemLike | None,
+    import_timeout: float | None,
+    refusal: str,
+    is_gate: bool = False,
 ) -> tuple[Problem, str | None]:
     """The run's problem and its reference now. `refusal` has `{}` for the list of changes."""
     found = locate(problem or stored_reference(run), import_timeout, run.settings["reward"])
-    certain, possible = changes_since(run.problem, run.loaded, describe(found))
-    if certain:
+    certain, possible, files = changes_since(run.problem, run.loaded, describe(found))
+    if certain := certain + files * is_gate:
         raise InputError(refusal.format("".join(f"\n  {line}" for line in certain) + "\n"))
     for line in possible:
         logger.warning("this may not be the system that the run began with: %s", line)

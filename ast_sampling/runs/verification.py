@@ -13,6 +13,7 @@ from ..engine.driver.script_check import AnotherSystem, refuse_another_system
 from ..engine.jobs import Fresh
 from ..policies.base import Inputs
 from ..results.run_data import Failure, Irregularity
+from ..workers.in_process import InProcessPool
 from .recorder import Recorder
 
 _EPISODES_A_CHECK, _CHECKS = 10, 2
@@ -134,6 +135,7 @@ class Verification:
                 found := _mismatches(_path_of(best), self._replays[best.episode][0])
             ):
                 self._note("unknown", found)
+            self._doubt_this_process(best)
         self._replay([each for each in self._failures if not self._replays[each.episode]], True)
         self._replay(self._failures * (self._repeats - 1), is_first=False)
         if self._recorder.irregularity and not self._evaluate.dispatcher.can_renew:
@@ -142,6 +144,18 @@ class Verification:
             error = next((path["error"].message for path in paths if path["error"]), None)
             recurrences = sum(path["outcome"] == "failed" for path in paths)
             self._recorder.archive.set_replays(episode, len(paths), recurrences, error)
+
+    def _doubt_this_process(self, best: Failure) -> None:
+        """With no workers, a simulator that is built anew still has what its module has kept."""
+        pool, used = self._evaluate.dispatcher.pool, self._replays[best.episode][0]
+        if self._recorder.irregularity or not (
+            isinstance(pool, InProcessPool) and pool.has_drifted
+        ):
+            return
+        fresh = self._evaluate.aside(self._inputs([_path_of(best)]), Fresh("process"))
+        if fresh is not None and not fresh["error"] and fresh["outcome"] != used["outcome"]:
+            self._note("unknown", mismatches(used, fresh))
+            self._replays[best.episode] = [fresh]
 
     def _replay(self, failures: list[Failure], is_first: bool) -> None:
         if not failures:

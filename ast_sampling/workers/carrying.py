@@ -6,7 +6,10 @@ from its own, so whatever an import has opened or started stays the worker's.
 
 import contextlib
 import dis
+import enum
+import itertools
 import os
+import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePath
@@ -18,13 +21,13 @@ import numpy as np
 from ..core.errors import InputError, headline
 from ..inventory.files import file_log
 from ..inventory.fingerprint import Fingerprints, Print, attributes_of, is_importable
+from ..inventory.holders import ABSENT, CONTENT, Cache, holder_of
 from ..inventory.origins import is_tracked, is_users_module
 from ..inventory.settings import Place, places_in, read_settings
 from .pickling import copy_cells, dumps, loads
 
 MAX_BYTES = 2**24
 _DEPTH = 4  # of the parts of a value that cannot be pickled whole
-_ABSENT: Any = object()
 _REFUSAL = (
     "{name} is not what a fresh import gives, and cannot be sent to a worker process ({why}). "
     "The workers would test another system. Give Problem a function that sets it and then builds "
@@ -97,6 +100,13 @@ def _is_its_own(module: ModuleType, place: Place, value: Any) -> bool:
     )
 
 
+def _is_carried_elsewhere(value: Any, slot: "_Slot") -> bool:
+    """Whether it is an imported function, whose own module gets its code and defaults."""
+    if type(value) is not FunctionType or not is_importable(value):
+        return False
+    return is_tracked(value.__module__) and slot.name != f"{value.__module__}.{value.__qualname__}"
+
+
 def _entries(value: Any) -> dict[Any, Any] | None:
     if type(value) is dict:
         return value if len(value) < 1000 and set(map(type, value)) <= {str, int} else None
@@ -105,17 +115,21 @@ def _entries(value: Any) -> dict[Any, Any] | None:
 
 
 class _Slot(NamedTuple):
-    """Where a value is held in this process: by a module, a class or a dictionary."""
+    """Where a value is held in this process: by a module, a class, a dictionary or a holder."""
 
     owner: Any
     key: Any
     name: str
 
     def get(self) -> Any:
-        return (self.owner if type(self.owner) is dict else vars(self.owner)).get(self.key, _ABSENT)
+        if self.key == CONTENT and (holder := holder_of(self.owner)):
+            return holder.read(self.owner)
+        return (self.owner if type(self.owner) is dict else vars(self.owner)).get(self.key, ABSENT)
 
     def set(self, value: Any) -> None:
-        if type(self.owner) is dict:
+        if self.key == CONTENT and (holder := holder_of(self.owner)):
+            holder.write(self.owner, value)
+        elif type(self.owner) is dict:
             self.owner[self.key] = value
         else:
             setattr(self.owner, self.key, value)
@@ -151,7 +165,7 @@ class Receiver:
                 self._take(module, slot, carried)
 
     def _agrees(self, slot: _Slot, carried: Carried, prints: Fingerprints) -> bool:
-        if (own := slot.get()) is _ABSENT or prints(own).digest != carried.print.digest:
+        if (own := slot.get()) is ABSENT or prints(own).digest != carried.print.digest:
             return False
         self._pair(own, carried)
         return True
@@ -161,15 +175,15 @@ class Receiver:
             self._claims.setdefault(id(own), carried.address)
 
     def _take(self, module: ModuleType, slot: _Slot, carried: Carried) -> None:
-        own, new, why = slot.get(), self._counterparts.get(carried.address, _ABSENT), ""
-        if new is not _ABSENT and self._print(new) == carried.print.digest:
+        own, new, why = slot.get(), self._counterparts.get(carried.address, ABSENT), ""
+        if new is not ABSENT and self._print(new) == carried.print.digest:
             return slot.set(new)
         if carried.pickled is None:
             return self._take_parts(module, slot, carried)
         try:
             new = loads(carried.pickled, self.root)
             if new is own and self._print(own) != carried.print.digest:
-                why = "it is pickled only as its name"
+                why = "" if _is_carried_elsewhere(own, slot) else "it is pickled only as its name"
             elif not _is_this_processes(own, new, is_users_module(module.__name__)):
                 is_free = self._claims.get(id(own), carried.address) == carried.address
                 slot.set(own if is_free and self._update(own, new) else new)
@@ -192,7 +206,7 @@ class Receiver:
                 inner = _Slot(entries, key, f"{slot.name}.{key}")
                 if not self._agrees(inner, part, Fingerprints(self._rename)):
                     self._take(module, inner, part)
-        elif not (_is_unset(own) and _is_set_on_first_use(module, slot.key)):
+        elif not (_is_unset(own) and _is_set_on_first_use(module, slot)):
             self._refuse(module, slot, carried.why_not)
 
     def _refuse(self, module: ModuleType, slot: _Slot, why: str) -> None:
@@ -211,7 +225,7 @@ class Receiver:
             return False
         if kind is dict or (_entries(own) is not None and _pickles_plainly(kind)):
             entries, given = (own, new) if kind is dict else (vars(own), vars(new))
-            merged = {key: self._merged(entries.get(key, _ABSENT), given[key]) for key in given}
+            merged = {key: self._merged(entries.get(key, ABSENT), given[key]) for key in given}
             entries.clear()
             entries.update(merged)
         elif kind is list:
@@ -228,15 +242,17 @@ class Receiver:
         return True
 
     def _merged(self, own: Any, new: Any) -> Any:
-        if own is _ABSENT:
+        if own is ABSENT:
             return new
         return own if _is_this_processes(own, new) or self._print(own) == self._print(new) else new
 
 
 def _slot(module: ModuleType, place: Place) -> _Slot | None:
     owner: Any = module
-    for name in place[:-1]:
-        if not isinstance(owner := vars(owner).get(name), type):
+    for name, inner in itertools.pairwise(place):
+        is_enum = isinstance(owner, enum.EnumType)
+        owner = (owner.__members__ if is_enum else vars(owner)).get(name)
+        if not (holder_of(owner) if inner == CONTENT else isinstance(owner, type)):
             return None
     return _Slot(owner, place[-1], ".".join([module.__name__, *place]))
 
@@ -274,7 +290,7 @@ def _is_this_processes(own: Any, new: Any, is_users: bool = True) -> bool:
     if type(own) is not type(new) or not isinstance(own, str | PurePath):
         return False
     own, new = str(own), str(new)
-    if len(own) == len(new) and any(map(own.startswith, file_log().scratch)):
+    if len(own) == len(new) and file_log().is_scratch(own):
         return True
     return not is_users and os.path.exists(own) and not os.path.exists(new)  # noqa: PTH110
 
@@ -282,20 +298,22 @@ def _is_this_processes(own: Any, new: Any, is_users: bool = True) -> bool:
 def _is_a_librarys_setting(module: ModuleType, slot: _Slot, carried: Carried) -> bool:
     """And not a note of what the library has done in the driver, which starts out empty."""
     own = slot.get()
-    if own is _ABSENT and slot.owner is module and carried.kind in ("module", "type", "function"):
+    if own is ABSENT and slot.owner is module and carried.kind in ("module", "type", "function"):
         return False  # a lazy import
     if not _is_unset(own):
         return True
-    return not (slot.key.startswith("_") or _is_set_on_first_use(module, slot.key))
+    return not (slot.key.startswith("_") or _is_set_on_first_use(module, slot))
 
 
 def _is_unset(value: Any) -> bool:
     empty = (type(None), bool, int, dict, list, set)
-    return value is _ABSENT or (isinstance(value, empty) and not value)
+    return value is ABSENT or (isinstance(value, empty) and not value)
 
 
-def _is_set_on_first_use(module: ModuleType, name: Any) -> bool:
+def _is_set_on_first_use(module: ModuleType, slot: _Slot) -> bool:
     """Whether a function both reads and assigns it, as in `if server is None: server = start()`."""
+    if (name := slot.key) == CONTENT:
+        return type(slot.owner) in (Cache, threading.local)
     for function in _functions_in(module):
         if name in function.__code__.co_names:
             steps = dis.get_instructions(function)

@@ -67,6 +67,15 @@ class InProcessPool(Pool):
         finally:
             Receiver().receive(latest)
 
+    @property
+    def has_drifted(self) -> bool:
+        """Whether episodes have changed the user's modules."""
+
+        def prints(modules: list[tuple[ModuleType, CarriedModule]]) -> list[Any]:
+            return [{at: each.print for at, each in its.settings.items()} for _, its in modules]
+
+        return prints(self._settings()) != prints(self._at_start)
+
     def _settings(self) -> list[tuple[ModuleType, CarriedModule]]:
         prints, reach = Fingerprints(), self._reach
         modules = {name: sys.modules[name] for name in reach.modules if is_users_module(name)}

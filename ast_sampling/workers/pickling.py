@@ -1,5 +1,6 @@
 """Pickles for a worker. What a script or a notebook defines goes by value, and the rest by name."""
 
+import functools
 import importlib
 import io
 import marshal
@@ -15,6 +16,7 @@ from typing import Any, ClassVar
 import cloudpickle
 
 from ..inventory.fingerprint import attributes_of, is_importable
+from ..inventory.holders import ABSENT, CACHES, Cache, mock_settings
 
 _FUNCTION_FIELDS = ("__defaults__", "__kwdefaults__", "__module__", "__qualname__", "__dict__")
 
@@ -30,12 +32,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         """cloudpickle gives a module's lambda a copy of its globals, which others do not see."""
+        if type(value) is FunctionType and mock_settings(vars(value).get("mock")) is not None:
+            return _calling, (vars(value)["mock"],)  # as `autospec` makes
         if type(value) is FunctionType and (value is self.replaced or not is_importable(value)):
             module = value.__globals__.get("__name__", "__main__")
             if module != "__main__" and attributes_of(sys.modules.get(module)) is value.__globals__:
                 fields = {name: getattr(value, name) for name in _FUNCTION_FIELDS}
                 arguments = value.__code__, module, value.__name__
                 return _function, arguments, (fields, value.__closure__), None, None, _fill
+            return self._dynamic_function_reduce(value)
+        if (settings := mock_settings(value)) is not None:
+            return _mock, (), settings, None, None, _configure
+        if type(value) is Cache and (value.__module__ == "__main__" or not is_importable(value)):
+            content = [each for each in [CACHES.read(value)] if each is not ABSENT]
+            return _cache, (value.__wrapped__, value.cache_parameters(), *content)
         return super().reducer_override(value)
 
 
@@ -47,6 +57,28 @@ class _Moving(_Pickler):
         if is_path and any(map(Path(value).is_relative_to, self.moving)):
             return os.fsencode(value), isinstance(value, Path)
         return None
+
+
+def _mock() -> Any:
+    from unittest.mock import MagicMock  # slow to import
+
+    return MagicMock()
+
+
+def _calling(mock: Any) -> Any:
+    return lambda *arguments, **named: mock(*arguments, **named)
+
+
+def _configure(mock: Any, settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        setattr(mock, name, value)
+
+
+def _cache(function: FunctionType, parameters: dict[str, Any], content: Any = ABSENT) -> Any:
+    cache = functools.lru_cache(**parameters)(function)
+    if content is not ABSENT:
+        CACHES.write(cache, content)
+    return cache
 
 
 def _function(code: CodeType, module: str, name: str) -> FunctionType:

@@ -174,6 +174,10 @@ class FMU(ASTSimulator):
         self._reading = session.act(inputs)
         return np.array(self._reading.signals, float)
 
+    @property
+    def has_own_failure(self) -> bool:
+        return type(self) is not FMU or bool(self._judges)
+
     def is_goal(self) -> bool:
         return self._reading.has_failed
 

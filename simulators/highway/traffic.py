@@ -103,7 +103,9 @@ def drive(vehicle: Any, start: Start, time: float, dt: float, errors: Mapping[st
         vehicle.target_lane_index = (*vehicle.lane_index[:2], start.to_lane)
     vehicle.act()
     hardest_braking = min(_HARDEST_BRAKING, vehicle.speed / dt)  # it never reverses
-    acceleration = vehicle.action["acceleration"] + errors["acceleration"]
+    # IDM divides by the speed that it wants, and so creeps when that is 0.
+    intended = vehicle.action["acceleration"] if vehicle.target_speed else -vehicle.speed / dt
+    acceleration = intended + errors["acceleration"]
     steering = vehicle.action["steering"] - errors["steering"]
     sharpest = math.atan2(_HARDEST_CORNERING * LENGTH, vehicle.speed**2)
     vehicle.action = {

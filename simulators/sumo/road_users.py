@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from ast_sampling import InputError
+
 from ..adapter import Channel
 from ..geometry import Box, Move, Point, turn_of
 from .network import Network, Track
@@ -25,6 +27,7 @@ _KINDS = {"bicycle": "bicycle", "pedestrian": "pedestrian"} | dict.fromkeys(
 )
 # Of SUMO's speed mode: the bit that keeps braking comfortable, and the mode with no checks.
 _COMFORTABLE, _UNCHECKED = 4, 32
+_SPEED_SLACK = 0.01  # m/s
 
 
 class _Place(NamedTuple):
@@ -143,7 +146,7 @@ class Vehicle(RoadUser):
 
     def __init__(self, sumo: Any, network: Network, identifier: str) -> None:
         super().__init__(sumo, network, identifier)
-        domain, self.is_controlled = self._domain, False
+        domain, self.is_controlled, self._commanded = self._domain, False, -1.0
         self.is_rounded = domain.getShapeClass(identifier).startswith("passenger")
         self._factor = domain.getSpeedFactor(identifier)
         self._mode = domain.getSpeedMode(identifier)
@@ -234,15 +237,26 @@ class Vehicle(RoadUser):
     def drive(self, acceleration: float | None, dt: float) -> None:
         """Accelerate whatever is in the way, or with None leave it to SUMO's driver."""
         self.is_controlled |= acceleration is not None
-        self._command(acceleration, _UNCHECKED, dt)
+        self._commanded = self._command(acceleration, _UNCHECKED, dt)
 
-    def _command(self, acceleration: float | None, mode: int, dt: float) -> None:
+    def refuse_help(self) -> None:
+        """SUMO brakes for a stop or a lane's end whatever it is told, which could hide a crash."""
+        if self.speed < self._commanded - _SPEED_SLACK:
+            raise InputError(
+                f"SUMO slowed {self.id} to {self.speed:.3g} m/s where the controller asked for "
+                f"{self._commanded:.3g}, as it does for a stop on its route or a lane's end. "
+                "Remove the stop, or have the controller return None there"
+            )
+
+    def _command(self, acceleration: float | None, mode: int, dt: float) -> float:
+        """Returns the speed that it has asked for, or -1 for none."""
         self._domain.setSpeedMode(self.id, self._mode if acceleration is None else mode)
-        if acceleration is None:
-            self._domain.setSpeed(self.id, -1)
-        else:
+        speed = -1.0
+        if acceleration is not None:
             possible = min(max(acceleration, self._limits[0]), self._limits[1])
-            self._domain.setSpeed(self.id, max(0.0, self.speed + possible * dt))
+            speed = max(0.0, self.speed + possible * dt)
+        self._domain.setSpeed(self.id, speed)
+        return speed
 
 
 def _left_of(track: Track, station: float, point: Point) -> float:

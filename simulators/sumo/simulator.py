@@ -151,7 +151,10 @@ class Sumo(Adapter):
             ego.drive(self._decide(), dt)
         self._history.append(values)
         self._sumo.simulationStep()
-        return self._measure()
+        observation = self._measure()
+        if isinstance(ego, Vehicle) and not (self._failed or self._ended):
+            ego.refuse_help()
+        return observation
 
     def _decide(self) -> float | None:
         acceleration = self._controller(dict(self._info))

@@ -1,5 +1,6 @@
 import sys
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -144,11 +145,9 @@ def test_failures_are_saved_at_once_and_verified_on_close(workers):
 
 def test_a_failure_that_does_not_recur_is_not_verified():
     class Once(StepWalk):
-        has_failed = False
-
         def is_goal(self):
-            fails = super().is_goal() and not self.has_failed
-            self.has_failed |= fails
+            if fails := super().is_goal() and not Path("has failed").exists():
+                Path("has failed").touch()
             return fails
 
     with ASTEnv(walk(Once())) as env:

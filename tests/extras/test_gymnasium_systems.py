@@ -241,3 +241,29 @@ def test_a_wrong_channel_in_a_file_is_bad_input(tmp_path):
     file = tmp_path / "case.toml"
     file.write_text(f"base = '{EXAMPLE}.toml'\nsimulator.channels = ['action', 'env.force']")
     assert "force_mag" in cli("run", file, cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("entry_point", ["Own", "CartPoleEnv"])
+def test_an_id_that_the_script_registers_reaches_the_workers(entry_point, tmp_path):
+    script = f"""if True:
+        import gymnasium
+        from gymnasium.envs.classic_control import CartPoleEnv
+        from ast_sampling import Gaussian, Problem, search
+        from ast_simulators import GymnasiumSystem
+
+        class Own(CartPoleEnv): pass
+        gymnasium.register("Own-v0", entry_point={entry_point})
+        system = GymnasiumSystem("Own-v0", lambda o: int(o[2] > 0), ["observation[2]"], failure="terminated")
+        problem = Problem(system, Gaussian(0.05), horizon=20)
+        print(*(search(problem, "random", episodes=20, workers=n).failures for n in (0, 1)))
+    """  # noqa: E501
+    alone, with_a_worker = run([sys.executable, "-c", script], tmp_path).stdout.split()
+    assert alone == with_a_worker != "0"
+
+
+def test_a_gate_on_signals_that_nothing_requires_has_no_verdict():
+    system = GymnasiumSystem("Pendulum-v1", damp, ["action"], signals={"spin": "observation[2]"})
+    problem = Problem(system, Gaussian(0.1), horizon=5)
+    assert search(problem, episodes=20, workers=0).verdict == "error"
+    required = problem.replace(requirements="always(spin < 99)")
+    assert search(required, episodes=20, workers=0).verdict == "passed"

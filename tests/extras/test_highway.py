@@ -324,3 +324,9 @@ def test_a_laws_names_choose_the_channels_and_a_wrong_order_is_refused():
         search(Problem(Highway(channels=[*law][::-1]), law, 5), workers=0)
     with pytest.raises(InputError, match="Did you mean 'slow_steering'"):
         search(Problem(Highway(), law | {"slow_stearing": 0.0}, 5), workers=0)
+
+
+def test_a_neighbour_with_no_speed_stands():
+    parked = {"parked": {"lane": 0, "x": 300, "speed": 0}}
+    simulator = Highway(neighbours=parked, channels=["parked_acceleration"])
+    assert set(held(simulator, 20, 0.0)[1]["parked_x"]) == {300}

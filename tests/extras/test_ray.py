@@ -10,7 +10,7 @@ import psutil
 import pytest
 from helpers import COMMAND, ROOT, cli, cli_json, findings, is_running, run, wait_for, write
 from pool_contract import PoolContract, add, build
-from toys import FaultyWalk, walk
+from toys import FaultyWalk, Walk, walk
 
 from ast_sampling import InputError, open_run, search
 from ast_sampling.workers.keeper import Limits
@@ -150,3 +150,10 @@ def test_a_wrong_address_is_refused_at_once(cluster, tmp_path):
 def test_the_example(cluster, tmp_path):
     done = run([sys.executable, ROOT / "examples/on_a_cluster.py", cluster], tmp_path)
     assert "Found a verified failure of" in done.stdout
+
+
+def test_a_tests_patch_reaches_the_cluster(cluster, monkeypatch):
+    simulate = Walk.simulate
+    monkeypatch.setattr(Walk, "simulate", lambda self, a, s_0: simulate(self, 2.5 * a, s_0))
+    best = search(walk(horizon=10), episodes=100, cluster=cluster).best
+    assert best.surprise == pytest.approx(4**2 / (2 * 10), rel=0.01)

@@ -274,3 +274,14 @@ def test_nobody_touches_in_the_configurations_that_sumo_ships(tmp_path):
         found = contacts(config, seconds[config.stem])
         assert found.vehicles > 40
         assert found.by_outlines == found.by_sumo == set()
+
+
+def test_sumo_does_not_brake_in_secret_for_a_controller(tmp_path):
+    build(tmp_path, {"we": ""})
+    ahead, stop = standing("other", "we", 150), '<stop lane="we_0" endPos="100" duration="99"/>'
+    config = configure(tmp_path, car("ego", "we", 10), ahead)
+    assert episode(config, 100, controller=lambda _: 0.0)[0] >= 0
+    config = configure(tmp_path, car("ego", "we", 10, inside=stop), ahead)
+    assert episode(config, 100, controller=lambda _: None)[0] == -1
+    with pytest.raises(InputError, match="SUMO slowed ego"):
+        episode(config, 100, controller=lambda _: 0.0)

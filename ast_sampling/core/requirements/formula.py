@@ -40,7 +40,7 @@ class Formula:
     ) -> None:
         syntax, clock = parse(text, definitions), Clock(time_step, rows_per_step)
         root, self._rows = translate(syntax, clock), horizon * rows_per_step
-        self._whole = Circuit(root)
+        self._whole, self.rows_per_step = Circuit(root), rows_per_step
         names = (each.name for each in inputs_first([syntax]) if isinstance(each, Signal))
         self.signals, nodes = list(dict.fromkeys(names)), self._whole.nodes
         self._minds_the_end = any(isinstance(each, Window) and each.is_strong for each in nodes)

@@ -8,7 +8,7 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,8 +25,9 @@ from ..simulated import Simulated
 from ..simulator import ASTSimulator, defines, routes_of
 from ..space import Space
 from ..stepwise import StepwiseEpisode
+from .formula import Formula
 from .operators import BARELY_BROKEN
-from .readings import lacks, signal_named, signals_by_rate
+from .readings import common_rate, lacks, signal_named, signals_by_rate
 from .rules import Definitions, Rules, Validity
 
 _NUMBERS = (float, int, np.number, np.bool_)
@@ -54,9 +55,8 @@ class Monitor:
         if not isinstance(signals, Signals):
             raise InputError(f"describe_signals must return Signals, not {signals!r:.80}")
         self._space, self._has_goal = space, defines(simulator, "is_goal")
-        rules = partial(Rules, requirements, validity, signals.time_step, space.horizon)
-        self._rules_at = cache(partial(rules, definitions=definitions))
-        self._rules = self._rules_at(signals.rows_per_step)
+        clock = signals.time_step, space.horizon, signals.rows_per_step
+        self._rules = Rules(requirements, validity, *clock, definitions)
         self._has_rules = bool(requirements) or validity is not None
         read = [
             *self._rules.signals,
@@ -93,7 +93,7 @@ class Monitor:
     def start(self, simulator: ASTSimulator, initial_state: Floats) -> StepwiseEpisode:
         """An episode to run a step at a time."""
         horizon, rows = self._space.horizon, self.signals.rows_per_step
-        running = _Running(self._rules, initial_state, horizon, rows) if self._has_rules else None
+        running = _Running(self._rules, initial_state, horizon) if self._has_rules else None
         return StepwiseEpisode(simulator, initial_state, horizon, running, self._has_goal, rows)
 
     def judge(self, simulated: Simulated, initial_states: Floats, actions: Floats) -> None:
@@ -102,36 +102,38 @@ class Monitor:
         if not self._has_rules or simulated.was_stepped or simulated.has_only_faults:
             simulated.settle()
             return
-        groups = [
-            _Group(self._rules_at(rate), rate, *rest)
-            for rate, *rest in signals_by_rate(rules.signals, simulated, self.signals.rows_per_step)
-        ]
-        series = _cut_at_violations(groups, simulated) if rules.requirements else {}
+        valid = _groups(rules, rules.valid, simulated) if rules.valid else []
+        series = _cut_at_violations(rules, simulated) if rules.requirements else {}
         # The validity rule sees the simulator's own trace, so the series are added after it.
         simulated.settle()
         if rules.has_validity:
-            _rule_out(groups, simulated, initial_states, actions)
+            _rule_out(rules, valid, simulated, initial_states, actions)
         simulated.add_series(series)
 
 
 class _Group(NamedTuple):
     """The episodes that have this many rows a step, and their signals, (episodes, rows)."""
 
-    rules: Rules
-    rows_per_step: int
+    formula: Formula
     episodes: Ints
     signals: dict[str, Floats]
 
 
-def _cut_at_violations(groups: list[_Group], simulated: Simulated) -> Tree:
+def _groups(rules: Rules, formula: Formula, simulated: Simulated) -> list[_Group]:
+    rated = signals_by_rate(formula.signals, simulated)
+    return [_Group(rules.at_rate(formula, rate), *rest) for rate, *rest in rated]
+
+
+def _cut_at_violations(rules: Rules, simulated: Simulated) -> Tree:
     """Returns the series that the trace gains."""
     indices, lengths = simulated.failure_indices, simulated.lengths
     shape, steps = (len(simulated), simulated.horizon), lengths.max()
-    bounds = {name: np.zeros(shape) for name in groups[0].rules.requirements}
-    for rules, rate, episodes, signals in groups:
-        is_end = np.arange(steps * rate) == lengths[episodes, None] * rate - 1
-        is_end &= (indices[episodes] < 0)[:, None]
-        for name, formula in rules.requirements.items():
+    bounds = {name: np.zeros(shape) for name in rules.requirements}
+    for name, requirement in rules.requirements.items():
+        for formula, episodes, signals in _groups(rules, requirement, simulated):
+            rate = formula.rows_per_step
+            is_end = np.arange(steps * rate) == lengths[episodes, None] * rate - 1
+            is_end &= (indices[episodes] < 0)[:, None]
             after_each_row = formula.after_each_step(signals, is_end)
             bounds[name][episodes, :steps] = after_each_row[:, rate - 1 :: rate]
     series = _verdicts(bounds)
@@ -157,13 +159,17 @@ def _cut_at_violations(groups: list[_Group], simulated: Simulated) -> Tree:
 
 
 def _rule_out(
-    groups: list[_Group], simulated: Simulated, initial_states: Floats, actions: Floats
+    rules: Rules,
+    groups: list[_Group],
+    simulated: Simulated,
+    initial_states: Floats,
+    actions: Floats,
 ) -> None:
-    lengths, margins = simulated.lengths, np.zeros(len(simulated))
-    for rules, rate, episodes, signals in groups:
-        rows = lengths.max() * rate
+    lengths, margins = simulated.lengths, np.full(len(simulated), math.inf)
+    for formula, episodes, signals in groups:
+        rows = lengths.max() * (rate := formula.rows_per_step)
         kept = {name: signal[:, :rows] for name, signal in signals.items()}
-        margins[episodes] = rules.validity_margins(kept, step_mask(lengths[episodes] * rate, rows))
+        margins[episodes] = formula.at_end(kept, step_mask(lengths[episodes] * rate, rows))
 
     def trace_of(row: int) -> Tree:
         return guarded(as_logged(simulated.trace_of(row)), simulated.complaints(row))
@@ -182,27 +188,65 @@ def _rule_out(
     simulated.infos["ruled_out"] = simulated.ruled_out
 
 
+class _Track:
+    """One formula's signals in a running episode, at their own rate."""
+
+    def __init__(self, rules: Rules, formula: Formula, first_row: Tree, horizon: int) -> None:
+        rate = common_rate({name: np.size(_value(name, first_row)) for name in formula.signals})
+        self.formula, self.rows = rules.at_rate(formula, rate), range(0)
+        self.signals = {name: np.zeros(horizon * rate) for name in formula.signals}
+        self._running = self.formula.start()
+
+    def add(self, row: Tree) -> None:
+        self.rows = rows = range(self.rows.stop, self.rows.stop + self.formula.rows_per_step)
+        for name, values in self.signals.items():
+            values[rows.start : rows.stop] = _value(name, row)
+
+    def bound(self, has_ended: bool) -> float:
+        """After the rows that were added last."""
+        for each in self.rows:
+            bound = self._running.after_step(
+                self.signals, each, has_ended and each == self.rows[-1]
+            )
+        return bound
+
+    def at_end(self) -> float:
+        signals = map_tree(lambda signal: signal[None, : self.rows.stop], self.signals)
+        return self.formula.at_end(signals, np.ones((1, self.rows.stop), bool)).item()
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.signals, twin._running = map_tree(np.copy, self.signals), self._running.copy()
+        return twin
+
+
+def _value(name: str, row: Tree) -> Any:
+    value = signal_named(name, row[EVERY_ROW], 1) if EVERY_ROW in row else None
+    if value is None and not isinstance(value := row.get(name), _NUMBERS):
+        value = signal_named(name, row, 0)
+    if value is None:
+        raise InvalidResult(lacks(name))
+    return value
+
+
 class _Running:
     """A `StepMonitor`. It keeps the actions and rows only for a validity rule."""
 
-    def __init__(self, rules: Rules, initial_state: Floats, horizon: int, rate: int) -> None:
-        self._rules, self._initial_state, self._steps = rules, np.array(initial_state), 0
-        self._rate = rate  # in rows a step
-        self._signals = {name: np.zeros(horizon * rate) for name in rules.signals}
-        self._formulas = {name: formula.start() for name, formula in rules.requirements.items()}
+    def __init__(self, rules: Rules, initial_state: Floats, horizon: int) -> None:
+        self._rules, self._initial_state, self._horizon = rules, np.array(initial_state), horizon
+        self._tracks: dict[Formula, _Track] = {}
         self._actions: list[Floats] = []
         self._rows: list[Tree] = []
 
     def after_step(
         self, action: Floats, row: Tree, distance: float, failed: bool, has_ended: bool
     ) -> tuple[Tree, float, bool]:
-        rules, rows = self._rules, range(self._steps * self._rate, (self._steps + 1) * self._rate)
-        self._remember(action, row, rows)
-        for each in rows:
-            bounds = {
-                name: formula.after_step(self._signals, each, has_ended and each == rows[-1])
-                for name, formula in self._formulas.items()
-            }
+        rules = self._rules
+        self._remember(action, row)
+        bounds = {
+            name: self._tracks[formula].bound(has_ended)
+            for name, formula in rules.requirements.items()
+        }
         failed = failed or any(bound < 0 for bound in bounds.values())
         if bounds:
             row = row | _verdicts(bounds)
@@ -214,31 +258,27 @@ class _Running:
             row = row | {"ruled_out": is_invalid}
         return row, distance, failed
 
-    def _remember(self, action: Floats, row: Tree, rows: range) -> None:
-        for name, values in self._signals.items():
-            value = signal_named(name, row[EVERY_ROW], 1) if EVERY_ROW in row else None
-            if value is None and not isinstance(value := row.get(name), _NUMBERS):
-                value = signal_named(name, row, 0)
-            if value is None:
-                raise InvalidResult(lacks(name))
-            values[rows.start : rows.stop] = value
-        self._steps += 1
-        if self._rules.has_validity:
+    def _remember(self, action: Floats, row: Tree) -> None:
+        rules = self._rules
+        self._tracks = self._tracks or {
+            formula: _Track(rules, formula, row, self._horizon) for formula in rules.formulas
+        }
+        for track in self._tracks.values():
+            track.add(row)
+        if rules.has_validity:
             self._actions.append(np.array(action))
             self._rows.append(row)
 
     def _is_valid(self) -> bool:
-        rows, actions = self._steps * self._rate, np.array(self._actions)
-        signals = map_tree(lambda signal: signal[None, :rows], self._signals)
-        (margin,) = self._rules.validity_margins(signals, np.ones((1, rows), bool))
-        return self._rules.is_valid(
+        rules, actions = self._rules, np.array(self._actions)
+        margin = self._tracks[rules.valid].at_end() if rules.valid else math.inf
+        return rules.is_valid(
             self._initial_state, actions, lambda: as_logged(read_rows(self._rows)[0]), margin
         )
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin._signals = map_tree(np.copy, self._signals)
-        twin._formulas = {name: formula.copy() for name, formula in self._formulas.items()}
+        twin._tracks = {formula: track.copy() for formula, track in self._tracks.items()}
         twin._actions, twin._rows = list(self._actions), list(self._rows)
         return twin
 

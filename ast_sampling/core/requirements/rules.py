@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Tree
+from ..arrays import Floats, Tree
 from ..choices import one_of
 from ..errors import InputError, InvalidResult
 from .formula import Formula
@@ -91,7 +91,7 @@ class Rules:
 
     Attributes:
         signals: The names that their formulas read.
-        function: The validity rule, if that is not a formula.
+        valid, function: The validity rule, as a formula or as a function.
     """
 
     def __init__(
@@ -103,13 +103,14 @@ class Rules:
         rows_per_step: int = 1,
         definitions: Definitions | None = None,
     ) -> None:
-        self._definitions = phrases = parse_definitions(definitions or {})
-        self._readers: dict[str, tuple[str, str]] = {}
+        self._definitions = parse_definitions(definitions or {})
+        self._clock = time_step, horizon
+        self._sources: dict[Formula, tuple[str, str]] = {}
+        self._rated: dict[tuple[Formula, int], Formula] = {}
 
         def formula(field: str, text: str) -> Formula:
-            with blaming(field, text):
-                built = Formula(text, time_step, horizon, rows_per_step, phrases)
-            self._readers |= dict.fromkeys(built.signals, (field, text))
+            built = self._build(field, text, rows_per_step)
+            self._sources[built], self._rated[built, rows_per_step] = (field, text), built
             return built
 
         self.requirements = {
@@ -117,18 +118,32 @@ class Rules:
         }
         self.has_validity = validity is not None
         self.function = validity if callable(validity) else None
-        self._valid = formula("the validity rule", validity) if isinstance(validity, str) else None
-        self.signals = list(self._readers)
+        self.valid = formula("the validity rule", validity) if isinstance(validity, str) else None
+        self.formulas = list(self._sources)
+        self.signals = list(dict.fromkeys(name for each in self.formulas for name in each.signals))
+
+    def _build(self, field: str, text: str, rows_per_step: int) -> Formula:
+        with blaming(field, text):
+            return Formula(text, *self._clock, rows_per_step, self._definitions)
+
+    def at_rate(self, formula: Formula, rows_per_step: int) -> Formula:
+        """One of `formulas`, for signals that have this many rows a step."""
+        if (formula, rows_per_step) not in self._rated:
+            self._rated[formula, rows_per_step] = self._build(
+                *self._sources[formula], rows_per_step
+            )
+        return self._rated[formula, rows_per_step]
 
     def refuse_unknown_signals(self, known: Collection[str]) -> None:
-        for name, reader in self._readers.items():
-            with blaming(*reader):  # it may be a definition that was misspelt
-                one_of("signal", name, {*known, *self._definitions.keys() - {name}})
+        for formula, source in self._sources.items():
+            for name in formula.signals:
+                with blaming(*source):  # it may be a definition that was misspelt
+                    one_of("signal", name, {*known, *self._definitions.keys() - {name}})
 
     def is_valid(
         self, initial_state: Floats, actions: Floats, trace: Callable[[], Tree], margin: float
     ) -> bool:
-        """Whether one episode counts, from its kept steps or from its `validity_margins`."""
+        """Whether one episode counts, from its kept steps or from the `margin` of `valid`."""
         if self.function is not None:
             verdict = self.function(initial_state.copy(), actions.copy(), trace())
             if not isinstance(verdict, bool | np.bool_):
@@ -137,9 +152,3 @@ class Rules:
         if math.isnan(margin):
             raise InvalidResult("the validity rule gives NaN")
         return margin >= 0
-
-    def validity_margins(self, signals: Mapping[str, Floats], is_kept: Bools) -> list[float]:
-        """The robustness of the validity rule in each episode, if that is a formula."""
-        if self._valid is None:
-            return [math.inf] * len(is_kept)
-        return self._valid.at_end(signals, is_kept).tolist()

@@ -8,7 +8,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -195,6 +195,11 @@ class _Reader:
         return self._apply(ARITHMETIC[symbol], left, right)
 
     def _call(self, name: str, *arguments: Any) -> Phrase:
+        if name in ("min", "max") and len(arguments) > 2:
+            first, *others = map(self._quantity, arguments)
+            return Phrase(
+                reduce(lambda *pair: Arithmetic(pair, FUNCTIONS[name]), others, first), None
+            )
         if len(arguments) != (count := FUNCTIONS[name].nin):
             raise InputError(f"{name} takes {count} argument{'s' * (count > 1)}")
         if name != "prev":

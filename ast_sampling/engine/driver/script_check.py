@@ -4,6 +4,8 @@ Modules' settings are carried to the workers. This is for what Python cannot see
 inside a C library: a fork of the driver has that too, and runs an episode to compare.
 """
 
+import numpy as np
+
 from ...core.errors import InputError
 from ...policies.base import Inputs
 from ..jobs import Fresh
@@ -24,8 +26,11 @@ class AnotherSystem(InputError):
         self.difference = difference
 
 
-def refuse_another_system(evaluate: Evaluator, inputs: Inputs) -> None:
+def refuse_another_system(evaluate: Evaluator, inputs: Inputs | None = None) -> None:
     """Runs one episode in turn here and in a new worker, while they disagree in one way."""
+    if inputs is None:
+        normals = np.random.default_rng(0).standard_normal((1, evaluate.space.size))
+        inputs = Inputs(*evaluate.space.from_normal(normals))
     first = None
     for turn in range(_CONFIRMATIONS):
         if (here := evaluate.aside(inputs, Fresh("script", reseed=turn))) is None:

@@ -98,6 +98,9 @@ class Worker:
             raise
         self._snapshots = Snapshots()
 
+    def can_fail(self) -> bool:
+        return bool(self._setup.problem.requirements) or self.simulator.has_own_failure
+
     def can_rebuild(self) -> bool:
         """Whether this process can have a second simulator after its first."""
         if is_the_only_one(self.simulator, self._setup.problem.simulator):
@@ -131,7 +134,12 @@ class Worker:
                 Load(name, str(each.__file__)) for name, each in new if name not in self._reported
             ]
             self._reported = set(sys.modules)
-        return [Load(module, file.removeprefix(importer.receiver.root)) for module, file in loads]
+        root = importer.receiver.root
+        return [
+            Load(module, file.removeprefix(root))
+            for module, file in loads
+            if not file_log().is_scratch(file)  # as an FMU's code is, once it is unpacked
+        ]
 
     def prepare_for(self, settings: BatchSettings, first: int) -> None:
         """Get ready for episodes numbered from `first`."""
