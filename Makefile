@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-all lint bytecode
+.PHONY: demo test test-all test-least lint bytecode
 
 demo: .venv/.base
 	$(BIN)/ast-sampling run crosswalk-medium --budget 100k --out $(DEMO)
@@ -15,6 +15,17 @@ test: .venv/.test bytecode
 
 test-all: .venv/.all bytecode
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# The oldest versions that pyproject.toml allows: of the base install, and then with every extra.
+LEAST := .venv/least
+LEAST_INSTALL := $(BIN)/uv pip install --quiet --python $(LEAST)/bin/python
+test-least: .venv/.test bytecode
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LEAST)
+	$(LEAST_INSTALL) pytest hypothesis xmlschema
+	$(LEAST_INSTALL) --resolution lowest-direct --editable .
+	$(LEAST)/bin/python -m pytest -q tests/least_versions.py -k base
+	$(LEAST_INSTALL) --resolution lowest-direct --editable ".[all]"
+	$(LEAST)/bin/python -m pytest -q tests/least_versions.py -k extras
 
 # The tests start hundreds of processes, which under PYTHONDONTWRITEBYTECODE would each compile it all.
 bytecode: | $(BIN)/python

@@ -101,3 +101,14 @@ def test_a_run_in_format_2_opens_whole_and_resumes_with_its_history():
     finished = resume(run, workers=0)
     assert (finished.status, finished.history.left_out) == ("finished", 0)
     np.testing.assert_array_equal(finished.history[:61].returns, result.history[:61].returns)
+
+
+def test_a_run_and_a_suite_with_several_rows_a_step_open_replay_and_resume():
+    """They are never made again. The ramp reaches 5 most likely by ten pushes of a half."""
+    shutil.copytree(ROOT / "tests/data/rows-and-identity", "stored")
+    result = open_run("stored/run")
+    assert result.best.surprise == pytest.approx(10 * 0.5**2 / 2, rel=0.01)
+    ramp = np.cumsum(0.25 * result.best.actions.repeat(4))
+    np.testing.assert_allclose(result.best.trace["every_row"]["x"].ravel(), ramp)
+    assert replay("stored/suite.json", workers=0).outcomes == ["failed"] * 2
+    assert resume("stored/run", episodes=120, workers=0).episodes > 110

@@ -148,6 +148,9 @@ class TwoRates(ASTSimulator):
     def closed_loop_step(self, action):
         self._slow += 1
 
+    def is_goal(self):
+        return False
+
     def get_reward_info(self):
         return {"fast": [9.0, 0.0], "slow": self._slow} if hasattr(self, "_slow") else {}
 

@@ -237,7 +237,7 @@ def _object_parts(value: Any) -> Parts:
 def _reduced(value: Any) -> Parts:
     """What a copy of it would be made from."""
     with warnings.catch_warnings(action="ignore"):
-        reducer = copyreg.dispatch_table.get(type(value))  # type: ignore[attr-defined]
+        reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(reduced, str):
         return f"name {getattr(value, '__module__', '')}.{reduced}", [attributes_of(value)]

@@ -66,7 +66,8 @@ def _update(value: Any, attributes: dict[str, Any]) -> None:
 
 def _subclasses(kind: type) -> Any:
     """Those of the script, which a worker does not run."""
-    return [each for each in type.__subclasses__(kind) if each.__module__ == "__main__"] or ABSENT
+    subclasses: list[type] = type.__subclasses__(kind)
+    return [each for each in subclasses if each.__module__ == "__main__"] or ABSENT
 
 
 CACHES = Holder(_cached, _prime)

@@ -1,5 +1,7 @@
 """Tells the user's own code from libraries, and those from the tools around a search."""
 
+import importlib.util
+import os
 import sys
 import sysconfig
 from functools import cache, lru_cache
@@ -38,8 +40,19 @@ def is_users(file: Path) -> bool:
 def module_file(name: str) -> Path | None:
     """The file of an imported module. Ours have none: a run records our version instead."""
     file = _file_of(sys.modules.get(name))
-    is_ours = name.partition(".")[0] in _OUR_PACKAGES
-    return Path(file) if file and file.endswith(".py") and not is_ours else None
+    return Path(file) if file and file.endswith(".py") and not is_ours(name) else None
+
+
+@cache
+def our_folders() -> tuple[str, ...]:
+    specs = filter(None, map(importlib.util.find_spec, _OUR_PACKAGES))
+    return tuple(
+        f"{each}{os.sep}" for spec in specs for each in spec.submodule_search_locations or ()
+    )
+
+
+def is_ours(name: str) -> bool:
+    return name.partition(".")[0] in _OUR_PACKAGES
 
 
 def is_users_module(name: str) -> bool:

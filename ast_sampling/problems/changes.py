@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.arrays import Tree
+from ..inventory.origins import is_ours
 from .identity import PROBLEM_FILE
 from .loaded import changed_files, changed_modules
 
@@ -86,7 +87,8 @@ def _digests(identity: Tree, loaded: Tree) -> dict[tuple[str, bool], str]:
     digests |= {(name, False): each for name, each in identity["loose"].items()}
     for module in sorted(identity["modules"].keys() & loaded.get("modules", {}).keys()):
         firm, loose = identity["modules"][module]
-        digests |= {(f"a number in {module}", True): firm, (f"a setting of {module}", False): loose}
+        digests |= {(f"a number in {module}", not is_ours(module)): firm}
+        digests |= {(f"a setting of {module}", False): loose}
     return digests
 
 

@@ -140,7 +140,7 @@ def _other_modules() -> Iterator[tuple[str, dict[Place, Print]]]:
 
 def _summary(settings: Mapping[Place, Print]) -> list[str]:
     """Its public numbers are firm, and whatever else is public is loose."""
-    firm, loose = [], []
+    firm, loose = list[Any](), list[Any]()
     for place, (value, _) in sorted(settings.items()):
         if not any(each.startswith("_") for each in place):
             is_firm = _NUMBER.fullmatch(value) and not _OF_A_MOMENT.search(place[-1])

@@ -13,7 +13,7 @@ from ..core.arrays import Tree
 from ..core.problem import Problem
 from ..inventory.files import Load, file_digest, file_log, installed_digest
 from ..inventory.fingerprint import digest
-from ..inventory.origins import is_users, is_users_module, tracked_modules
+from ..inventory.origins import is_ours, is_users, is_users_module, our_folders, tracked_modules
 from ..inventory.reach import reach_of
 from .sources import source_digest
 
@@ -39,7 +39,7 @@ class Loaded:
     """
 
     def __init__(self, record: Tree) -> None:
-        self.record = {"modules": {}, "files": {}} | record
+        self.record: Tree = {"modules": {}, "files": {}} | record
         self._started = time.time()
 
     def add(self, loads: Iterable[Load]) -> bool:
@@ -48,7 +48,9 @@ class Loaded:
         before = len(modules), len(files)
         for module, file in loads:
             if module is not None:
-                if module not in modules and Path(file).is_file():
+                if is_ours(module):  # a later release must resume the run
+                    modules[module] = ["", ""]
+                elif module not in modules and Path(file).is_file():
                     modules[module] = [file, _digest(Path(file))]
             elif len(files) > _MOST_FILES:
                 files["(too many to list)"] = ""
@@ -61,7 +63,8 @@ class Loaded:
         with contextlib.suppress(OSError):
             # One that was looked for in vain may be there the next time.
             is_old = not path.exists() or path.stat().st_mtime < self._started
-            return is_old and is_users(path) and not file.startswith(_SYSTEM)
+            is_a_tools = file.startswith(_SYSTEM + our_folders()) or "__pycache__" in path.parts
+            return is_old and is_users(path) and not is_a_tools
         return False
 
 
@@ -97,7 +100,7 @@ def changed_modules(record: Tree, import_path: Sequence[str], move: tuple[str, s
     return [
         name
         for name, (file, before) in record.get("modules", {}).items()
-        if _digest(_find(name, import_path) or _moved(file, *move)) != before
+        if file and _digest(_find(name, import_path) or _moved(file, *move)) != before
     ]
 
 

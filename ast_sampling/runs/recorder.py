@@ -139,7 +139,7 @@ class Recorder(Ledger):
         self.repeated_episodes = stored.repeated_episodes
         self.irregularity, self.rows = stored.irregularity, stored.rows
         self.loaded, self._undisturbed_trace = Loaded(stored.loaded), stored.undisturbed_trace
-        self._unwritten: Tree = {}
+        self._unwritten: dict[int | str, Any] = {}
         self.status: str = stored.status
         self._nominal_fails, self.budget = (
             stored.nominal_fails,
@@ -296,10 +296,12 @@ def _piece_record(piece: Piece) -> Tree:
 def _read_piece(record: Tree) -> Piece:
     episodes = Episodes(**record["episodes"])
     errors = {index: EpisodeError(**error) for index, error in record["errors"]}
+    initial_states, steps = record["history"]
     with_paths = episodes[record["with_paths"] - episodes.indices[0]]
     return Piece(
         episodes,
         Paths(with_paths, record["initial_states"], record["steps"], errors),
-        *record["history"],
-        rows=record.get("rows", {}),
+        initial_states,
+        steps,
+        record.get("rows", {}),
     )

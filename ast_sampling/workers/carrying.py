@@ -270,9 +270,9 @@ def _delete_others(
 
 def _pickles_plainly(kind: type[Any]) -> bool:
     """Whether its `__dict__` is all that an instance holds."""
-    return kind.__module__ == "types" or (all(
-        "__dict__" in vars(each) or "__slots__" not in vars(each) for each in kind.__mro__
-    ) and kind.__new__ is object.__new__)  # fmt: skip
+    has_slots = any("__slots__" in vars(it) and "__dict__" not in vars(it) for it in kind.__mro__)
+    has_own_new = any("__new__" in vars(it) for it in kind.__mro__[:-1])
+    return kind.__module__ == "types" or not (has_slots or has_own_new)
 
 
 def _is_a_version_of(own: FunctionType, new: FunctionType) -> bool:

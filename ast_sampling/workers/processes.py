@@ -118,7 +118,8 @@ class _Worker:
 
     def __init__(self, index: int, setup: Build | bytes, limits: Limits) -> None:
         self._index, self._limits = index, limits
-        packed, self._build = (setup, None) if isinstance(setup, bytes) else (b"", setup)
+        self._build: Build | None = None if isinstance(setup, bytes) else setup
+        packed = setup if isinstance(setup, bytes) else b""
         contents = (packed, bytes(Beacon.bytes_for(limits.note_size)), b"")
         self._files = _, beacon_file, self._stack_file = tuple(map(_shared_file, contents))
         self._beacon = Beacon(limits.note_size, limits.timeout, beacon_file.fileno())

@@ -61,7 +61,8 @@ def pack(value: Any, moving: Sequence[Path] = ()) -> bytes:
 
 
 def _stubs(needed: set[str], moving: Sequence[Path]) -> bytes:
-    stubs, named = {}, needed - sys.stdlib_module_names - {"__main__"}
+    stubs: dict[str, Any] = {}
+    named = needed - sys.stdlib_module_names - {"__main__"}
     for name, module in sys.modules.copy().items():
         if name.partition(".")[0] not in named:
             continue

@@ -176,7 +176,7 @@ class FMU(ASTSimulator):
 
     @property
     def has_own_failure(self) -> bool:
-        return type(self) is not FMU or bool(self._judges)
+        return type(self) is not FMU or bool(self._verdict)
 
     def is_goal(self) -> bool:
         return self._reading.has_failed

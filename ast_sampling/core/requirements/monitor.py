@@ -121,7 +121,7 @@ class _Group(NamedTuple):
 
 def _groups(rules: Rules, formula: Formula, simulated: Simulated) -> list[_Group]:
     rated = signals_by_rate(formula.signals, simulated)
-    return [_Group(rules.at_rate(formula, rate), *rest) for rate, *rest in rated]
+    return [_Group(rules.at_rate(formula, rate), rows, signals) for rate, rows, signals in rated]
 
 
 def _cut_at_violations(rules: Rules, simulated: Simulated) -> Tree:

@@ -223,7 +223,7 @@ class Evaluator:
             batch = Batch(job, settings, self.space.horizon, first=first)
             (piece,) = filter(None, self.dispatcher.run(batch))
         self._ledger.repeated_episodes += piece is not None
-        return piece and piece.paths[0]
+        return None if piece is None else piece.paths[0]
 
     def run_undisturbed(self) -> Paths:
         (piece,) = self._run(Replay(Inputs(*self.space.undisturbed())), needs_paths=True)

@@ -46,7 +46,7 @@ def may_close_for_good(simulator: ASTSimulator) -> bool:
 
 def reseed(simulator: ASTSimulator, seed: list[int], with_modules: bool) -> None:
     """Seed the random generators that it holds, and perhaps the global ones and the user's."""
-    met, shared = Fingerprints(), [np.random.mtrand._rand, random._inst]  # type: ignore[attr-defined]
+    met, shared = Fingerprints(), [np.random.mtrand._rand, random._inst]
     met(vars(simulator))
     if with_modules:
         script = [

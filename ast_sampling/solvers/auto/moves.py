@@ -90,7 +90,7 @@ async def trim(turn: Turn, trial: Trial, blocks: int, bits: int) -> Trial:
         )
         failed = np.zeros(0, bool)
         for chunk in turn.chunks(
-            point - share * part(row) for row, share in zip(rows, shares, strict=True)
+            point - share * part(row) for row, share in zip(rows.tolist(), shares, strict=True)
         ):
             tried = await turn.run(chunk)
             failed = np.append(failed, [each.failed for each in tried])

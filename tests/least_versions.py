@@ -1,0 +1,51 @@
+"""Uses each dependency once. `make test-least` runs this on their oldest versions."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, cli, run
+
+import ast_sampling as ast
+
+
+@pytest.mark.parametrize("solver", ["auto", "cma-es"])
+def test_base_solvers(solver):
+    best = ast.search("walk1d", solver, episodes=400, workers=0).best
+    assert best.surprise == pytest.approx(10**2 / 60, rel=0.3)
+
+
+def test_base_commands(tmp_path):
+    cli("run", "crosswalk-medium", "--budget", "10k", "--out", "run", cwd=tmp_path)
+    assert ast.explain("run", budget=3000, workers=0).modes
+    assert "<svg" in Path(ast.write_report("run")).read_text()
+    problem = ast.load_problem("walk1d").replace(requirements="always(position < 5)")
+    assert 0.2 < ast.estimate(problem, episodes=2000, workers=0).probability < 0.5
+    Path("walls.csv").write_text("threshold\n10\n", encoding="utf-16")
+    plan = {"problems": ["walk1d"], "variants": "walls.csv", "episodes": 30, "workers": 0}
+    assert ast.campaign(plan, out="jobs").exit_status == 1
+
+
+def test_extras_simulators(tmp_path):
+    examples = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    build = [
+        sys.executable,
+        "-m",
+        "pythonfmu",
+        "build",
+        "-f",
+        "cruise_control.py",
+        "--handle-state",
+    ]
+    run(build, examples / "cruise_control")
+    files = "cart_pole.toml", "cruise_control/problem.toml"
+    for problem in ("highway-cut-in", "sumo-crossing", *(examples / each for each in files)):
+        assert ast.search(problem, episodes=5, workers=0).errors == 0
+
+
+def test_extras_learners_and_exports():
+    ast.search("walk1d", "ppo", budget=4000, workers=0, out="learner")
+    ast.search("crosswalk-medium", budget=5000, workers=0, out="run")
+    assert ast.export("learner", "tensorboard").files
+    assert ast.export("run", "openscenario").files
