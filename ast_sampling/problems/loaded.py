@@ -11,8 +11,9 @@ from pathlib import Path
 
 from ..core.arrays import Tree
 from ..core.problem import Problem
-from ..inventory.files import Load, file_digest, installed_digest
-from ..inventory.origins import is_users, is_users_module, tracked_modules
+from ..inventory.files import Load, file_digest, file_log, installed_digest
+from ..inventory.fingerprint import digest
+from ..inventory.origins import is_ours, is_users, is_users_module, our_folders, tracked_modules
 from ..inventory.reach import reach_of
 from .sources import source_digest
 
@@ -38,7 +39,7 @@ class Loaded:
     """
 
     def __init__(self, record: Tree) -> None:
-        self.record = {"modules": {}, "files": {}} | record
+        self.record: Tree = {"modules": {}, "files": {}} | record
         self._started = time.time()
 
     def add(self, loads: Iterable[Load]) -> bool:
@@ -47,7 +48,9 @@ class Loaded:
         before = len(modules), len(files)
         for module, file in loads:
             if module is not None:
-                if module not in modules and Path(file).is_file():
+                if is_ours(module):  # a later release must resume the run
+                    modules[module] = ["", ""]
+                elif module not in modules and Path(file).is_file():
                     modules[module] = [file, _digest(Path(file))]
             elif len(files) > _MOST_FILES:
                 files["(too many to list)"] = ""
@@ -58,8 +61,10 @@ class Loaded:
     def _is_input(self, file: str) -> bool:
         path = Path(file)
         with contextlib.suppress(OSError):
-            is_old = path.is_file() and path.stat().st_mtime < self._started
-            return is_old and is_users(path) and not file.startswith(_SYSTEM)
+            # One that was looked for in vain may be there the next time.
+            is_old = not path.exists() or path.stat().st_mtime < self._started
+            is_a_tools = file.startswith(_SYSTEM + our_folders()) or "__pycache__" in path.parts
+            return is_old and is_users(path) and not is_a_tools
         return False
 
 
@@ -70,6 +75,8 @@ def _source_of(file: str) -> str:
 
 
 def _digest(file: Path) -> str:
+    if file.is_dir():
+        return digest(repr(sorted({each.name for each in file.iterdir()} - {"__pycache__"})))
     if not is_users(file):
         return installed_digest(file)
     return source_digest(file) if file.suffix == ".py" else file_digest(file)
@@ -81,8 +88,11 @@ def imported_already(problem: Problem, in_process: bool) -> Iterator[Load]:
     is_dynamic = not reach.names.isdisjoint(("import_module", "__import__", "modules"))
     for name, module in tracked_modules().items():
         may_be_used = in_process and (is_dynamic or not is_users_module(name))
-        if (name in reach.modules or may_be_used) and not name.startswith("ast_problem_"):
+        is_passing = name.startswith("ast_problem_") or file_log().is_scratch(str(module.__file__))
+        if (name in reach.modules or may_be_used) and not is_passing:
             yield Load(name, str(module.__file__))
+        if name in reach.modules:
+            yield from (Load(None, file) for file in sorted(file_log().at_import.get(name, ())))
 
 
 def changed_modules(record: Tree, import_path: Sequence[str], move: tuple[str, str]) -> list[str]:
@@ -90,7 +100,7 @@ def changed_modules(record: Tree, import_path: Sequence[str], move: tuple[str, s
     return [
         name
         for name, (file, before) in record.get("modules", {}).items()
-        if _digest(_find(name, import_path) or _moved(file, *move)) != before
+        if file and _digest(_find(name, import_path) or _moved(file, *move)) != before
     ]
 
 
@@ -111,4 +121,4 @@ def _find(name: str, import_path: Sequence[str]) -> Path | None:
 
 def _moved(file: str, old: str, new: str) -> Path:
     moved = Path(os.path.normpath(Path(new, os.path.relpath(file, old)))) if old and new else None
-    return moved if moved is not None and moved.is_file() else Path(file)
+    return moved if moved is not None and moved.exists() else Path(file)
