@@ -17,6 +17,7 @@ from functools import partial
 from ..core.faults import Fault
 from ..runs.settings import Settings
 from ..workers.in_process import InProcessPool
+from ..workers.open_files import allow_open_files
 from ..workers.pool import Pool
 from ..workers.processes import ProcessPool
 from .runner import PendingJob, Runner
@@ -29,6 +30,7 @@ def start_runners(settings: Settings, jobs: int) -> Pool:
     build = partial(Runner, os.getpid())
     if not settings.workers:
         return InProcessPool(build)
+    allow_open_files(settings.workers)  # now, since one job may come to have them all
     return ProcessPool(
         build,
         min(settings.workers, jobs),

@@ -29,7 +29,7 @@ from ..results.verdict import (
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
 _STRAY = 3  # a failure this many times as surprising as the likeliest is mostly noise, of no kind
-_EFFORT = ("solver", "solver_options", "budget", "episodes")
+_EFFORT = ("solver", "solver_options", "budget", "episodes", "batch")
 
 Findings: TypeAlias = Result | CampaignResult | str | os.PathLike[str]
 Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dropped"]
@@ -103,7 +103,8 @@ class _Side:
         return likeliest_failure(each for run in self.runs for each in run.best_failures)
 
     def searches(self, *settings: str) -> set[str]:
-        return {repr([run.settings[name] for name in settings]) for run in self.runs}
+        # An earlier release stored no batch.
+        return {repr([run.settings.get(name) for name in settings]) for run in self.runs}
 
 
 @takes(_Options.model_fields)

@@ -75,9 +75,14 @@ class Draw:
 
 @dataclass(frozen=True)
 class TaskDraws:
-    """As many episodes for each of several tasks, one task after another."""
+    """As many episodes for each of several tasks, one task after another.
+
+    Attributes:
+        rows: Which of all those episodes to run.
+    """
 
     draws: Sequence[Draw]
+    rows: range
 
     @classmethod
     def of(
@@ -85,16 +90,15 @@ class TaskDraws:
     ) -> Self:
         """`draw` once for each task, under that task's policy parameters."""
         pairs = enumerate(zip(tasks, parameters, strict=True), 1)
-        return cls(
-            [replace(draw, task=task, parameters=own, substream=i) for i, (task, own) in pairs]
-        )
+        draws = [replace(draw, task=task, parameters=own, substream=i) for i, (task, own) in pairs]
+        return cls(draws, range(len(draws) * len(draw)))
 
     def __len__(self) -> int:
-        return sum(map(len, self.draws))
+        return len(self.rows)
 
     def part(self, start: int, stop: int) -> Draw:
         """The episodes from `start` on, but none beyond the end of its task."""
-        task, row = divmod(start, len(self.draws[0]))
+        task, row = divmod(self.rows[start], len(self.draws[0]))
         return self.draws[task].part(row, row + stop - start)
 
 

@@ -117,8 +117,9 @@ def search_facts(result: Result) -> dict[str, str]:
     settings = result.settings
     limit = Settings.model_construct(**settings).limit(result.problem["horizon"])
     options = _in_words(settings["solver_options"])
+    pace = f"; {batch:,} episodes at a time" if (batch := settings.get("batch")) else ""
     return {
-        "Solver": settings["solver"] + (options and f": {options}"),
+        "Solver": settings["solver"] + (options and f": {options}") + pace,
         "Budget": f"{limit.episodes:,} episodes"
         if settings["episodes"]
         else f"{limit.steps:,} steps",

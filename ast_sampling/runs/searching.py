@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from ..core.arrays import Tree
 from ..core.errors import InputError, SimulatorError
+from ..core.no_effect import warn_no_effect
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
 from ..core.space import Space
@@ -17,6 +18,7 @@ from ..results.folders import reading
 from ..results.result import Interrupted, Result, read_result
 from ..solvers.base import Solver, SolverOptions
 from .hints import follow_hints
+from .idle_workers import IdleWorkers
 from .loop import Run, Work
 from .settings import Settings
 from .verification import Verification, checks_within
@@ -79,7 +81,9 @@ def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
 
 def with_solver_defaults(settings: Settings) -> Settings:
     """With all the solver's options, as a run stores them. Warns of given ones that do nothing."""
-    options = read_solver(settings)[1]
+    kind, options = read_solver(settings)
+    if settings.batch is not None and not kind.accepts_batch:
+        warn_no_effect("batch", f"on the solver {settings.solver}, which does not accept it")
     options.warn_of_unused(settings.solver_options)
     return settings.model_copy(update={"solver_options": options.model_dump(mode="json")})
 
@@ -126,6 +130,8 @@ class Search(Work[None]):
             if start["solver"] is not None:
                 self._solver.set_state(start["solver"])
         self._solver.prepare(evaluate)
+        self._idle = IdleWorkers(run.settings.workers, evaluate.batch, self._solver.accepts_batch)
+        self._idle.foresee()
 
     def perform(self, run: Run, evaluate: Evaluator) -> None:
         self._finish_the_round()
@@ -156,9 +162,11 @@ class Search(Work[None]):
                 if self._hints is not None:
                     with contextlib.suppress(BudgetSpent):
                         follow_hints(Inputs(**self._hints), evaluate, self._solver)
-            while self._iterate():
-                if recorder.is_checkpoint_due:
-                    self._save()
+            with evaluate.reporting_requests(self._idle.note_request):
+                while self._iterate():
+                    if recorder.is_checkpoint_due:
+                        self._save()
+            self._idle.review()
             if current.stop_at_first_failure and evaluate.tally.failures:
                 current.ending = "first failure"
             elif evaluate.episodes_left:

@@ -15,6 +15,7 @@ from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Policy
 from ..policies.guided import GuidedPolicy
+from .batches import evaluate_in_batches, whole_batches
 from .ppo import PPO
 from .rollouts import Rollouts
 
@@ -61,8 +62,8 @@ class Backward(PPO):
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         if self._guide is None:
-            points = self._rollouts.draw(rng, _SEARCH_BATCH)
-            self._rollouts.learn(episodes := evaluate(points))
+            points = self._rollouts.draw(rng, whole_batches(_SEARCH_BATCH, evaluate.batch))
+            self._rollouts.learn(episodes := evaluate_in_batches(evaluate, points))
             self.start_from(points, episodes)
             return {}
         figures = super().iterate(evaluate, rng) | {"start": self._start}

@@ -30,6 +30,7 @@ class Solver(ABC):
         saved: The attributes that change as it learns. Each holds arrays, numbers, text or None,
             or lists and dictionaries of these. They are all that `resume` restores.
         accepts_seeds: Whether it works when the actions are `Seeds`.
+        accepts_batch: Whether it asks for `evaluate.batch` episodes at a time, where that is set.
         policy: What the workers run for `Evaluator.draw` and `Evaluator.sample`.
         n_envs: The simulators that each worker needs.
     """
@@ -37,6 +38,7 @@ class Solver(ABC):
     Options: ClassVar[type[SolverOptions]] = SolverOptions
     saved: ClassVar[tuple[str, ...]] = ()
     accepts_seeds: ClassVar[bool] = False
+    accepts_batch: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, options: Any, seed: int) -> None:
         self.space = problem.space

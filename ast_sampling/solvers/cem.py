@@ -8,6 +8,7 @@ from ..core.options import Fraction, Population
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
+from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
 
 _WIDENING, _WIDEST = 1.4, 30.0
 _CONVERGED = 1e-3
@@ -26,6 +27,7 @@ class CrossEntropy(Solver):
             return {"elite_fraction": "with population=1"} if self.population == 1 else {}
 
     saved = ("mean", "std")
+    accepts_batch = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -34,20 +36,23 @@ class CrossEntropy(Solver):
     def _restart(self) -> None:
         self.mean, self.std = np.zeros(self.space.size), np.ones(self.space.size)
 
+    def prepare(self, evaluate: Evaluator) -> None:
+        warn_if_below_batch(self.options, "population", evaluate.batch)
+
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         self.mean, self.std = points[episodes.ranking()[0]], self.std * _NEAR_A_HINT
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
-        options = self.options
-        points = rng.standard_normal((options.population, self.space.size))
+        options, population = self.options, whole_batches(self.options.population, evaluate.batch)
+        points = rng.standard_normal((population, self.space.size))
         points *= self.std  # in place, since a population of large episodes is most of the memory
         points += self.mean
-        episodes = evaluate(points)
+        episodes = evaluate_in_batches(evaluate, points)
         widening = _WIDENING ** room_to_widen(episodes)
         if gives_no_lead(episodes):
             self.std = np.minimum(self.std * widening, _WIDEST)
         else:
-            count = max(1, round(options.elite_fraction * options.population))
+            count = max(1, round(options.elite_fraction * population))
             if (
                 not np.isfinite(episodes.distances[episodes.survived]).any()
                 and episodes.failed.any()

@@ -11,6 +11,7 @@ from ..core.options import Count, Population, Positive
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
+from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
 
 _WIDENING, _WIDEST = 1.5, 30.0
 _LARGEST_FULL_COVARIANCE = 200
@@ -37,6 +38,7 @@ class CMAES(Solver):
             return {"population": f"below {_LEAST_POPULATION}"} if is_raised else {}
 
     saved = ("restarts", "sigma", "centre")
+    accepts_batch = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -48,14 +50,18 @@ class CMAES(Solver):
         steps = np.arange(self.space.horizon)
         self._hats = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))]).T
 
+    def prepare(self, evaluate: Evaluator) -> None:
+        warn_if_below_batch(self.options, "population", evaluate.batch)
+
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         self.centre, self.sigma = points[episodes.ranking()[0]], self.sigma * _NEAR_A_HINT
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
-        strategy = self._new_strategy(rng)
+        strategy = self._new_strategy(rng, evaluate.batch)
         while not strategy.stop():
             proposals = strategy.ask()
-            episodes = evaluate(self.centre + self._episodes(np.array(proposals)))
+            points = self.centre + self._episodes(np.array(proposals))
+            episodes = evaluate_in_batches(evaluate, points)
             if gives_no_lead(episodes) and not evaluate.tally.failures:
                 self.sigma = min(self.sigma * _WIDENING ** room_to_widen(episodes), _WIDEST)
                 return {"sigma": self.sigma}
@@ -74,19 +80,16 @@ class CMAES(Solver):
     def _size(self) -> int:
         return self.space.initial_size + self._hats.shape[1] * self.space.channels
 
-    def _new_strategy(self, rng: np.random.Generator) -> Any:
+    def _new_strategy(self, rng: np.random.Generator, batch: int | None) -> Any:
         with warnings.catch_warnings(action="ignore"):  # that it cannot plot
             import cma
 
         size = max(self._size, 2)  # it does not work in one dimension
         population = self.options.population or 4 + int(3 * np.log(size))
         largest = min(_LARGEST_POPULATION, _MOST_VALUES // self.space.size)
+        grown = min(population << min(self.restarts, 9), largest)
         settings = {
-            "popsize": max(
-                _LEAST_POPULATION,
-                population,
-                min(population << min(self.restarts, 9), largest),
-            ),
+            "popsize": whole_batches(max(_LEAST_POPULATION, population, grown), batch),
             "maxiter": self.options.generations,
             "CMA_diagonal": size > _LARGEST_FULL_COVARIANCE,
             "tolx": 1e-3,

@@ -18,6 +18,7 @@ from ..policies.hierarchical import HierarchicalPolicy
 from ..sampling.batch_sampler import cut
 from ..sampling.hierarchical import high_paths
 from ..sampling.multi_task import initial_state_tasks
+from .batches import whole_batches
 
 _EPISODES_PER_BATCH = 50
 _MOST_VALUES = 2**23  # in a default batch, since an update holds over 100 bytes for each
@@ -49,7 +50,14 @@ class Collector:
     def collect(
         self, evaluate: Evaluator, parameters: Mapping[str, Array], rng: np.random.Generator
     ) -> Collected:
-        paths = evaluate.sample(self._steps, parameters, self._options.loop)
+        if evaluate.batch is None:
+            paths = evaluate.sample(self._steps, parameters, self._options.loop)
+            return Collected(paths, paths)
+        batches, steps = [], 0
+        while steps < self._steps:
+            batches.append(evaluate.draw_paths(evaluate.batch, parameters, self._options.loop))
+            steps += int(batches[-1].lengths.sum())
+        paths = Paths.concatenate(batches)
         return Collected(paths, paths)
 
 
@@ -95,6 +103,7 @@ class TaskCollector(Collector):
         space, options = self.policy.space, self._options
         tasks = initial_state_tasks(space, options.tasks, rng)
         count = math.ceil(self._steps / space.horizon / options.tasks)
+        count = whole_batches(count * options.tasks, evaluate.batch) // options.tasks
         paths = evaluate.sample_tasks(tasks, count, parameters, options.loop)
         return Collected(paths, paths)
 

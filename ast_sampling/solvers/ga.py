@@ -17,6 +17,7 @@ from ..engine.driver.evaluator import Evaluator
 from ..policies.base import observe
 from ..policies.mlp import GaussianMLPPolicy
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
+from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
 
 _WIDENING, _WIDEST = 1.5, 30.0
 _SAFETY_ROUNDS = 2
@@ -38,6 +39,7 @@ class GA(Solver):
         hidden_size: Annotated[Count, Field(le=1024)] = 8
 
     saved = ("parents", "boldness", "centre")
+    accepts_batch = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -50,18 +52,21 @@ class GA(Solver):
         self.boldness = 1.0
         self.centre = np.zeros(self.space.size)  # what the policies' actions are added to
 
+    def prepare(self, evaluate: Evaluator) -> None:
+        warn_if_below_batch(self.options, "population", evaluate.batch)
+
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         self.centre = points[episodes.ranking()[0]]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
-        options = self.options
-        choices = rng.integers(len(self.parents), size=options.population - 1)
+        options, population = self.options, whole_batches(self.options.population, evaluate.batch)
+        choices = rng.integers(len(self.parents), size=population - 1)
         genomes = [self.parents[0], *self._mutate([self.parents[i] for i in choices], rng)]
-        episodes = evaluate(self.centre + self._play(genomes))
+        episodes = evaluate_in_batches(evaluate, self.centre + self._play(genomes))
         if gives_no_lead(episodes):
             self.boldness = min(self.boldness * _WIDENING ** room_to_widen(episodes), _WIDEST)
         else:
-            count = max(1, round(options.parent_fraction * options.population))
+            count = max(1, round(options.parent_fraction * population))
             self.parents = [genomes[i] for i in episodes.ranking()[:count]]
             self.boldness = max(self.boldness / _WIDENING, 1.0)
         return {"boldness": self.boldness}

@@ -11,9 +11,11 @@ import numpy as np
 from ..core.arrays import Floats, Tree, leaves
 from ..core.episodes import Episodes
 from ..core.options import Population, Positive
+from ..core.paths import Paths
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions
+from .batches import batch_rows, warn_if_below_batch, whole_batches
 from .rollouts import Rollouts
 
 _MOST_CELLS = 3000
@@ -43,7 +45,7 @@ class GoExplore(Solver):
         cell_size: Positive = 1.0  # in standard deviations of each signal in the first batch
         batch: Population = 16
 
-    accepts_seeds = True
+    accepts_seeds = accepts_batch = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -54,6 +56,9 @@ class GoExplore(Solver):
         if self.space.horizon == 1:
             options.warn_if_changed("cell_size", "on episodes of one step")
 
+    def prepare(self, evaluate: Evaluator) -> None:
+        warn_if_below_batch(self.options, "batch", evaluate.batch)
+
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         best, space = episodes.ranking()[0], self.space
         for steps in range(self._stride, episodes.lengths[best], self._stride):
@@ -63,13 +68,18 @@ class GoExplore(Solver):
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         cells = list(self._cells.values())
         weights = np.array([_weight(cell) for cell in cells])
-        starts = [
-            cells[i] for i in rng.choice(len(cells), self.options.batch, p=weights / weights.sum())
-        ]
+        count = whole_batches(self.options.batch, evaluate.batch)
+        starts = [cells[i] for i in rng.choice(len(cells), count, p=weights / weights.sum())]
         points = self._rollouts.draw(rng, len(starts))
         for point, cell in zip(points, starts, strict=True):
             point[: len(cell.prefix)] = cell.prefix
-        paths = evaluate.paths(points, branch_steps=np.array([cell.steps for cell in starts]))
+        steps = np.array([cell.steps for cell in starts])
+        paths = Paths.concatenate(
+            [
+                evaluate.paths(points[rows], steps[rows])
+                for rows in batch_rows(count, evaluate.batch)
+            ]
+        )
         self._rollouts.learn(paths.episodes)
         finished = [
             (point, path) for point, path in zip(points, paths, strict=True) if not path["error"]

@@ -18,6 +18,7 @@ from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions
+from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
 from .rollouts import Rollouts
 
 _BLIND_CANDIDATES = 10
@@ -43,13 +44,13 @@ class MCTS(Solver):
         widening_exponent: Fraction = 0.5
         blind_value: bool = False
         episodes_per_step: Annotated[Count, Field(le=100_000)] = 48
-        batch: Population = 16  # leaves at a time, which is how many workers it can keep busy
+        batch: Population = 16  # leaves that are ranked against each other
 
         def without_effect(self) -> dict[str, str]:
             reason = f"below batch={self.batch}, since it commits only between batches"
             return {"episodes_per_step": reason} if self.episodes_per_step < self.batch else {}
 
-    accepts_seeds = True
+    accepts_seeds = accepts_batch = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -61,6 +62,10 @@ class MCTS(Solver):
         self._committed = self._since_commit = 0  # coordinates, and episodes
         self._best: tuple[Floats, Episodes] | None = None
 
+    def prepare(self, evaluate: Evaluator) -> None:
+        warn_if_below_batch(self.options, "batch", evaluate.batch)
+        warn_if_below_batch(self.options, "episodes_per_step", evaluate.batch)
+
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         if self._best is not None:
             points = np.vstack([self._best[0], points])
@@ -71,12 +76,13 @@ class MCTS(Solver):
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         if self._since_commit >= self.options.episodes_per_step:
             self._commit()
-        points = self._rollouts.draw(rng, self.options.batch)
+        points = self._rollouts.draw(rng, whole_batches(self.options.batch, evaluate.batch))
         if self._best is not None:
             points[:, : self._committed] = self._best[0][:, : self._committed]
-        branches, ends = zip(*(self._select(point, rng) for point in points), strict=True)
+        may_repeat = evaluate.batch is None
+        branches, ends = zip(*(self._select(each, rng, may_repeat) for each in points), strict=True)
         steps = (np.array(ends) - self.space.initial_size) // self.space.channels
-        episodes = evaluate(points, branch_steps=steps)
+        episodes = evaluate_in_batches(evaluate, points, steps)
         self._rollouts.learn(episodes)
         self.start_from(points, episodes)
         self._since_commit += len(points)
@@ -103,19 +109,20 @@ class MCTS(Solver):
         self._root = next(taken, Node(point[start:stop]))
         self._committed, self._since_commit = stop, 0
 
-    def _select(self, point: Floats, rng: np.random.Generator) -> tuple[list[Node], int]:
+    def _select(
+        self, point: Floats, rng: np.random.Generator, may_repeat: bool
+    ) -> tuple[list[Node], int]:
         """Descend to a new leaf, writing the moves into `point`. Also says where they end.
 
         Visits count at once and values later, which steers the rest of the batch elsewhere.
+        Unless it `may_repeat` an episode, the last step's move is always a new one.
         """
         options, branch, start = self.options, [node := self._root], self._committed
         node.visits += 1
         while start < len(point) and (node is self._root or node.visits > 1):
             stop = self._move_end(start)
-            if (
-                len(node.children)
-                < options.widening_factor * node.visits**options.widening_exponent
-            ):
+            width = options.widening_factor * node.visits**options.widening_exponent
+            if len(node.children) < width or (stop == len(point) and not may_repeat):
                 drawn = point[start:stop].copy()
                 move = self._blind_move(node, drawn, rng) if options.blind_value else drawn
                 node.children.append(node := Node(move))

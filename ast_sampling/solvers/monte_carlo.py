@@ -15,7 +15,7 @@ _MOST_STEPS = 2**20
 class MonteCarlo(Solver):
     """Draws episodes from the disturbance itself. The baseline for all the others."""
 
-    accepts_seeds = True
+    accepts_seeds = accepts_batch = True
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -25,4 +25,4 @@ class MonteCarlo(Solver):
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
         # Iterations grow, so that a short run has a progress curve and a long one little overhead.
         count = min(evaluate.tally.episodes // 2, _MOST_STEPS // self.space.horizon)
-        evaluate.draw(max(count, _FEWEST_EPISODES), {})
+        evaluate.draw(evaluate.batch or max(count, _FEWEST_EPISODES), {})

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ..core.arrays import Array, Floats, Tree
 from ..core.episodes import Episodes
+from ..core.no_effect import warn_no_effect
 from ..core.options import Count
 from ..core.paths import Paths
 from ..core.plugins import require_extra
@@ -21,6 +22,7 @@ from ..policies.lstm import GaussianLSTMPolicy
 from ..policies.mlp import GaussianMLPPolicy
 from ..sampling.processor import SampleProcessor
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
+from .batches import warn_if_below_batch
 from .collectors import COLLECTORS
 
 if TYPE_CHECKING:
@@ -59,6 +61,8 @@ class PolicyGradientOptions(SolverOptions):
 class PolicyGradient(Solver):
     """Samples a batch from a Gaussian policy, estimates advantages, and updates the policy."""
 
+    accepts_batch = True
+
     def __init__(self, problem: Problem, options: PolicyGradientOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
         require_extra("tf", f"the solver {type(self).__name__.lower()}", "tensorflow", "keras")
@@ -90,6 +94,10 @@ class PolicyGradient(Solver):
     def prepare(self, evaluate: Evaluator) -> None:
         self.network.watch(evaluate.observed_size(self.options.loop))
         self._learner = self._new_learner()
+        if evaluate.batch is not None and self.options.sampler == "step":
+            warn_no_effect("batch", "on sampler=step, which takes exactly batch_size steps")
+        else:
+            warn_if_below_batch(self.options, "batch_size", evaluate.batch)
 
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         """Aim the untrained policy at the best one's average. `backward` follows it closely."""

@@ -27,6 +27,7 @@ from ..core.errors import InputError, user_stack
 from ..core.faults import Fault
 from .beacon import Beacon
 from .keeper import CLOSE_SECONDS, Keeper, Limits
+from .open_files import allow_open_files
 from .pool import Build, Pool
 from .shipping import pack
 
@@ -69,6 +70,7 @@ class ProcessPool(Pool):
             raise InputError(
                 "worker processes need fork, which this system lacks. Use workers=0, or WSL"
             )
+        allow_open_files(size)
         self.size = size
         self._workers: list[_Worker] = []
         self._close = weakref.finalize(self, _close_all, self._workers, os.getpid())

@@ -188,7 +188,7 @@ def _stays_slow(*limits: tuple[int, int]) -> str:
     return f"always[0, 30](rpm < 3000) implies ({slow})"
 
 
-# For each, the actions in an episode and the formula. A gear entered at 30 s is judged up to 32.6 s.
+# Each one's horizon and formula. A gear entered at 30 s is judged to 32.6 s, in a seventh action.
 REQUIREMENTS = {
     "AT1": (6, "always[0, 20](speed < 120)"),
     "AT2": (6, "always[0, 10](rpm < 4750)"),
@@ -203,7 +203,8 @@ REQUIREMENTS = {
     "CC4": (20, "always[0, 65](eventually[0, 30](always[0, 5](gap_4 >= 8)))"),
     "CC5": (
         20,
-        "always[0, 72](eventually[0, 8](always[0, 5](gap_1 >= 9) implies always[5, 20](gap_4 >= 9)))",
+        "always[0, 72](eventually[0, 8]("
+        "always[0, 5](gap_1 >= 9) implies always[5, 20](gap_4 >= 9)))",
     ),
     "CCx": (20, " and ".join(f"always[0, 50](gap_{car} > 7.5)" for car in range(1, 5))),
 }

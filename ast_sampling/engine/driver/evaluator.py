@@ -80,12 +80,13 @@ class Ledger:
 
 @dataclass(frozen=True)
 class _Scope:
-    """What `Evaluator.limited_to` was given."""
+    """What `Evaluator.limited_to` and `reporting_requests` were given."""
 
     budget: Budget
     keep: int = 0
     stop_at_first_failure: bool = False
     on_result: Callable[[Floats, Episodes], None] | None = None
+    on_request: Callable[[int], None] | None = None
 
 
 class Evaluator:
@@ -143,6 +144,15 @@ class Evaluator:
         finally:
             self._scope = outer
 
+    @contextlib.contextmanager
+    def reporting_requests(self, on_request: Callable[[int], None]) -> Iterator[None]:
+        """Tells how many episodes of each call may run side by side, before they do."""
+        outer, self._scope = self._scope, replace(self._scope, on_request=on_request)
+        try:
+            yield
+        finally:
+            self._scope = outer
+
     @property
     def budget(self) -> Budget:
         return self._scope.budget
@@ -191,6 +201,10 @@ class Evaluator:
         """Have the solver's policy draw `count` episodes."""
         return _episodes(self._run(self._draw(count, parameters, loop)))
 
+    def draw_paths(self, count: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
+        """The same, with every step of every episode."""
+        return _paths(self._run(self._draw(count, parameters, loop), needs_paths=True))
+
     def sample(self, steps: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
         """Have the solver's policy draw the fewest whole paths that hold `steps` steps."""
         job = self._draw(sys.maxsize // 2, parameters, loop)
@@ -201,7 +215,9 @@ class Evaluator:
     ) -> Paths:
         """Have the solver's policy draw `count` paths for each task, one task after another."""
         job = TaskDraws.of(self._draw(count, parameters, loop), tasks, [parameters] * len(tasks))
-        return _paths(self._run(job, needs_paths=True))
+        size = self.batch or len(job)
+        parts = (replace(job, rows=job.rows[first : first + size]) for first in job.rows[::size])
+        return _paths([piece for part in parts for piece in self._run(part, needs_paths=True)])
 
     def replay(self, inputs: Inputs, route: str | None = None) -> Paths:
         """Run inputs that are given in the simulator's units."""
@@ -284,11 +300,15 @@ class Evaluator:
             known=self._ledger.recall(first),
         )
         in_waves = scope.stop_at_first_failure and not is_replay
+        width = min(
+            len(job), quota / self.space.horizon, self._next_wave() if in_waves else math.inf
+        )
+        if scope.on_request is not None and width:
+            scope.on_request(math.ceil(width))
         while True:
             if in_waves:
                 # Waves are fixed in advance, so where it stops does not depend on the workers.
-                wave = 0 if tally.failures else max(4, tally.episodes // 8)
-                batch.pause_at(tally.episodes + wave)
+                batch.pause_at(tally.episodes + self._next_wave())
             before = tally.episodes
             self._drain(batch, first, purpose)
             if not in_waves or tally.episodes == before:
@@ -299,6 +319,10 @@ class Evaluator:
         if not batch.is_complete:
             raise BudgetSpent
         return pieces if self.guidance is None or is_replay else self.guidance.guided(pieces)
+
+    def _next_wave(self) -> int:
+        """How many episodes may start before the next look for a first failure."""
+        return 0 if self.tally.failures else max(self.batch or 4, self.tally.episodes // 8)
 
     def _drain(self, batch: Batch, first: int, purpose: Purpose) -> None:
         repeated = self.dispatcher.repeated_episodes

@@ -1,5 +1,7 @@
 """What `auto` does when the actions are seeds, which have no size and no direction."""
 
+from functools import partial
+
 import numpy as np
 
 from ...core.arrays import Floats, Tree
@@ -7,6 +9,7 @@ from ...core.episodes import Episodes
 from ...core.problem import Problem
 from ...engine.driver.evaluator import Evaluator
 from ..base import Solver, SolverOptions
+from ..batches import evaluate_in_batches, whole_batches
 
 _BATCH, _PARENTS = 16, 4
 _PATIENCE = 60
@@ -14,6 +17,8 @@ _PATIENCE = 60
 
 class SeedClimber(Solver):
     """Keeps the best few episodes, and redraws, copies or swaps some of their seeds."""
+
+    accepts_batch = True
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
@@ -25,16 +30,22 @@ class SeedClimber(Solver):
         self._parents = points[best], episodes[best]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
-        points = rng.standard_normal((_BATCH, self.space.size))
+        points = rng.standard_normal((whole_batches(_BATCH, evaluate.batch), self.space.size))
         if self._parents is None or self._idle > _PATIENCE:
-            self.start_from(points, evaluate(points))
+            self.start_from(points, evaluate_in_batches(evaluate, points))
             self._idle = 0
             return
         parents, outcomes = self._parents
-        for point, row in zip(points, rng.integers(len(parents), size=_BATCH), strict=True):
-            point[:] = self._changed(parents[row], point, int(outcomes.lengths[row]), rng)
+        taken = {parent.tobytes() for parent in parents}
+        for point, row in zip(points, rng.integers(len(parents), size=len(points)), strict=True):
+            change = partial(self._changed, parents[row], point, int(outcomes.lengths[row]), rng)
+            child = change()
+            while evaluate.batch is not None and child.tobytes() in taken:
+                child = change()
+            taken.add(child.tobytes())
+            point[:] = child
         # Children first, so that ties go to them and the search drifts across plateaus.
-        episodes = Episodes.concatenate([evaluate(points), outcomes])
+        episodes = Episodes.concatenate([evaluate_in_batches(evaluate, points), outcomes])
         self.start_from(np.vstack([points, parents]), episodes)
         is_same = self._parents[1].returns[0] == outcomes.returns[0]
         self._idle = self._idle + 1 if is_same else 0
