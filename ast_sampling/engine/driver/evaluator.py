@@ -99,6 +99,8 @@ class Evaluator:
         tally: The totals so far.
         batch: How many episodes the user wants asked for at a time, if they have said.
         undisturbed: The result of the undisturbed episode. A law with no mode has none.
+        noise: The standard deviation of the distance between repeats, or 0.0 if none is known. A
+            search may learn more of it after any call.
     """
 
     def __init__(
@@ -117,6 +119,7 @@ class Evaluator:
         self.settings, self.batch = terms or BatchSettings(), batch
         self._seed, self._ledger, self._scope = seed, ledger or Ledger(), _Scope(budget)
         self.tally = self._ledger.tally
+        self.noise = 0.0
         self._observed_sizes = {"open": 0}
         self.undisturbed: Episodes | None = None
         if undisturbed is not None:
