@@ -11,6 +11,11 @@ from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Inputs
 from .modes import signature
 
+NOISY_TRIES = 3
+_STEADY_TRIES = 6
+# By how much to scale a failure up, in turn, until it recurs. Each comes on top of the last.
+_STEPS_UP = (1.002, 1.004, 1.006, 1.01, 1.015, 1.025, 1.04, 1.06, 1.1, 1.15)
+
 
 @dataclass(frozen=True, eq=False)
 class FailingGrid:
@@ -48,13 +53,13 @@ class GridRunner:
     Attributes:
         rest: The undisturbed grid.
         first_channel: The first column that belongs to the disturbance.
-        tries: How many times in a row an episode must fail to count.
+        is_noisy: Whether an episode must fail several times in a row to count.
     """
 
     def __init__(
-        self, evaluate: Evaluator, violated_in: Callable[[Tree], list[str]], tries: int
+        self, evaluate: Evaluator, violated_in: Callable[[Tree], list[str]], is_noisy: bool
     ) -> None:
-        self._evaluate, self._violated_in, self.tries = evaluate, violated_in, tries
+        self._evaluate, self._violated_in, self.is_noisy = evaluate, violated_in, is_noisy
         self.space = space = evaluate.space
         self.first_channel = space.initial.size
         self.scales = np.hstack([space.initial.scale, space.disturbance.scale])
@@ -98,13 +103,33 @@ class GridRunner:
 
     def attempt(self, grid: Floats) -> FailingGrid | None:
         """The failure at `grid`, if it fails every try. An error is no failure."""
+        if self.is_noisy:
+            return self._in_a_row(grid, NOISY_TRIES)
         if (key := hashlib.sha256(grid.tobytes()).digest()) in self._passed:
             return None
-        for _ in range(self.tries):
-            if (trial := self.run(grid[None])[0]) is None:
-                self._passed.add(key)
-                return None
+        if (trial := self.run(grid[None])[0]) is None:
+            self._passed.add(key)
         return trial
+
+    def steadied(self, grid: Floats) -> FailingGrid | None:
+        """The failure at `grid`, or else at a larger copy of it, clear of the noise."""
+        pushes, has_missed = self.pushes(grid), False
+        for step in _STEPS_UP:
+            pushes = step * pushes
+            if trial := self._in_a_row(grid, _STEADY_TRIES):
+                # The first to pass after a miss is still near the edge.
+                return (has_missed and self.attempt(self.pushed(pushes))) or trial
+            grid, has_missed = self.pushed(pushes), True
+        return None
+
+    def _in_a_row(self, grid: Floats, tries: int) -> FailingGrid | None:
+        trials = []
+        for _ in range(tries):
+            if (trial := self.run(grid[None])[0]) is None:
+                return None
+            trials.append(trial)
+        # One that came early by luck would lack some of the steps that it needs.
+        return max(trials, key=lambda each: each.length)
 
     def run(self, grids: Floats) -> list[FailingGrid | None]:
         """Run each of (n, horizon, columns) once."""

@@ -46,6 +46,7 @@ class Simplifier:
     def __init__(self, runner: GridRunner, trial: FailingGrid) -> None:
         self._runner, self.trial = runner, trial
         self._least_size = trial.size
+        self._steady_trial: FailingGrid | None = None
 
     def stages(self) -> Iterator[None]:
         """All that follows `drop_channels`. It pauses after each stage, for the caller to stop."""
@@ -66,9 +67,29 @@ class Simplifier:
                 yield
             is_as_simple = windows(self._runner.pushes(before.grid)) == windows(self._pushes)
             if is_as_simple and self.trial.size >= _GAIN * before.size:
-                return
-        self._drop_windows()
-        self._trim()
+                break
+        else:
+            self._drop_windows()
+            self._trim()
+        if self._runner.is_noisy:
+            self._drop_noise()
+
+    def _drop_noise(self) -> None:
+        """On the edge of failing, a needless part seems needed whenever its removal is unlucky."""
+        for _ in range(_MOST_ROUNDS):
+            before = windows(self._pushes)
+            for stage in (self.drop_channels, self._drop_windows, self._trim):
+                self._steady()
+                stage()
+            if windows(self._pushes) == before:
+                break
+        self._steady()
+
+    def _steady(self) -> None:
+        if self.trial is not self._steady_trial:
+            trial = self._runner.steadied(self.trial.grid)
+            if trial is not None and trial.label == self.trial.label:
+                self.trial = self._steady_trial = trial
 
     @property
     def _pushes(self) -> Floats:

@@ -16,6 +16,7 @@ from .simplify import Simplifier
 _NEAR_COPY = 0.9  # a likeness at which simplifying would lead to the same place
 _REACHES = (1.2, 2.0, 3.0)  # of a probe, in lengths of the likeliest failure
 _PROBES_AT_ONCE = 8
+_NOISY_REPLAYS = 10
 
 
 @dataclass(eq=False)
@@ -55,16 +56,29 @@ class Survey:
         self._probe_mirror_images()
 
     def _examine(self, position: int, grid: Floats) -> None:
-        if trial := next(filter(None, self._replays(grid)), None):
-            self._place(Finding(trial, [position]))
+        runner, was_noisy = self._runner, self._runner.is_noisy
+        trial = runner.steadied(grid) if was_noisy else runner.run(grid[None])[0]
+        if trial is not None and self._place(Finding(trial, [position])):
+            return
+        if runner.is_noisy and not was_noisy:
+            self._examine(position, grid)
         else:
             self.unreproduced.append(position)
 
-    def _replays(self, grid: Floats) -> Iterator[FailingGrid | None]:
-        return (self._runner.run(grid[None])[0] for _ in range(self._runner.tries))
+    def _recurs(self, finding: Finding) -> bool:
+        """Whether its simplest failure does. If not, the simulator is noisy after all."""
+        runner = self._runner
+        finding.replays = _NOISY_REPLAYS if runner.is_noisy else 1
+        trials = runner.run(np.array([finding.simplest.grid] * finding.replays))
+        finding.recurrences = sum(each is not None for each in trials)
+        runner.is_noisy |= not finding.recurrences
+        return 2 * finding.recurrences >= finding.replays
 
-    def _place(self, new: Finding) -> None:
-        """Simplify a failure until it proves to be of a known mode, or else to the end."""
+    def _place(self, new: Finding) -> bool:
+        """Simplify a failure until it proves to be of a known mode, or else to the end.
+
+        Returns whether it has a place, which it has not if it ends as one that does not recur.
+        """
         known, simplifier = list(self.findings), Simplifier(self._runner, new.simplest)
         if new.members:  # a probe that was cut short is not worth showing
             self.findings.append(new)
@@ -73,12 +87,16 @@ class Survey:
         finally:
             new.simplest = simplifier.trial
         if home is None:
+            if not self._recurs(new):
+                self.findings = known
+                return False
             new.is_minimal = True
             self.findings = [*known, new]
             home = self._settle(new, known)
         if home is not new:
             home.members += new.members
             self.findings = [each for each in self.findings if each is not new]
+        return True
 
     def _home_on_the_way(self, simplifier: Simplifier, known: list[Finding]) -> Finding | None:
         if home := self._alike(simplifier.trial, known, _NEAR_COPY):
@@ -108,8 +126,6 @@ class Survey:
                     return other
                 new.members += other.members
                 self.findings.remove(other)
-        again = [each is not None for each in self._replays(trial.grid)]
-        new.replays, new.recurrences = len(again), sum(again)
         return new
 
     def _alike(self, trial: FailingGrid, known: list[Finding], least: float) -> Finding | None:
@@ -136,7 +152,7 @@ class Survey:
                 some = [each for each, trial in zip(some, trials, strict=True) if trial is None]
                 for trial in filter(None, trials):
                     is_new = not self._alike(trial, self.findings, SAME_MODE)
-                    if is_new and (runner.tries == 1 or runner.attempt(trial.grid)):
+                    if is_new and (not runner.is_noisy or runner.attempt(trial.grid)):
                         self._place(Finding(trial, []))
 
     def _probe_mirror_images(self) -> None:

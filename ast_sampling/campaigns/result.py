@@ -13,7 +13,7 @@ from ..results.folders import full_path, reading
 from ..results.result import open_run
 from ..results.run_data import counted
 from ..results.store import DATABASE, strict
-from ..results.verdict import Outcome, Rule, exit_status_of, judge, likeliest_failure
+from ..results.verdict import Outcome, Rule, exit_status_of, judge
 
 FORMAT_VERSION = 1
 MANIFEST, JOBS, TABLE, JUNIT = "campaign.json", "jobs", "results.csv", "junit.xml"
@@ -35,7 +35,7 @@ class Job:
         folder: Its run, or None if it has none.
         message: The reason for the verdict. After the first line there may be a traceback.
         doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
-        surprise: The least among its failures.
+        surprise: That of the failure behind its verdict: the likeliest, a verified one if it can be.
         failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
     """
 
@@ -175,18 +175,19 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
             fault = str(error)
     if run is None:
         return replace(job, verdict="error", message=fault, doubt=fault) if fault else job
-    verdict, message, doubt = judge(run, manifest["surprise_below"], manifest["max_errors"], fault)
+    verdict, message, doubt, failure = judge(
+        run, manifest["surprise_below"], manifest["max_errors"], fault
+    )
     # How far a broken run got depends on timing, and the table does not.
     has_ended = run.status != "unfinished"
     counts = {name: getattr(run, name) for name in _COUNTS if has_ended}
-    likeliest = likeliest_failure(run.best_failures)
     return replace(
         job,
         folder=run.folder,
         verdict=verdict,
         message=message,
         doubt=doubt.reason if doubt else None,
-        surprise=likeliest.surprise if likeliest else None,
+        surprise=failure.surprise if failure else None,
         seconds=run.seconds,
         **counts,
     )

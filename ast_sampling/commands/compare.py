@@ -1,7 +1,7 @@
 """Is it worse than last week? Compares two runs or two campaigns, and never simulates."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -93,14 +93,27 @@ class _Side:
 
     runs: list[Result] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    counts_flukes: bool = True
 
     def add(self, name: str, run: Result | None, doubt: str | None) -> None:
         self.runs += [run] if run else []
         self.doubts += [f"{name}: {doubt.splitlines()[0]}"] if doubt else []
 
     @property
+    def flukes(self) -> list[Failure]:
+        """A noisy simulator's failures that never recurred, if it has others that do."""
+        noisy = [each for run in self.runs if run.is_noisy for each in run.best_failures]
+        has_others = any(each.verified for each in noisy)
+        return [each for each in noisy if has_others and each.replays and not each.recurrences]
+
+    @property
+    def failures(self) -> list[Failure]:
+        ignored = [] if self.counts_flukes else self.flukes
+        return [each for run in self.runs for each in run.best_failures if each not in ignored]
+
+    @property
     def likeliest(self) -> Failure | None:
-        return likeliest_failure(each for run in self.runs for each in run.best_failures)
+        return likeliest_failure(self.failures)
 
     def searches(self, *settings: str) -> set[str]:
         return {repr([run.settings[name] for name in settings]) for run in self.runs}
@@ -161,10 +174,15 @@ def _sides_of(campaign: CampaignResult) -> dict[str, _Side]:
 
 
 def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> Difference:
+    old = replace(old, counts_flukes=False)  # or one would hide a real failure that got likelier
     before = old.likeliest
     if new is None:
         note = "It is not in the new campaign, so nothing is known of it."
         return Difference(name, "dropped", before.surprise if before else None, None, [note])
+    # Flukes are news if the old had none, or if they break another requirement.
+    broken = {name for run in old.runs for each in run.best_failures for name in each.violated}
+    are_news = not old.flukes or any(not broken.issuperset(each.violated) for each in new.flukes)
+    new = replace(new, counts_flukes=are_news)
     after, changes = new.likeliest, []
     if old.runs and new.runs:
         _refuse_other_measures(name, old.runs[0], new.runs[0])
@@ -185,6 +203,8 @@ def _difference(name: str, old: _Side, new: _Side | None, tolerance: float) -> D
         notes.append(f"The new search judged only {counted(new_judged, 'disturbed episode')}.")
     if (old.doubts or new.doubts or is_thin) and change not in ("new", "likelier"):
         change = "unknown"
+    if not new.counts_flukes and (fluke := likeliest_failure(new.flukes)):
+        notes.append(f"Left out, on both sides: what never recurred, as {failure_in_words(fluke)}.")
     notes += [f"In the old, {doubt}" for doubt in old.doubts]
     notes += [f"In the new, {doubt}" for doubt in new.doubts]
     notes += [f"Changed: {line}" for line in changes]
@@ -255,8 +275,7 @@ def _new_kinds(old: _Side, new: _Side, least_surprise: float) -> list[Failure]:
     limit = _STRAY * abs(least_surprise) + _SLACK
     found = [
         each
-        for run in new.runs
-        for each in run.best_failures
+        for each in new.failures
         if each.unlikeliness <= limit or not broken.issuperset(each.violated)
     ]
     if explained:  # Explaining meets modes that a search does not keep, so both sides need it.

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ..analysis.grids import GridRunner
+from ..analysis.grids import NOISY_TRIES, GridRunner
 from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
@@ -38,7 +38,6 @@ from ..runs.settings import Limit, Settings
 from .parameters import OnProgress, OtherProblem, RunFolder
 
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
-_NOISY_TRIES = 3
 _SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
 _SECONDS_A_VALUE = 1e-6  # and so is a large one
 _UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
@@ -79,6 +78,7 @@ def explain(
         given = ExplainOptions.changed(run.settings, {"budget": budget, "seed": seed} | options)
         horizon = run.problem["horizon"]
         usual = min(max(run.steps, _FEWEST_EPISODES * horizon), _MOST_EPISODES * horizon)
+        usual *= NOISY_TRIES if run.is_noisy else 1
         explanation = Explanation([], 0, given.budget or usual, given.seed)
         if run.best is None:
             note = "The run found no failure to explain. That does not prove that there is none."
@@ -130,8 +130,7 @@ class _Explaining(Work[Explanation]):
     def perform(self, run: Run, evaluate: Evaluator) -> Explanation:
         searched, kept, tally = self._searched, self._searched.best_failures, evaluate.tally
         evaluate.expect_rows(searched.rows)
-        is_noisy = any(each.recurrences < each.replays for each in kept)
-        runner = GridRunner(evaluate, violated_in, _NOISY_TRIES if is_noisy else 1)
+        runner = GridRunner(evaluate, violated_in, searched.is_noisy)
         survey = Survey(runner, np.random.default_rng(self._blank.seed))
         notes = []
         try:
@@ -141,10 +140,10 @@ class _Explaining(Work[Explanation]):
             )
         except BudgetSpent:
             notes.append("The budget ran out, so this answer is partial. Try a larger --budget.")
-        if is_noisy:
+        if runner.is_noisy:
             notes.append(
                 "The simulator is noisy, so a simpler failure counted only if it failed "
-                f"{_NOISY_TRIES} times in a row."
+                f"{NOISY_TRIES} times in a row."
             )
         if survey.unreproduced:
             lost = counted(len(survey.unreproduced), "kept failure")
@@ -168,7 +167,11 @@ def _modes(run: Result, findings: list[Finding], unreproduced: list[int]) -> lis
     """One for each finding. Failures that the budget never reached are grouped by their looks."""
     kept = run.best_failures
     reached = {*unreproduced, *(position for each in findings for position in each.members)}
-    unreached = [position for position in range(len(kept)) if position not in reached]
+    unreached = [
+        position
+        for position, each in enumerate(kept)
+        if position not in reached and (each.verified or not run.is_noisy)
+    ]
     failures = [_simplest(run, each) for each in findings] + [kept[at] for at in unreached]
     members = [each.members for each in findings] + [[position] for position in unreached]
     signatures = [signature_of(each, run.problem) for each in failures]

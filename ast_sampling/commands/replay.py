@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
+from ..core.paths import Paths
 from ..core.problem import Problem
 from ..engine.driver.comparing import mismatches
 from ..engine.driver.evaluator import open_evaluator
@@ -16,6 +17,7 @@ from ..engine.driver.pool_settings import PoolSettings
 from ..engine.driver.script_check import refuse_another_system
 from ..engine.jobs import Fresh
 from ..engine.worker.state import Setup
+from ..policies.base import Inputs
 from ..problems.changes import changes_since
 from ..problems.describe import describe
 from ..problems.loading import ProblemLike
@@ -23,7 +25,7 @@ from ..results.folders import full_path
 from ..results.result import open_run
 from ..results.run_data import counted, violated_in
 from ..results.store import strict
-from ..results.verdict import Outcome, exit_status_of
+from ..results.verdict import WORST_FIRST, Outcome, exit_status_of
 from ..runs.hints import carry_over, left_out
 from ..runs.scenario import Scenario, stored_reference
 from ..runs.suite import read_suite
@@ -31,6 +33,7 @@ from .parameters import Location, OtherProblem
 
 _OUTCOMES: dict[str, Outcome] = {"failed": "failed", "error": "error", "survived": "passed"}
 _UNTESTED = {"ended in an error": "error", "was ruled out, and so tests nothing": "ruled out"}
+_NOISY_TRIES = 10  # a failure that recurs half the time gets past them once in 1,000
 _WORDS = {
     "failure": {"failed": "still fails", "survived": "no longer fails", "error": "error"},
     "error": {"failed": "fails", "survived": "survives", "error": "error"},
@@ -42,11 +45,13 @@ class ReplayReport:
     """What became of each stored episode. `str(report)` says it in plain words.
 
     Attributes:
-        paths: The new path of each, by its episode index in the run, the best first.
+        paths: The new path of each, by its episode index in the run, the best first. Of a
+            noisy simulator's `tries` it is the gravest, and has the count of `recurrences`.
         kind: Whether they were stored as "failure" or as "error".
         is_new_problem: Whether the question is "is it mended?", as with a suite or a given problem.
         changes: How the problem differs from the run's.
         doubts: The changes that could make a failure vanish although nothing was mended.
+        seldom: The episodes that a noisy run could not verify, and a plain replay may miss.
     """
 
     paths: dict[int, Tree]
@@ -54,6 +59,7 @@ class ReplayReport:
     is_new_problem: bool
     changes: list[str]
     doubts: list[str] = field(default_factory=list)
+    seldom: list[int] = field(default_factory=list)
 
     @property
     def outcomes(self) -> list[str]:
@@ -72,6 +78,12 @@ class ReplayReport:
             return exit_status_of(
                 _OUTCOMES[each] for each in outcomes | ({"error"} if is_untested else set())
             )
+        if "failed" in outcomes:
+            outcomes = {
+                path["outcome"]
+                for episode, path in self.paths.items()
+                if episode not in self.seldom or path["outcome"] != "survived"
+            }
         if outcomes <= {"error" if self.kind == "error" else "failed"}:
             return 0
         return 3 if outcomes <= {"error", "failed"} and self.kind == "failure" else 1
@@ -90,6 +102,7 @@ class ReplayReport:
             {"episode": episode, "verdict": self._word(path)}
             | {name: path[name] for name in ("outcome", "failure_index", "surprise", "distance")}
             | {"violated": violated_in(path["env_infos"]) if path["outcome"] == "failed" else []}
+            | {name: path[name] for name in ("tries", "recurrences")}
             | {"error": path["error"] and path["error"].message}
             for episode, path in self.paths.items()
         ]
@@ -102,7 +115,7 @@ class ReplayReport:
         lines = [f"Changed since the run: {change}" for change in self.changes]
         shown: set[str] = set()
         for episode, path in self.paths.items():
-            lines.append(f"Episode {episode}: {self._word(path)}{_detail(path)}")
+            lines.append(f"Episode {episode}: {self._word(path)}{_detail(path)}{_count(path)}")
             if path["error"] and (traceback := path["error"].traceback) and not shown:
                 shown.add(traceback)
                 lines.append(traceback.rstrip())
@@ -114,6 +127,10 @@ class ReplayReport:
             untested = [f"a replay {each}" for each, word in _UNTESTED.items() if words[word]]
             lines.append(f"No verdict: {'; '.join(self.doubts + untested)}.")
         return "\n".join(lines)
+
+
+def _count(path: Tree) -> str:
+    return f" ({path['recurrences']} of {path['tries']} tries fail)" * (path["tries"] > 1)
 
 
 def _detail(path: Tree) -> str:
@@ -162,18 +179,23 @@ def replay(
     episodes = (
         stored.saved_errors if errors else {each.episode: each for each in stored.best_failures}
     )
-    layout = _Stored(stored.problem, stored.signals.time_step, stored.rows)
+    layout = _Stored(
+        stored.problem, stored.signals.time_step, stored.rows, stored.is_noisy and not errors
+    )
     paths, doubts = _simulate(episodes, layout, found.problem, pool)
     changes = changes_since(stored.problem, stored.loaded, describe(found)).certain
     kind = "error" if errors else "failure"
-    return ReplayReport(paths, kind, problem is not None, changes, doubts)
+    seldom = [
+        each.episode for each in stored.best_failures if layout.is_noisy and not each.verified
+    ]
+    return ReplayReport(paths, kind, problem is not None, changes, doubts, seldom)
 
 
 def _replay_suite(file: Path, problem: ProblemLike | None, options: dict[str, Any]) -> ReplayReport:
     suite = read_suite(file)
     pool = PoolSettings.changed(suite.limits, options)
     found = suite.scenario(file).locate(problem, pool.import_timeout).problem
-    layout = _Stored(suite.layout(), suite.time_step, suite.rows)
+    layout = _Stored(suite.layout(), suite.time_step, suite.rows, suite.is_noisy)
     paths, doubts = _simulate(suite.episodes(), layout, found, pool)
     return ReplayReport(
         paths, "failure", True, doubts + suite.changes(found) if paths else [], doubts
@@ -186,6 +208,7 @@ class _Stored(NamedTuple):
     laws: Tree
     time_step: float | None
     rows: Tree
+    is_noisy: bool
 
 
 def _simulate(
@@ -205,11 +228,22 @@ def _simulate(
             and mismatches(here, paths[0])
         ):
             refuse_another_system(evaluate, inputs[:1])
-    replays = {
-        episode: path | {"ruled_out": bool(ruled_out)}
-        for episode, path, ruled_out in zip(episodes, paths, paths.episodes.ruled_out, strict=True)
-    }
+        if stored.is_noisy:
+            again = Inputs.concatenate([inputs] * (_NOISY_TRIES - 1))
+            paths = Paths.concatenate([paths, evaluate.repeat_paths(again, Fresh(reseed=0))])
+    tries = [
+        path | {"ruled_out": bool(ruled_out)}
+        for path, ruled_out in zip(paths, paths.episodes.ruled_out, strict=True)
+    ]
+    replays = {episode: _gravest(tries[at :: len(episodes)]) for at, episode in enumerate(episodes)}
     return replays, [*_doubts(list(episodes.values()), stored, problem, time_step)]
+
+
+def _gravest(tries: list[Tree]) -> Tree:
+    """Of one episode's tries: a failure, or else an error, or else one that was not ruled out."""
+    path = min(tries, key=lambda it: (WORST_FIRST.index(_OUTCOMES[it["outcome"]]), it["ruled_out"]))
+    recurrences = sum(each["outcome"] == "failed" for each in tries)
+    return path | {"tries": len(tries), "recurrences": recurrences}
 
 
 def _doubts(

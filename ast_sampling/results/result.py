@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.signals import Signals
 from .folders import reading
 from .history import ROWS, STEPS, Extent, History
+from .improvement import Bests
 from .run_data import Failure, Irregularity, RunData
 from .store import Store, strict
 from .summary import result_html, summarise
@@ -49,6 +50,8 @@ class Result(RunData):
         more = ("ruled_out", "closest_distance", "repeated_episodes", "status", "verdict", "judged")
         return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
             "best": self.best.to_dict() if self.best else None,
+            "noise": self.noise,
+            "still_improving": self.still_improving,
             "irregularity": self.irregularity and asdict(self.irregularity),
             "folder": str(self.folder) if self.folder else None,
             "history": {
@@ -101,7 +104,9 @@ def read_result(store: Store) -> Result:
             irregularity=Irregularity(**irregularity) if irregularity else None,
             loaded=run.get("loaded", {}),
             rows=run.get("rows", {}),
-            best_failures=sorted(best, key=lambda failure: (not failure.verified, failure.rank)),
+            noise=run.get("noise", 0.0),
+            bests=Bests(**run.get("bests", {})),
+            best_failures=sorted(best, key=lambda failure: failure.standing),
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},
             progress=list(progress.values()),
             settings=run["settings"],

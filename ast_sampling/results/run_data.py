@@ -11,12 +11,18 @@ from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
 from ..core.signals import Signals
 from .history import Extent
+from .improvement import Bests
 from .store import strict
 
 
 @dataclass(frozen=True, eq=False)
 class Failure:
-    """A failing episode. `actions` and `trace` have one row a step, up to `failure_index`."""
+    """A failing episode. `actions` and `trace` have one row a step, up to `failure_index`.
+
+    Attributes:
+        may_be_luck: The simulator is noisy, and replays have not shown that this recurs at least
+            half the time.
+    """
 
     episode: int
     surprise: float | None
@@ -30,11 +36,17 @@ class Failure:
     replays: int = 0
     recurrences: int = 0
     replay_error: str | None = None
+    may_be_luck: bool = False
+
+    @property
+    def rate(self) -> float | None:
+        """The share of its replays that failed, if it has had any."""
+        return self.recurrences / self.replays if self.replays else None
 
     @property
     def verified(self) -> bool:
-        """Whether it failed again when its stored inputs were replayed in a fresh simulator."""
-        return self.recurrences > 0
+        """Whether its stored inputs fail again in a fresh simulator, at least half the time."""
+        return 2 * self.recurrences >= self.replays > 0 and not self.may_be_luck
 
     @property
     def violated(self) -> list[str]:
@@ -58,9 +70,16 @@ class Failure:
         """Sorts the best first."""
         return -self.return_, self.norm, self.episode
 
+    @property
+    def standing(self) -> tuple[bool, float, tuple[float, float, int]]:
+        """Sorts the verified first, and then those with most to show that they recur."""
+        evidence = (self.recurrences + 1) / (self.replays + 2) if self.recurrences else 0.0
+        return not self.verified, 0.0 if self.verified else -evidence, self.rank
+
     def to_dict(self) -> dict[str, Any]:
         names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
         names += ["verified", "violated", "episode", "replays", "recurrences", "replay_error"]
+        names += ["rate"]
         return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
 
 
@@ -85,7 +104,7 @@ _IRREGULARITIES = {
     "leak": "State leaks from one episode to the next: between a fresh simulator and a used one, "
     "{}. Reset everything at the start of an episode, or search with --recycle-after 1.",
     "noise": "The simulator is noisy, and an episode does not repeat: {}. Seed its generators, or "
-    "search with --repeats.",
+    "read each failure with its rate.",
     "unknown": "An episode does not repeat: {}. Is the simulator noisy, or does state leak between "
     "episodes? Try check, or --repeats.",
     "another system": "The workers tested another system than the script set up: {}.",
@@ -121,6 +140,22 @@ class RunData:
     irregularity: Irregularity | None = None
     loaded: Tree = field(default_factory=dict)
     rows: Tree = field(default_factory=dict)
+    noise: float = 0.0
+    bests: Bests = field(default_factory=Bests)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the same inputs may fail once and survive the next time."""
+        if self.irregularity is not None and self.irregularity.cause != "unknown":
+            return self.irregularity.cause == "noise"
+        return bool(self.noise) or any(
+            each.recurrences < each.replays and not each.replay_error for each in self.best_failures
+        )
+
+    @property
+    def still_improving(self) -> bool:
+        """Whether the last fifth of its episodes gained more than 2%, when its budget ended."""
+        return self.status in ("finished", "time limit") and self.bests.late_gain() is not None
 
     @property
     def judged(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.episodes import EpisodeError
 from .run_data import Failure, RunData, counted, departures
-from .verdict import judge
+from .verdict import failure_in_words, judge, likeliest_failure
 
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
@@ -90,14 +90,41 @@ def _verdict(result: RunData) -> list[str]:
 
 
 def _warnings(result: RunData) -> list[str]:
-    return [] if result.irregularity is None else [f"WARNING: {result.irregularity}"]
+    lines = [] if result.irregularity is None else [f"WARNING: {result.irregularity}"]
+    return lines + [remark for remark in (_noise(result), _improvement(result)) if remark]
+
+
+def _noise(result: RunData) -> str:
+    remarks = []
+    if result.noise:
+        remarks.append(f"The distance varies between repeats, with deviation {result.noise:.2g}.")
+    best, likeliest = result.best, likeliest_failure(result.best_failures)
+    if result.is_noisy and best and likeliest and likeliest.unlikeliness < best.unlikeliness:
+        remarks.append(
+            f"A gate also counts the likeliest that was met: {failure_in_words(likeliest)}."
+        )
+    return " ".join(remarks)
+
+
+def _improvement(result: RunData) -> str:
+    if not result.still_improving:
+        return ""
+    return (
+        "The search was still improving when it ended: the last fifth of its episodes "
+        f"{result.bests.late_gain()}. A larger budget may find more."
+    )
 
 
 def _replays(failure: Failure, result: RunData) -> str:
     if failure.replay_error is not None and not failure.verified:
         return f"Its replay ended in an error: {failure.replay_error.splitlines()[0]}"
     if failure.replays > 1:
-        return f"It failed again in {failure.recurrences} of {failure.replays} replays."
+        count = f"It failed again in {failure.recurrences} of {failure.replays} replays"
+        if failure.verified:
+            return f"{count}, a rate of {failure.rate:.0%}."
+        return f"{count}, which does not show that it recurs half the time."
+    if failure.may_be_luck and failure.recurrences:
+        return "It failed again in one replay, which is too few for a noisy simulator."
     if failure.verified:
         return "It failed again when replayed from its stored actions, in a fresh simulator."
     if failure.replays:
@@ -193,8 +220,12 @@ def caveats_of(result: RunData) -> list[str]:
     best = result.best
     caveats = {
         "It fails with no disturbance at all. Check the scenario.": result.nominal_fails,
-        _replays(best, result) if best else "": best and best.replays and not best.verified,
+        _replays(best, result) if best else "": (
+            best and best.replays and (result.is_noisy or not best.verified)
+        ),
         str(result.irregularity): result.irregularity,
+        _noise(result): True,
+        _improvement(result): True,
         "A search that finds nothing proves nothing: the system may still fail.": best is None,
         f"{result.errors:,} of {counted(result.episodes, 'episode')} ended in an error, which is "
         "neither a pass nor a failure, and may hide one.": result.errors,
@@ -203,13 +234,15 @@ def caveats_of(result: RunData) -> list[str]:
             result.status in ("time limit", "first failure")
         ),
     }
-    return [caveat for caveat, applies in caveats.items() if applies]
+    return [caveat for caveat, applies in caveats.items() if caveat and applies]
 
 
 def figures_of(result: RunData) -> dict[str, str]:
     best, figures = result.best, {}
     if best is not None:
         figures[f"{measure_name(best)} of the best"] = measure_of(best)
+        if result.is_noisy and best.replays > 1:
+            figures["its rate of recurrence"] = f"{best.rate:.0%}"
     elif result.closest_distance is not None:
         figures["closest distance"] = f"{result.closest_distance:.4g}"
     counts = {

@@ -44,6 +44,7 @@ class Verdict(NamedTuple):
     outcome: Outcome
     reason: str
     doubt: Doubt | None
+    failure: Failure | None = None  # the one that the reason names
 
 
 def judge(
@@ -56,18 +57,21 @@ def judge(
     doubt = _doubt(run, run.settings["max_errors"] if max_errors is None else max_errors, fault)
     # Where the search ran in a spoilt simulator, only a fresh one can vouch for a failure.
     is_spoilt = run.irregularity is not None and run.irregularity.cause in _SPOILING
-    failure = likeliest_failure(
-        each for each in run.best_failures if each.verified or not is_spoilt
-    )
-    if failure is not None and (
-        surprise_below is None or failure.surprise is None or failure.surprise < surprise_below
-    ):
-        return Verdict("failed", f"Found {failure_in_words(failure)}.", doubt)
+    failures = [each for each in run.best_failures if each.verified or not is_spoilt]
+    # One that seldom recurs has still happened, so it counts. A verified one is the better witness.
+    against = [
+        each
+        for each in failures
+        if surprise_below is None or each.surprise is None or each.surprise < surprise_below
+    ]
+    if failure := likeliest_failure([each for each in against if each.verified] or against):
+        return Verdict("failed", f"Found {failure_in_words(failure)}.", doubt, failure)
+    failure = likeliest_failure(run.best_failures)
     if doubt:
-        return Verdict(doubt.outcome, doubt.reason, doubt)
+        return Verdict(doubt.outcome, doubt.reason, doubt, failure)
     if failure is None:
         return Verdict("passed", "No failure was found.", None)
-    return Verdict("passed", f"The likeliest found is {failure_in_words(failure)}.", None)
+    return Verdict("passed", f"The likeliest found is {failure_in_words(failure)}.", None, failure)
 
 
 def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
@@ -114,7 +118,9 @@ def failure_in_words(failure: Failure) -> str:
     kind = "a failure" if failure.verified else "an unverified failure"
     broken = f" of {', '.join(failure.violated)}" if failure.violated else ""
     name, value = failure.measure
-    return f"{kind}{broken} at step {failure.failure_index + 1}, with {name} {value:.4g}"
+    words = f"{kind}{broken} at step {failure.failure_index + 1}, with {name} {value:.4g}"
+    count = f" (it recurred in {failure.recurrences} of {counted(failure.replays, 'replay')})"
+    return words + count * (failure.replays > 1 or failure.may_be_luck)
 
 
 def worst_of(outcomes: Iterable[Outcome]) -> Outcome:

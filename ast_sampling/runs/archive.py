@@ -2,7 +2,8 @@
 
 import copy
 import shutil
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,7 @@ class Archive:
         modes, scales = np.hstack([(law["mode"], law["scale"]) for law in laws])
         self._kind_of = Kinds(modes, scales, laws[1]["has_mode"])
         self._entries = [self._entry(each) for each in stored.best_failures]
+        self.keeps_all_logs = False  # while any new episode may yet be kept
         self.mark_written()
 
     def add_errors(self, paths: Paths) -> None:
@@ -98,6 +100,37 @@ class Archive:
             self.failures[episode], replays=replays, recurrences=recurrences, replay_error=error
         )
 
+    def make_room(self, doubted: Collection[int], spared: int) -> None:
+        """Drop failures that did not recur, but for the likeliest few of each requirement."""
+        dropped = {each for alike in self._by_requirement(doubted) for each in alike[spared:]}
+        self.keep_only(self.failures.keys() - dropped)
+
+    def worth_keeping(self, keep: int, doubted: Collection[int]) -> set[int]:
+        """The `keep` that `choose` picks of the undoubted, and the likeliest of each requirement.
+
+        A gate may turn on those, however seldom they recur.
+        """
+        likeliest = {episodes[0] for episodes in self._by_requirement(self.failures)}
+        others = [each for each in sorted(self._entries) if each.episode not in doubted]
+        chosen = [each.episode for each in _chosen(others, keep)] if others else []
+        return likeliest | {
+            *[each for each in chosen if each not in likeliest][: max(0, keep - len(likeliest))]
+        }
+
+    def _by_requirement(self, episodes: Collection[int]) -> Iterable[list[int]]:
+        """Those of `episodes` that are kept, by the requirements broken, the likeliest first."""
+        alike = defaultdict(list)
+        for each in sorted(self.failures.values(), key=lambda each: (each.unlikeliness, each.rank)):
+            if each.episode in episodes:
+                alike[tuple(each.violated)].append(each.episode)
+        return alike.values()
+
+    def keep_only(self, episodes: Collection[int], news: Iterable[Failure] = ()) -> None:
+        """The `news` are kept too, beside these or in place of their earlier selves."""
+        kept = {index: each for index, each in self.failures.items() if index in episodes}
+        self.failures = kept | {each.episode: each for each in news}
+        self._entries = [self._entry(each) for each in self.failures.values()]
+
     def changes(self) -> Changes:
         """What the store does not have yet."""
         return {
@@ -114,7 +147,7 @@ class Archive:
 
     def prune_logs(self, root: Path, is_finished: Callable[[int], bool]) -> None:
         """Delete the log folders of finished episodes that are not kept."""
-        for folder in root.iterdir() if root.is_dir() else ():
+        for folder in root.iterdir() if root.is_dir() and not self.keeps_all_logs else ():
             episodes = folder_episodes(folder.name)
             is_kept = any(index in episodes for index in (*self.failures, *self.errors))
             if episodes and not is_kept and all(map(is_finished, episodes)):

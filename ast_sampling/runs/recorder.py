@@ -1,5 +1,6 @@
 """Writes a run to its store as it goes."""
 
+import copy
 import logging
 import math
 import time
@@ -107,6 +108,7 @@ class Recorder(Ledger):
     Attributes:
         status: The run's, as last committed.
         irregularity: Why an episode did not repeat, if one did not.
+        noise: The standard deviation of the distance between repeats.
     """
 
     def __init__(
@@ -128,6 +130,7 @@ class Recorder(Ledger):
             # Another version's solver may ask for other episodes than the journal holds.
             is_usable = self.last_checkpoint["version"] == __version__
             self._journal = Journal(journal, is_usable)
+            self._decisions: Tree = run.get("decisions", {}) if is_usable else {}
             initial = stored.problem["initial_state"]
             state_size = len(initial["names"]) * initial["searched"]
             self._history = HistoryWriter(
@@ -138,6 +141,7 @@ class Recorder(Ledger):
             self._iterations = [row["iteration"] for row in stored.progress]
         self.repeated_episodes = stored.repeated_episodes
         self.irregularity, self.rows = stored.irregularity, stored.rows
+        self.noise, self._bests = stored.noise, copy.deepcopy(stored.bests)
         self.loaded, self._undisturbed_trace = Loaded(stored.loaded), stored.undisturbed_trace
         self._unwritten: Tree = {}
         self.status: str = stored.status
@@ -166,6 +170,8 @@ class Recorder(Ledger):
             if self._store.folder is not None:  # or nothing could resume from it
                 self._journal.add(batch, piece, purpose.needs_paths)
             self.archive.add_errors(piece.paths)
+            if not purpose.is_replay:
+                self._bests.add(piece.episodes)
             if purpose.keep:
                 self.archive.add_failures(piece.paths, purpose.keep)
 
@@ -193,6 +199,19 @@ class Recorder(Ledger):
         if self._nominal_fails:
             logger.warning("the problem fails with no disturbance at all")
 
+    def decide(self, choose: Callable[[], list[Tree]]) -> list[Tree]:
+        """What `choose` gives, or gave at this episode before an interruption.
+
+        The archive of a resumed run is ahead of its checkpoint, and so is the clock. What is chosen
+        by either must be remembered, or the journal would answer other questions than were asked.
+        """
+        if (key := str(self.tally.episodes)) not in self._decisions:
+            with self._interruptions.held():
+                self._decisions[key] = choose()
+                self._unwritten["decisions"] = self._decisions
+        decision: list[Tree] = self._decisions[key]
+        return decision
+
     def unverified(self) -> list[int]:
         """The kept failures that have not been replayed."""
         return sorted(index for index, each in self.archive.failures.items() if not each.replays)
@@ -207,6 +226,7 @@ class Recorder(Ledger):
             "error": None,
             "failure_index": int(episode.failure_indices[0]),
             "distance": None if math.isnan(distance) else distance,
+            "initial_state": evaluate.space.undisturbed()[0][0],
             "actions": evaluate.space.undisturbed()[1][0, : episode.lengths[0]],
             "env_infos": self._undisturbed_trace,
         }
@@ -245,6 +265,9 @@ class Recorder(Ledger):
             covered = self.tally.episodes if checkpoint else self._checkpointed
             if checkpoint:
                 self._history.catch_up(covered)
+                self._decisions = self._unwritten["decisions"] = {
+                    at: each for at, each in self._decisions.items() if int(at) >= covered
+                }
             run: dict[int | str, Any] = {
                 "totals": totals(
                     self.tally, status, self._nominal_fails, self.repeated_episodes, self._seconds()
@@ -252,7 +275,7 @@ class Recorder(Ledger):
             }
             run["history"] = asdict(self._history.extent)
             run["irregularity"] = self.irregularity and asdict(self.irregularity)
-            run |= self._unwritten
+            run |= {"noise": self.noise, "bests": vars(self._bests)} | self._unwritten
             changes = {
                 "run": run,
                 "journal": self._journal.changes(covered),

@@ -1,6 +1,7 @@
 """A search as work for the loop: the undisturbed episode, the solver's turns, and verification."""
 
 import contextlib
+import copy
 from dataclasses import asdict, dataclass, field
 
 from ..core.arrays import Tree
@@ -10,14 +11,18 @@ from ..core.problem import Problem
 from ..core.space import Space
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.tally import Budget
+from ..engine.jobs import Fresh
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..results.folders import reading
 from ..results.result import Interrupted, Result, read_result
+from ..results.run_data import Failure
 from ..solvers.base import Solver, SolverOptions
+from .confirmation import Confirmation
 from .hints import follow_hints
 from .loop import Run, Work
+from .screening import NoiseRecord, Screening, to_confirm
 from .settings import Settings
 from .verification import Verification, checks_within
 
@@ -122,6 +127,8 @@ class Search(Work[None]):
         with reading(run.store.folder):
             start = run.recorder.last_checkpoint
             self._round, self._iteration = SearchRound(**start["leg"]), start["iteration"]
+            self._noise = NoiseRecord(**copy.deepcopy(start.get("noise", {})))
+            evaluate.noise = self._noise.noise
             self._hints = run.store.read("run")[0].get("hints")
             if start["solver"] is not None:
                 self._solver.set_state(start["solver"])
@@ -145,26 +152,44 @@ class Search(Work[None]):
 
     def _search(self) -> None:
         current, evaluate, recorder = self._round, self._evaluate, self._run.recorder
-        replays = current.keep * self._run.settings.repeats + (current.checks or 0)
-        budget = current.budget.less(replays, replays * self._space.horizon)
+        repeats = self._run.settings.repeats
+        replays = current.keep * repeats + (current.checks or 0)
+        screening = Screening(
+            evaluate, recorder, self._noise, current.budget, current.keep, replays, repeats
+        )
+        screens = current.checks is not None and not current.stop_at_first_failure
         with evaluate.limited_to(
-            budget, keep=current.keep, stop_at_first_failure=current.stop_at_first_failure
+            current.budget,
+            stop_at_first_failure=current.stop_at_first_failure,
+            after_batch=screening.after_batch if screens else None,
         ):
-            if not evaluate.tally.episodes:
-                if self._space.has_mode:
-                    recorder.run_undisturbed(evaluate)
-                if self._hints is not None:
-                    with contextlib.suppress(BudgetSpent):
-                        follow_hints(Inputs(**self._hints), evaluate, self._solver)
-            while self._iterate():
+            screening.set_limits()
+            is_new = not evaluate.tally.episodes
+            if is_new and self._space.has_mode:
+                recorder.run_undisturbed(evaluate)
+            if current.checks is not None:
+                screening.check_the_undisturbed()
+            if is_new and self._hints is not None:
+                with contextlib.suppress(BudgetSpent):
+                    follow_hints(Inputs(**self._hints), evaluate, self._solver)
+            while self._iterate() or screening.release():
                 if recorder.is_checkpoint_due:
                     self._save()
             if current.stop_at_first_failure and evaluate.tally.failures:
                 current.ending = "first failure"
             elif evaluate.episodes_left:
                 current.ending = "time limit"
-        current.to_verify, current.phase = recorder.unverified(), "verify"
+        to_verify = sorted(self._worth_keeping().intersection(recorder.unverified()))
+        current.to_verify, current.phase = to_verify, "verify"
         self._save()
+
+    def _worth_keeping(self) -> set[int]:
+        """The search of a noisy simulator holds more failures than it will store."""
+        archive = self._run.recorder.archive
+        if not self._noise.is_noisy:
+            return set(archive.failures)
+        verified = {index for index, each in archive.failures.items() if each.verified}
+        return verified | archive.worth_keeping(self._round.keep, self._noise.doubted)
 
     def _iterate(self) -> bool:
         """Run one iteration of the solver, and say whether there can be another."""
@@ -188,12 +213,37 @@ class Search(Work[None]):
             verification = Verification(
                 self._evaluate, run.recorder, current.to_verify, run.settings.repeats
             )
-            if current.checks is not None:
+            # Known noise would hide whatever else the checks look for.
+            if current.checks is not None and not (current.to_verify and self._noise.is_plain):
                 verification.check(run.settings.seed)
-            verification.replay()
+            if not (confirmed := self._confirm()):
+                verification.replay()
         with run.interruptions.held():
+            run.recorder.archive.keep_only(self._worth_keeping(), confirmed)
+            run.recorder.archive.keeps_all_logs = False
             current.phase = "done"
             self._save()
+
+    def _confirm(self) -> list[Failure]:
+        """The kept failures with their rates, if the simulator is noisy."""
+        evaluate, recorder, to_verify = self._evaluate, self._run.recorder, self._round.to_verify
+        cause = recorder.irregularity and recorder.irregularity.cause
+        if (
+            not (self._noise.is_noisy and to_verify and evaluate.dispatcher.can_renew)
+            or cause == "leak"
+        ):
+            return []
+        repeats, tally = self._run.settings.repeats, evaluate.tally
+        # A search that stopped early gets a share of what it ran, and not of its budget.
+        allowance = (len(to_verify) + 1) * repeats + to_confirm(tally.episodes, 0)
+        recorder.archive.keeps_all_logs = True
+        return Confirmation(
+            evaluate,
+            sorted(recorder.archive.failures.values(), key=lambda each: each.rank),
+            self._noise.screened,
+            Fresh("simulator" if self._noise.is_plain else "process", self._run.settings.seed),
+            min(allowance, evaluate.episodes_left),
+        ).run(to_verify, repeats)
 
     def _save(self) -> None:
         current, run = self._round, self._run
@@ -201,4 +251,5 @@ class Search(Work[None]):
             current.ending == "time limit" or not current.has_a_sequel(run.budget)
         )
         state = search_state(current, self._iteration, self._solver.get_state())
+        state["noise"] = asdict(self._noise)
         run.checkpoint(self._evaluate, state, current.ending if is_last else "unfinished")

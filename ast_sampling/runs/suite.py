@@ -44,6 +44,7 @@ class Suite(Options):
     folder: str = "."
     variant: dict[str, Any] = Field(default_factory=dict)
     limits: dict[str, float] = Field(default_factory=dict)
+    is_noisy: bool = False
     time_step: float | None = None
     rows: dict[str, tuple[Count, bool]] = Field(default_factory=dict)
     disturbance: _Columns
@@ -107,6 +108,7 @@ def write_suite(result: Result, file: str | os.PathLike[str]) -> None:
         "folder": str(scenario.folder),
         "variant": scenario.changes,
         "limits": {name: seconds for name, seconds in limits.items() if seconds},
+        **({"is_noisy": True} if result.is_noisy else {}),
         "time_step": result.signals.time_step,
         **({"rows": rows} if rows else {}),
         **laws,

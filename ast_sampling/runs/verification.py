@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..core.arrays import Tree
 from ..core.paths import Paths
+from ..core.space import Space
 from ..engine.driver.comparing import Mismatch, mismatches
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.script_check import AnotherSystem, refuse_another_system
@@ -48,9 +50,38 @@ class Verification:
             self._check_the_used_simulator()
         if not self._is_diagnosed and self._can_spare_one:
             if self._failures:
-                self._check_a_fresh_one(_path_of(self._failures[0]))
+                self._check_a_fresh_one(path_of(self._failures[0]))
             elif trial is not None:
                 self._check_a_fresh_one(trial)
+
+    def check_midway(
+        self, earlier: Path, was_fresh: bool, samples: int
+    ) -> tuple[str | None, list[Tree]]:
+        """Run an episode again during the search, and if it differs, find out why.
+
+        Returns the cause, if it could change a verdict, and the repeats.
+
+        Args:
+            was_fresh: Whether `earlier` ran in a simulator that had run nothing.
+            samples: How many more repeats to make if the first differs.
+        """
+        evaluate, space = self._evaluate, self._evaluate.space
+        used = evaluate.repeat_paths(inputs_of([earlier], space))[0]
+        if not (found := _mismatches(earlier, used)):
+            return None, [used]
+        self._note("unknown", found, used)
+        # A signal such as the time of day differs, and changes nothing.
+        if not found[0].is_decisive and used["distance"] is not None:
+            return None, [used]
+        count = min(max(samples, 2 - was_fresh), evaluate.episodes_left)
+        others = [
+            *evaluate.repeat_paths(inputs_of([earlier] * count, space), Fresh("process", reseed=0))
+        ]
+        if not evaluate.dispatcher.can_renew:
+            return "unknown", [used, *others]
+        fresh, *also_fresh = [earlier, *others] if was_fresh else others
+        other = next((each for each in also_fresh if _mismatches(fresh, each)), also_fresh[0])
+        return self._diagnose(used, fresh, other), [used, *others]
 
     @property
     def _can_spare_one(self) -> bool:
@@ -108,18 +139,24 @@ class Verification:
             self._recorder.irregularity = Irregularity("another system", error.difference, True)
             raise
 
-    def _diagnose(self, used: Path, fresh: Path, also_fresh: Path) -> None:
+    def _diagnose(self, used: Path, fresh: Path, also_fresh: Path) -> str:
         found = mismatches(fresh, used)
         if noise := _mismatches(fresh, also_fresh):
             self._note("noise", noise, used, fresh, also_fresh)
-        elif not also_fresh["error"] and any(each.is_measured for each in found):
+            return "noise"
+        if not also_fresh["error"] and any(each.is_measured for each in found):
             self._note("leak", found, used)
+            return "leak"
+        return "unknown"
 
     def _note(self, cause: Any, found: list[Mismatch], *paths: Path) -> None:
         has_failed = not self._recorder.tally.failures and any(
             path["outcome"] == "failed" for path in paths
         )
         is_grave = has_failed or (cause == "leak" and found[0].is_decisive)
+        earlier = self._recorder.irregularity
+        if cause == "unknown" and earlier and earlier.cause != cause and not self._is_diagnosed:
+            cause = earlier.cause  # which was found out during the search
         # An earlier round's episodes are still part of the run.
         if self._is_diagnosed or not (
             self._recorder.irregularity and self._recorder.irregularity.is_grave
@@ -131,7 +168,7 @@ class Verification:
         if self._failures and not self._replays[(best := self._failures[0]).episode]:
             self._replay([best], is_first=True)
             if self._recorder.irregularity is None and (
-                found := _mismatches(_path_of(best), self._replays[best.episode][0])
+                found := _mismatches(path_of(best), self._replays[best.episode][0])
             ):
                 self._note("unknown", found)
         self._replay([each for each in self._failures if not self._replays[each.episode]], True)
@@ -153,15 +190,19 @@ class Verification:
             # Or each copy of a simulator that holds a generator would draw the same noise.
             reseed=self._evaluate.tally.episodes if irregularity or not is_first else None,
         )
-        paths: Paths = self._evaluate.repeat_paths(self._inputs([*map(_path_of, failures)]), fresh)
+        paths: Paths = self._evaluate.repeat_paths(self._inputs([*map(path_of, failures)]), fresh)
         for failure, path in zip(failures, paths, strict=True):
             self._replays[failure.episode].append(path)
 
     def _inputs(self, paths: list[Path]) -> Inputs:
-        return Inputs(
-            np.array([path["initial_state"] for path in paths]),
-            np.array([self._evaluate.space.pad(path["actions"]) for path in paths]),
-        )
+        return inputs_of(paths, self._evaluate.space)
+
+
+def inputs_of(paths: list[Path], space: Space) -> Inputs:
+    return Inputs(
+        np.array([path["initial_state"] for path in paths]),
+        np.array([space.pad(path["actions"]) for path in paths]),
+    )
 
 
 def _mismatches(one: Path, other: Path) -> list[Mismatch]:
@@ -169,7 +210,7 @@ def _mismatches(one: Path, other: Path) -> list[Mismatch]:
     return [] if one["error"] or other["error"] else mismatches(one, other)
 
 
-def _path_of(failure: Failure) -> Path:
+def path_of(failure: Failure) -> Path:
     names = ("initial_state", "actions", "failure_index")
     return {name: getattr(failure, name) for name in names} | {
         "env_infos": failure.trace,

@@ -86,6 +86,7 @@ class _Scope:
     keep: int = 0
     stop_at_first_failure: bool = False
     on_result: Callable[[Floats, Episodes], None] | None = None
+    after_batch: Callable[[], None] | None = None
 
 
 class Evaluator:
@@ -133,18 +134,25 @@ class Evaluator:
         keep: int = 0,
         stop_at_first_failure: bool = False,
         on_result: Callable[[Floats, Episodes], None] | None = None,
+        after_batch: Callable[[], None] | None = None,
     ) -> Iterator[None]:
         """Holds one part of the work to a budget of its own, which counts from the run's start.
 
         Args:
             keep: How many of its best failures the ledger is to keep.
             on_result: Gets the points and the episodes of each call.
+            after_batch: Called after each batch of new episodes. It may repeat some.
         """
-        outer, self._scope = self._scope, _Scope(budget, keep, stop_at_first_failure, on_result)
+        outer = self._scope
+        self._scope = _Scope(budget, keep, stop_at_first_failure, on_result, after_batch)
         try:
             yield
         finally:
             self._scope = outer
+
+    def set_limits(self, budget: Budget, keep: int) -> None:
+        """Change what the innermost `limited_to` was given."""
+        self._scope = replace(self._scope, budget=budget, keep=keep)
 
     @property
     def budget(self) -> Budget:
@@ -301,6 +309,8 @@ class Evaluator:
         self._note_first_failure(pieces, steps_before)
         if not batch.is_complete:
             raise BudgetSpent
+        if scope.after_batch is not None and not is_replay:
+            scope.after_batch()
         return pieces if self.guidance is None or is_replay else self.guidance.guided(pieces)
 
     def _drain(self, batch: Batch, first: int, purpose: Purpose) -> None:
