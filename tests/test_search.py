@@ -24,15 +24,16 @@ def test_steps_are_those_really_run_and_never_pass_the_budget(budget):
     costs, disturbed, _ = np.loadtxt("costs", int).T
     assert (result.steps, result.episodes) == (costs.sum(), len(costs))
     assert budget - 30 * (2 + len(result.best_failures)) < result.steps <= budget
-    # The first is undisturbed. It runs again to see that it repeats, if the budget has room.
-    assert (disturbed[0], (disturbed == 0).sum()) == (0, 1 if budget < 300 else 2)
+    # The first is undisturbed. It runs again to see that it repeats, if the budget has room:
+    # at the end, and from 50 episodes also at the start.
+    assert (disturbed[0], (disturbed == 0).sum()) == (0, 1 + (budget >= 300) + (budget >= 1500))
 
 
 def test_counts_leave_out_the_replays_that_verify():
     result = search(walk(Counting(8)), "random", episodes=200, workers=0)
     costs, _, failed = np.loadtxt("costs", int).T
     assert result.episodes == len(costs) == 200
-    assert result.failures == failed.sum() - len(result.best_failures) - 1  # and one check
+    assert result.failures == failed.sum() - len(result.best_failures) - 2  # and two checks
     assert result.first_failure_step == costs[: failed.argmax() + 1].sum()
 
 

@@ -35,7 +35,7 @@ class Job:
         folder: Its run, or None if it has none.
         message: The reason for the verdict. After the first line there may be a traceback.
         doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
-        surprise: That of the failure behind its verdict: the likeliest, a verified one if it can be.
+        surprise: That of the likeliest failure, or of the verified one that fails the job.
         failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
     """
 

@@ -91,7 +91,7 @@ def assert_no_failure(
         raise AssertionError(f"The simulator is broken: {error}") from None
     if surprise_below is not None and not result.problem["disturbance"]["has_mode"]:
         warn_no_effect("surprise_below", "on seeds, which have no surprise")
-    verdict, reason, _ = judge(result, rule.surprise_below)
+    verdict, reason, *_ = judge(result, rule.surprise_below)
     if verdict != "passed":
         raise AssertionError(f"{reason}\nThe rule: {rule}.\n\n{result}")
     return result

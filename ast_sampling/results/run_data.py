@@ -73,8 +73,8 @@ class Failure:
     @property
     def standing(self) -> tuple[bool, float, tuple[float, float, int]]:
         """Sorts the verified first, and then those with most to show that they recur."""
-        evidence = (self.recurrences + 1) / (self.replays + 2) if self.recurrences else 0.0
-        return not self.verified, 0.0 if self.verified else -evidence, self.rank
+        lead = 2 * self.recurrences - self.replays if self.recurrences else -math.inf
+        return not self.verified, 0.0 if self.verified else -lead, self.rank
 
     def to_dict(self) -> dict[str, Any]:
         names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]

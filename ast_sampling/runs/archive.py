@@ -106,16 +106,14 @@ class Archive:
         self.keep_only(self.failures.keys() - dropped)
 
     def worth_keeping(self, keep: int, doubted: Collection[int]) -> set[int]:
-        """The `keep` that `choose` picks of the undoubted, and the likeliest of each requirement.
+        """The likeliest of each requirement, and then the undoubted that `choose` picks.
 
-        A gate may turn on those, however seldom they recur.
+        A gate may turn on the first, however seldom they recur.
         """
-        likeliest = {episodes[0] for episodes in self._by_requirement(self.failures)}
+        likeliest = [alike[0] for alike in self._by_requirement(self.failures)]
         others = [each for each in sorted(self._entries) if each.episode not in doubted]
         chosen = [each.episode for each in _chosen(others, keep)] if others else []
-        return likeliest | {
-            *[each for each in chosen if each not in likeliest][: max(0, keep - len(likeliest))]
-        }
+        return {*list(dict.fromkeys(likeliest + chosen))[:keep]}
 
     def _by_requirement(self, episodes: Collection[int]) -> Iterable[list[int]]:
         """Those of `episodes` that are kept, by the requirements broken, the likeliest first."""

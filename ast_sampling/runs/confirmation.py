@@ -23,6 +23,8 @@ _SURE = 0.93  # the same chance, to be verified. Three recurrences in three reac
 # Of many lucky failures one will recur a few times in a row, and must not pass for the best.
 _SURE_OF_A_RIVAL = 0.999
 _SURE_AFTER = 3
+_IN_DOUBT = 0.85
+_RISK = 1.5  # a hundredth more of it is as bad as this many hundredths more cost
 _NEAR_COPY = 0.95
 _WORTH_A_CHANGE = 0.05  # of the cost, to begin on another failure
 
@@ -167,14 +169,14 @@ class Confirmation:
         return sorted(rungs, key=expected_cost)
 
     def _choice(self) -> _Rung:
-        """A hundredth more chance of recurring half the time is worth a hundredth more cost."""
+        """The cheapest rung, with a charge for the risk that it recurs less than half the time."""
         rungs = [
             _Rung(each, number) for each in self._candidates for number in range(len(each.costs))
         ]
         least = min(_SURE, max(each.chance for each in rungs) - (1 - _SURE))
         return min(
             (each for each in rungs if each.chance >= least),
-            key=lambda each: each.cost + abs(each.cost) * (1 - each.chance),
+            key=lambda each: each.cost + abs(each.cost) * _RISK * (1 - each.chance),
         )
 
     def _count(self, repeats: int) -> Failure | None:
@@ -182,7 +184,7 @@ class Confirmation:
         step = self._evaluate.batch or _SURE_AFTER
         choice, paths = None, list[Tree]()
         while count := min(step, self._left, max(_MOST_COUNTED, repeats) - len(paths)):
-            if choice is None or (choice.chance < _WORTH_A_PROBE and self._left >= _SURE_AFTER):
+            if choice is None or (choice.chance < _IN_DOUBT and self._left >= _SURE_AFTER):
                 if (better := self._choice()) != choice:
                     choice, paths = better, []
                 if better.chance < _WORTH_A_PROBE and better.number:

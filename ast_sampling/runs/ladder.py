@@ -27,9 +27,10 @@ _OFTEN = 0.55  # a little over half, so that a later count agrees
 
 
 class _Curves(NamedTuple):
-    """A row for each curve. `rates` has a column for each rung."""
+    """A row for each curve. `rates` and `is_often` have a column for each rung."""
 
     rates: Floats
+    is_often: Floats
     widths: Floats
     weights: Floats
 
@@ -45,7 +46,7 @@ def _curves() -> _Curves:
     weights = np.einsum(
         "mw,c,e->mwce", luck / luck.sum(axis=0), [*_CEILINGS.values()], [*_ENDS.values()]
     )
-    return _Curves(rates, width.ravel(), weights.ravel())
+    return _Curves(rates, 1.0 * (rates >= _OFTEN), width.ravel(), weights.ravel())
 
 
 class Ladder:
@@ -72,4 +73,4 @@ class Ladder:
         fits += (replays - recurrences) * np.log1p(-rates[:, rung])
         weights = self._weights * np.exp(fits - fits.max())
         self._weights = weights / weights.sum()
-        self.chances: Floats = self._weights @ (rates >= _OFTEN)
+        self.chances: Floats = self._weights @ _curves().is_often

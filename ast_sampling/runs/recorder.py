@@ -266,7 +266,7 @@ class Recorder(Ledger):
             if checkpoint:
                 self._history.catch_up(covered)
                 self._decisions = self._unwritten["decisions"] = {
-                    at: each for at, each in self._decisions.items() if int(at) >= covered
+                    at: each for at, each in self._decisions.items() if int(at) > covered
                 }
             run: dict[int | str, Any] = {
                 "totals": totals(

@@ -10,7 +10,7 @@ from ..engine.driver.evaluator import Evaluator
 from ..engine.driver.tally import Budget
 from ..results.run_data import Failure
 from ..results.store import record_of
-from .recorder import Recorder
+from .loop import Run
 from .verification import Verification, inputs_of, path_of
 
 # The least budgets, in episodes, that pay for repeating the undisturbed episode, and a failure too.
@@ -20,7 +20,7 @@ _SHARE = 0.15  # of a noisy simulator's budget, for all repeats
 _LEAST_SCREENING_SHARE, _MOST_SCREENING_SHARE = 0.03, 0.1
 _FEWEST_TO_CONFIRM, _ENOUGH_TO_CONFIRM = 8, 120
 _EPISODES_A_SAMPLE, _MOST_SAMPLES = 100, 8
-_LOOKS, _CHECKS_AT_THE_END = 20, 2
+_LOOKS = 20
 _CANDIDATES = 20  # kept until the end, however few are then stored
 _DOUBTED_KEPT = 3
 
@@ -71,23 +71,25 @@ class Screening:
     Args:
         budget: That of the whole round.
         keep: How many failures the round stores.
-        reserve: The episodes that verifying takes if the simulator is not noisy.
-        repeats: How often the user wants each stored failure replayed.
+        checks: The episodes that the round sets aside for its last checks.
     """
 
     def __init__(
         self,
+        run: Run,
         evaluate: Evaluator,
-        recorder: Recorder,
         record: NoiseRecord,
         budget: Budget,
         keep: int,
-        reserve: int,
-        repeats: int,
+        checks: int,
     ) -> None:
-        self._evaluate, self._recorder, self._record = evaluate, recorder, record
-        self._budget, self._keep, self._reserve, self._repeats = budget, keep, reserve, repeats
+        self._evaluate, self._recorder, self._record = evaluate, run.recorder, record
+        self._settings, self._budget, self._keep, self._checks = run.settings, budget, keep, checks
         self._episodes = budget.whole_episodes(evaluate.space.horizon)
+
+    @property
+    def _to_confirm(self) -> int:
+        return to_confirm(self._episodes, self._evaluate.tally.replays + self._keep + self._checks)
 
     def check_the_undisturbed(self) -> None:
         evaluate, record = self._evaluate, self._record
@@ -123,7 +125,9 @@ class Screening:
     def _check(self, earlier: Tree, is_first_episode: bool) -> None:
         samples = min(1 + self._episodes // _EPISODES_A_SAMPLE, _MOST_SAMPLES)
         verification = Verification(self._evaluate, self._recorder, [], 1)
-        cause, repeats = verification.check_midway(earlier, is_first_episode, samples)
+        cause, repeats = verification.check_midway(
+            earlier, is_first_episode, samples, self._settings.seed
+        )
         if cause in ("noise", "unknown"):
             self._record.is_noisy, self._record.is_plain = True, cause == "noise"
             self._record.add([earlier, *repeats])
@@ -133,15 +137,10 @@ class Screening:
         evaluate, record, batch = self._evaluate, self._record, self._evaluate.batch or 1
         share = _SHARE - _ENOUGH_TO_CONFIRM / self._episodes
         share = min(max(share, _LEAST_SCREENING_SHARE), _MOST_SCREENING_SHARE)
-        if (
-            to_confirm(self._episodes, evaluate.tally.replays + self._keep)
-            <= _FEWEST_TO_CONFIRM + 1
-        ):
-            return
         count = min(
             int(share * evaluate.tally.episodes) - len(record.screened), evaluate.episodes_left
         )
-        if count < batch:
+        if count < batch or self._to_confirm == _FEWEST_TO_CONFIRM:
             return
         record.next_look = evaluate.tally.episodes + self._episodes // _LOOKS
         if failures := self._promising(count - count % batch):
@@ -172,13 +171,13 @@ class Screening:
 
     def set_limits(self) -> None:
         """Give the solver what is known of the noise, and its part of the budget."""
-        evaluate, keep, reserve = self._evaluate, self._keep, self._reserve
+        evaluate, keep, repeats = self._evaluate, self._keep, self._settings.repeats
         evaluate.noise = self._recorder.noise = self._record.noise
+        reserve = keep * repeats + self._checks
         if self._record.is_noisy and evaluate.dispatcher.can_renew:
             keep = max(keep, _CANDIDATES)
             if evaluate.tally.failures or not self._record.is_released:
-                spent = evaluate.tally.replays + self._keep + _CHECKS_AT_THE_END
-                reserve += to_confirm(self._episodes, spent) + self._repeats - 1
+                reserve += self._to_confirm + repeats - 1
         evaluate.set_limits(self._budget.less(reserve, reserve * evaluate.space.horizon), keep)
 
 

@@ -140,7 +140,7 @@ class Search(Work[None]):
             sequel = SearchRound.of(run.settings, self._space.horizon)
             sequel.keep = max(sequel.keep, self._round.keep)
             sequel.stop_at_first_failure &= not evaluate.tally.failures
-            self._round = sequel
+            self._round, self._noise.is_released = sequel, False
             self._save()
             self._finish_the_round()
 
@@ -152,10 +152,8 @@ class Search(Work[None]):
 
     def _search(self) -> None:
         current, evaluate, recorder = self._round, self._evaluate, self._run.recorder
-        repeats = self._run.settings.repeats
-        replays = current.keep * repeats + (current.checks or 0)
         screening = Screening(
-            evaluate, recorder, self._noise, current.budget, current.keep, replays, repeats
+            self._run, evaluate, self._noise, current.budget, current.keep, current.checks or 0
         )
         screens = current.checks is not None and not current.stop_at_first_failure
         with evaluate.limited_to(

@@ -55,7 +55,7 @@ class Verification:
                 self._check_a_fresh_one(trial)
 
     def check_midway(
-        self, earlier: Path, was_fresh: bool, samples: int
+        self, earlier: Path, was_fresh: bool, samples: int, seed: int
     ) -> tuple[str | None, list[Tree]]:
         """Run an episode again during the search, and if it differs, find out why.
 
@@ -75,7 +75,7 @@ class Verification:
             return None, [used]
         count = min(max(samples, 2 - was_fresh), evaluate.episodes_left)
         others = [
-            *evaluate.repeat_paths(inputs_of([earlier] * count, space), Fresh("process", reseed=0))
+            *evaluate.repeat_paths(inputs_of([earlier] * count, space), Fresh("process", seed))
         ]
         if not evaluate.dispatcher.can_renew:
             return "unknown", [used, *others]
