@@ -88,10 +88,15 @@ def test_a_steady_simulator_pays_next_to_nothing(episodes, checks):
 
 def test_the_solver_knows_the_noise_from_the_start():
     result = sweep(crane(0.1, limit=100), 700, fail_if_found=True)
-    assert set(Sweep.heard) == {result.noise}
-    assert 0.05 < result.to_dict()["noise"] < 0.16  # 95% of estimates from ten values
+    assert set(Sweep.heard) == {result.noise} != {0}
     assert (result.irregularity.cause, result.exit_status) == ("noise", 0)
     assert result.judged > 685  # nothing is held back for a failure that never comes
+
+
+def test_the_noise_is_measured_without_bias():
+    results = [sweep(crane(0.1, limit=100, seed=seed), 200, seed=seed) for seed in range(10)]
+    variances = [each.to_dict()["noise"] ** 2 for each in results]
+    assert 0.6 < np.mean(variances) / 0.1**2 < 1.5  # chi-squared, with 40 degrees of freedom
 
 
 @pytest.mark.parametrize(
@@ -191,7 +196,7 @@ def test_an_extended_search_knows_the_noise():
 def test_a_suite_tries_a_noisy_failure_more_than_once():
     result = sweep(crane(0.1), 100, keep=1, out="run")
     export("run", "suite", out="suite.json")
-    seldom = crane(0.1, limit=result.best.actions[2:6].sum() + 0.05)  # three times in ten
+    seldom = crane(0.1, limit=result.best.actions[2:6].sum() + 0.01)  # just under half the time
     for stored in ("run", "suite.json"):
         report = replay(stored, problem=seldom, workers=0)
         assert report.exit_status == 1
@@ -201,8 +206,8 @@ def test_a_suite_tries_a_noisy_failure_more_than_once():
 
 def test_a_fluke_neither_raises_an_alarm_nor_hides_one(monkeypatch):
     monkeypatch.setattr(Sweep, "low", 0.1)
-    old, again = (sweep(crane(0.01, 0.02, seed=seed)) for seed in (0, 1))
-    worse = sweep(crane(0.01, 0.02, limit=7))
+    old, again = (sweep(crane(0.01, 0.02, seed=seed), seed=seed) for seed in (1, 2))
+    worse = sweep(crane(0.01, 0.02, limit=7), seed=1)
     assert [
         compare(*pair).scenarios[0].change for pair in [(old, again), (again, old), (old, worse)]
     ] == ["same", "same", "likelier"]

@@ -57,7 +57,8 @@ def _stretches(counts: Ints | Floats) -> Ints:
 
 
 def _lower(bests: list[float], stretches: Ints, values: Floats, counts: Bools) -> None:
-    counts = counts & np.isfinite(values)
+    if not (counts := counts & np.isfinite(values)).any():
+        return
     stretches, values = stretches[counts], values[counts]
     for stretch in np.unique(stretches).tolist():
         bests += [math.inf] * (stretch + 1 - len(bests))

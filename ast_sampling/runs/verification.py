@@ -161,7 +161,8 @@ class Verification:
         if self._is_diagnosed or not (
             self._recorder.irregularity and self._recorder.irregularity.is_grave
         ):
-            self._recorder.irregularity = Irregularity(cause, found[0].words, is_grave)
+            words = found[0].words + ", and a repeat failed" * has_failed
+            self._recorder.irregularity = Irregularity(cause, words, is_grave)
             self._is_diagnosed = True
 
     def replay(self) -> None:
