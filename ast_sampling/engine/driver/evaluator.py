@@ -86,6 +86,7 @@ class _Scope:
     keep: int = 0
     stop_at_first_failure: bool = False
     on_result: Callable[[Floats, Episodes], None] | None = None
+    after_batch: Callable[[], None] | None = None
     on_request: Callable[[int], None] | None = None
 
 
@@ -100,6 +101,8 @@ class Evaluator:
         tally: The totals so far.
         batch: How many episodes the user wants asked for at a time, if they have said.
         undisturbed: The result of the undisturbed episode. A law with no mode has none.
+        noise: The standard deviation of the distance between repeats, or 0.0 if none is known. A
+            search may learn more of it after any call.
     """
 
     def __init__(
@@ -118,6 +121,7 @@ class Evaluator:
         self.settings, self.batch = terms or BatchSettings(), batch
         self._seed, self._ledger, self._scope = seed, ledger or Ledger(), _Scope(budget)
         self.tally = self._ledger.tally
+        self.noise = 0.0
         self._observed_sizes = {"open": 0}
         self.undisturbed: Episodes | None = None
         if undisturbed is not None:
@@ -131,18 +135,25 @@ class Evaluator:
         keep: int = 0,
         stop_at_first_failure: bool = False,
         on_result: Callable[[Floats, Episodes], None] | None = None,
+        after_batch: Callable[[], None] | None = None,
     ) -> Iterator[None]:
         """Holds one part of the work to a budget of its own, which counts from the run's start.
 
         Args:
             keep: How many of its best failures the ledger is to keep.
             on_result: Gets the points and the episodes of each call.
+            after_batch: Called after each batch of new episodes. It may repeat some.
         """
-        outer, self._scope = self._scope, _Scope(budget, keep, stop_at_first_failure, on_result)
+        outer = self._scope
+        self._scope = _Scope(budget, keep, stop_at_first_failure, on_result, after_batch)
         try:
             yield
         finally:
             self._scope = outer
+
+    def set_limits(self, budget: Budget, keep: int) -> None:
+        """Change what the innermost `limited_to` was given."""
+        self._scope = replace(self._scope, budget=budget, keep=keep)
 
     @contextlib.contextmanager
     def reporting_requests(self, on_request: Callable[[int], None]) -> Iterator[None]:
@@ -318,6 +329,8 @@ class Evaluator:
         self._note_first_failure(pieces, steps_before)
         if not batch.is_complete:
             raise BudgetSpent
+        if scope.after_batch is not None and not is_replay:
+            scope.after_batch()
         return pieces if self.guidance is None or is_replay else self.guidance.guided(pieces)
 
     def _next_wave(self) -> int:
