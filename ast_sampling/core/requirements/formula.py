@@ -77,6 +77,26 @@ class Formula:
         with np.errstate(all="ignore"):
             return self._whole.over(Prefix(signals, is_known, is_whole=True))[:, 0]
 
+    def comparisons(self, signals: Mapping[str, Floats]) -> list[Floats]:
+        """The margins of each one at every row. The formula holds the more, the greater they are."""
+        prefix = Prefix(signals)
+        with np.errstate(all="ignore"):
+            return [circuit.over(prefix) for circuit in self._comparisons.values()]
+
+    def given(self, margins: Floats) -> float:
+        """The robustness of one whole episode whose `comparisons` have these margins."""
+        rows = dict(zip(self._comparisons, margins, strict=True))
+        prefix = Prefix({"": margins[0]}, is_whole=True)
+        return float(self._logic.evaluate(lambda node, inputs: rows[node] if node in rows else node.over(prefix, *inputs))[0])
+
+    @cached_property
+    def _comparisons(self) -> dict[Operator, Circuit]:
+        return {each: Circuit(each) for each in self._logic.nodes if isinstance(each, Comparison)}
+
+    @cached_property
+    def _logic(self) -> Circuit:
+        return Circuit(self._whole.nodes[-1], enters=lambda node: not isinstance(node, Comparison))
+
     @cached_property
     def _defined(self) -> Circuit:
         """With `_false_at_nan` as the screen, it is false once the formula has read a NaN."""

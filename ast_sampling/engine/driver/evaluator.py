@@ -257,6 +257,7 @@ class Evaluator:
     def run_undisturbed(self) -> Paths:
         (piece,) = self._run(Replay(Inputs(*self.space.undisturbed())), needs_paths=True)
         self.set_undisturbed(piece.episodes)
+        self.undisturbed_path = piece.paths[0]
         if piece.episodes.survived[0]:
             self.expect_rows(piece.rows)
         return piece.paths

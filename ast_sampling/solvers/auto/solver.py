@@ -12,7 +12,9 @@ from ...core.options import Count
 from ...core.problem import Problem
 from ...engine.driver.evaluator import Evaluator
 from ..base import Solver, SolverOptions
-from .coordinates import Coordinates
+from ...core.coordinates import Coordinates
+from .guided import excite, pursue
+from .learning import Learning
 from .leads import Lead, add_lead, waiting
 from .seeded import SeedClimber
 from .stages import IMPROVEMENTS, develop, explore, revive, sift
@@ -67,7 +69,7 @@ class Auto(Solver):
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
-        self._coordinates = Coordinates(self.space)
+        self._coordinates, self._problem = Coordinates(self.space), problem
         # The leads that wait for each stage.
         self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
         self._spent = dict.fromkeys(_STAGES, 0)
@@ -90,7 +92,9 @@ class Auto(Solver):
             self._near_miss = trials[next((row for row in episodes.ranking() if is_near[row]), 0)]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
-        runner = PointRunner(evaluate, self._coordinates, rng, self._failing_distance)
+        if not hasattr(self, "_learning"):
+            self._learning = Learning(self._problem, self._coordinates, evaluate.undisturbed_path, evaluate.dispatcher.signals().time_step)
+        runner = PointRunner(evaluate, self._coordinates, rng, self._failing_distance, self._learning)
         before = evaluate.tally.episodes
 
         def has_room() -> bool:
@@ -127,6 +131,12 @@ class Auto(Solver):
         return min(["explore", *ready], key=use_of_share)
 
     async def _take_turn(self, turn: Turn) -> None:
+        with np.errstate(all="ignore"):
+            if self._learning.episodes >= 4:
+                await pursue(turn, self._learning, 1)
+            if not turn.spent:
+                await excite(turn, self._learning, 1, 1.0)
+        return
         stage = self._next_stage(turn)
         self._running[stage] += 1
         try:

@@ -8,7 +8,7 @@ import itertools
 import math
 import types
 from collections.abc import Coroutine, Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +16,9 @@ import numpy as np
 from ...core.arrays import Array, Floats
 from ...core.episodes import Episodes
 from ...engine.driver.evaluator import Evaluator
-from .coordinates import Coordinates
+from ...surrogates.experience import Sample
+from .learning import Learning
+from ...core.coordinates import Coordinates
 
 _TIE_BREAK = 1e-7
 _GAIN = 0.001
@@ -32,6 +34,7 @@ class Trial:
     cost: float  # minus the return; infinite unless it failed
     distance: float  # NaN if there is none
     length: int  # 0 for an error
+    sample: Sample | None = None
 
     @property
     def failed(self) -> bool:
@@ -65,10 +68,19 @@ class PointRunner:
     coordinates: Coordinates
     rng: np.random.Generator
     failing_distance: float
+    learning: "Learning | None" = None
 
     def run(self, points: Floats) -> list[Trial]:
         clipped = self.coordinates.clip(points)
-        trials = trials_of(clipped, self.evaluate(self.coordinates.to_normals(clipped)))
+        normals = self.coordinates.to_normals(clipped)
+        if self.learning is None:
+            trials = trials_of(clipped, self.evaluate(normals))
+        else:
+            paths = self.evaluate.paths(normals)
+            trials = [
+                replace(trial, sample=self.learning.add(trial.point, path))
+                for trial, path in zip(trials_of(clipped, paths.episodes), paths, strict=True)
+            ]
         failing = [
             trial.distance for trial in trials if trial.failed and math.isfinite(trial.distance)
         ]
@@ -114,15 +126,14 @@ class Turn:
         while chunk := list(itertools.islice(points, count)):
             yield np.array(chunk)
 
+    @property
+    def brink(self) -> float:
+        """The distance at which failing begins: 0, unless episodes show otherwise."""
+        closest, failing = self._runner.evaluate.tally.closest_distance, self._runner.failing_distance
+        return 0.0 if closest is None or failing > closest else min(max(0.0, failing), closest)
+
     def gap(self, trial: Trial) -> float:
-        """The distance left until failing, which begins at 0 unless episodes show otherwise."""
-        closest, failing = (
-            self._runner.evaluate.tally.closest_distance,
-            self._runner.failing_distance,
-        )
-        if closest is None or failing > closest:
-            return trial.distance
-        return trial.distance - min(max(0.0, failing), closest)
+        return trial.distance - self.brink
 
     def steps(self, point: Array) -> Array:
         """A view of a point's steps, (horizon, channels)."""

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...core.arrays import Floats
-from ...core.space import Space
+from .arrays import Floats
+from .disturbances.coordinate import FLAT_BOUND
+from .space import Space
 
 _FARTHEST = 1e4
 
@@ -15,6 +16,7 @@ class Coordinates:
 
     Attributes:
         low, high: Beyond these, a coordinate changes nothing.
+        is_flat: Whether it has no surprise, as in a range.
     """
 
     def __init__(self, space: Space) -> None:
@@ -23,6 +25,12 @@ class Coordinates:
         self.low, self.high = np.empty((2, space.size))
         for own, each in coordinates:
             self.low[own], self.high[own] = max(each.low, -_FARTHEST), min(each.high, _FARTHEST)
+        self.is_flat = np.zeros(space.size, bool)
+        for own, each in coordinates:
+            if (each.low, each.high) == (-FLAT_BOUND, FLAT_BOUND) and each.table is None:
+                moved = np.zeros((1, space.size))
+                moved[0, own] = 1
+                self.is_flat[own] = space.measure(*space.from_normal(moved))[0].max() < 1e-6
 
     def clip(self, points: Floats) -> Floats:
         return np.clip(points, self.low, self.high)

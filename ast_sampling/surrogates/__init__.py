@@ -1,0 +1,1 @@
+"""Models learned from episodes. A model only proposes; the simulator decides."""
