@@ -5,7 +5,7 @@ initial conditions and for scripted events.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -39,6 +39,13 @@ class Traces:
         padded = [np.pad(each, ((0, rows - len(each)), (0, 0)), "edge") for each in signals]
         is_known = np.arange(rows) < np.array([*map(len, signals)])[:, None]
         return cls(inputs, np.array(padded), is_known, weights)
+
+    def with_integrals(self, space: Space, level: Floats) -> "Traces":
+        """As further signals, for hidden states such as a controller's integral or a charge."""
+        rows = self.signals.shape[1]
+        actions = space.split(self.inputs)[1].repeat(rows // space.horizon, axis=1)
+        sums = np.concatenate([self.signals - level, actions], axis=2).cumsum(axis=1) / rows
+        return replace(self, signals=np.concatenate([self.signals, sums], axis=2))
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Lagging:
         past, lagged = self.lags * signals, self.lags * (signals + channels)
         end = lagged + (_FIRST_ROWS + 1) * initial
         return [
-            *range(max(past - signals * (2 if signals < 8 else 1), 0), past),
+            *range(max(past - signals * (2 if signals < 6 else 1), 0), past),
             *range(lagged - channels, lagged),
             *range(end - initial, end + 2),
         ]
@@ -149,20 +156,21 @@ class Dynamics:
         sums[..., : self.constants.shape[1]] += self.constants
         return sums
 
-    def drift(self, traces: Traces) -> float:
-        """How far whole predicted traces stray, as a share of how far the true ones differ."""
+    def drift(self, traces: Traces, count: int) -> float:
+        """How far the first `count` signals stray in whole episodes, as a share of their spread."""
         weights = (traces.is_known * traces.weights[:, None])[..., None]
-        spread = (weights * (traces.signals - _row_means(traces.signals, weights)) ** 2).sum((0, 1))
-        strays = np.where(weights > 0, self.run(traces.inputs)[0] - traces.signals, 0)
-        shares = (weights * strays**2).sum(axis=(0, 1)) / (spread + 1e-300)
-        return float(np.sqrt(np.nan_to_num(shares, nan=4).clip(0, 4)).mean())
+        true, predicted = traces.signals[..., :count], self.run(traces.inputs)[0][..., :count]
+        spread = (weights * (true - _row_means(true, weights)) ** 2).sum((0, 1)) / weights.sum()
+        # One episode that diverges must not hide how well the others went.
+        shares = np.fmin((predicted - true) ** 2 / (spread + 1e-300), 9) * (spread > 1e-20)
+        return float(np.sqrt((weights * shares).sum(axis=(0, 1)) / weights.sum()).mean())
 
 
 class Fitting:
     """Fits `Dynamics` with one lagging to some traces."""
 
     def __init__(self, traces: Traces, lagging: Lagging, ridge: float) -> None:
-        self._traces, self._lagging, known = traces, lagging, traces.is_known
+        self.traces, self._lagging, known = traces, lagging, traces.is_known
         self._weights = weights = (known * traces.weights[:, None])[..., None]
         past, count = lagging.past(traces.signals), len(lagging.start)
         features = np.concatenate([past, lagging.outside(traces.inputs)], axis=2)[known]
@@ -201,7 +209,7 @@ class Fitting:
         return regression.refined(best, 3)
 
     def dynamics(self, solution: Solution) -> Dynamics:
-        lagging, traces, count = self._lagging, self._traces, len(self._scales)
+        lagging, traces, count = self._lagging, self.traces, len(self._scales)
         linear, outer = np.split(solution.weights * self._scales, [self._size - 2])
         linear = np.pad(linear, ((0, 2), (0, 0)))
         linear[(lagging.lags - 1) * count : lagging.lags * count] += np.eye(count)
@@ -219,7 +227,7 @@ def best_structure(traces: Traces, space: Space, rate: int, start: Floats) -> tu
     for lags in (each for each in _LAGS if each == 1 or each <= room):
         for ridge in _RIDGES:
             fitting = Fitting(traces, Lagging(space, rate, lags, start), ridge)
-            drifts[lags, ridge] = fitting.dynamics(fitting.linear).drift(traces) * lags**0.15
+            drifts[lags, ridge] = fitting.dynamics(fitting.linear).drift(traces, len(start)) * lags**0.15
             if fitting.is_exact and drifts[lags, ridge] < 1e-3:
                 return lags, ridge
     return min(drifts, key=drifts.__getitem__)

@@ -21,10 +21,10 @@ class Kriging(Surrogate):
         known = [
             each
             for each in self.samples
-            if np.isfinite(each.distance) and (not each.failed or each.distance < self.brink)
+            if np.isfinite(each.closeness) and (not each.failed or each.closeness < self.brink)
         ]
         known = sorted(known, key=lambda each: np.linalg.norm(each.plan - focus))[:_MOST_SAMPLES]
-        distances = np.array([each.distance for each in known])
+        distances = np.array([each.closeness for each in known])
         if len(known) < min(len(focus) + 2, 8) or not np.ptp(distances):
             return False
         self._plans, self._mean = np.array([each.plan for each in known]), distances.mean()
@@ -46,12 +46,14 @@ class Kriging(Surrogate):
         curved = np.exp(-((ours[:, None] - theirs) ** 2).sum(axis=2) / (2 * reach**2))
         return curved + _LINEAR * (1 + ours @ theirs.T), curved
 
+    def distances(self, plans: Floats, anchor: Sample | None) -> Floats:
+        means = self._kernel(plans, self._reach)[0] @ self._weights - self.brink
+        if anchor is None or anchor.failed or not np.isfinite(anchor.closeness):
+            return means + self._mean
+        return means + anchor.closeness - self._kernel(anchor.plan[None], self._reach)[0] @ self._weights
+
     def linearise(self, plan: Floats, anchor: Sample | None) -> list[Linearisation]:
-        (kernel,), (curved,) = self._kernel(plan[None], self._reach)
-        value = self._mean + kernel @ self._weights - self.brink
-        if anchor is not None and not anchor.failed and np.isfinite(anchor.distance):
-            there = self._kernel(anchor.plan[None], self._reach)[0][0]
-            value += anchor.distance - self._mean - there @ self._weights
+        (curved,) = self._kernel(plan[None], self._reach)[1]
         pulls = curved[:, None] * (self._plans - plan) / self._reach**2 + _LINEAR * self._plans
         slopes = self._weights @ pulls / self._scale**2
-        return [Linearisation(plan, np.array([[value]]), slopes[None, None], np.min)]
+        return [Linearisation(plan, self.distances(plan[None], anchor)[None], slopes[None, None], np.min)]

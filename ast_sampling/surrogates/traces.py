@@ -1,7 +1,8 @@
 """A surrogate that predicts the whole trace, and reads the distance or the formulas from it."""
 
-import contextlib
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +14,28 @@ from .chart import Chart
 from .dynamics import Dynamics, Fitting, Lagging, Traces, best_structure
 from .experience import Logging, Sample
 from .margins import Faces, Margin, Robustness, faces_by_episodes, faces_by_rows
+from .network import Solution
 from .planning import Linearisation
 
 _MOST_ROWS, _FEWEST_EPISODES = 2500, 12  # to fit to
 _REVIEW_GROWTH = 1.5
 _WORST_MISFIT = 0.5
 _NUDGE = 1e-6
+_STRUCTURES = ((1, False), (2, True), (2, False), (1, True), (4, True), (8, False), (4, False))
+_RIDGE, _MOST_FEATURES = 1e-6, 100
+_RIVALS_LIFE, _GOOD_ENOUGH = 3, 0.02
+
+
+@dataclass
+class _Candidate:
+    """A structure for the dynamics, and how its last fit went."""
+
+    lags: int
+    ridge: float
+    has_integrals: bool = False
+    hidden: Floats | None = None
+    drift: float = math.inf
+    age: int = 0
 
 
 class TraceModel(Surrogate):
@@ -35,8 +52,9 @@ class TraceModel(Surrogate):
         super().__init__(chart, samples)
         self._space, self._logging = space, logging
         self._robustness = [Robustness(each, logging.names) for each in formulas]
-        self._structure, self._next_review = (1, 0.0), 0.0
-        self._hidden: Floats | None = None
+        self._linear, self._next_review = _Candidate(1, 0.0), 0.0
+        self._curved: list[_Candidate] = []  # the better first
+        self._tried = 0
         self._faces: Faces | None = None
         self._read = list(range(len(logging.names)))  # the signals that the dynamics cover
         self._is_exact = False
@@ -48,16 +66,16 @@ class TraceModel(Surrogate):
 
     def get_state(self) -> Tree:
         return {
-            "structure": list(self._structure),
+            "candidates": [vars(each) for each in (self._linear, *self._curved)],
             "next_review": self._next_review,
-            "hidden": self._hidden,
+            "tried": self._tried,
             "faces": self._faces and vars(self._faces),
             "read": self._read,
         }
 
     def set_state(self, state: Tree) -> None:
-        self._structure, self._next_review = tuple(state["structure"]), state["next_review"]
-        self._hidden, self._read = state["hidden"], state["read"]
+        self._linear, *self._curved = (_Candidate(**each) for each in state["candidates"])
+        self._next_review, self._tried, self._read = (state[key] for key in ("next_review", "tried", "read"))
         self._faces = state["faces"] and Faces(**state["faces"])
 
     @property
@@ -67,27 +85,56 @@ class TraceModel(Surrogate):
 
     def fit(self, focus: Floats, rng: np.random.Generator) -> bool:
         is_due = len(self.samples) >= self._next_review or not self._margins
-        before = self._structure[0], self._read
+        read = self._read
         if is_due or self._has_missed_a_face():
             self._fit_faces(rng)
         if not self._margins:
             return False
-        traces, start = self._traces_near(focus), self.samples[0].signals[0, self._read]
-        if is_due:
-            self._structure = best_structure(traces, self._space, self._logging.rate, start)
+        traces = self._traces_near(focus)
+        if is_due or self._read != read:
+            start = self.samples[0].signals[0, self._read]
+            self._linear = _Candidate(*best_structure(traces, self._space, self._logging.rate, start))
             self._next_review = _REVIEW_GROWTH * len(self.samples)
-        lags, ridge = self._structure
-        if (min(lags, 2), self._read) != (min(before[0], 2), before[1]):
-            self._hidden = None
-        fitting = Fitting(traces, Lagging(self._space, self._logging.rate, lags, start), ridge)
-        self._dynamics = fitting.dynamics(fitting.linear)
+            self._curved = self._curved if self._read == read else []
+        fitting = self._fitting(self._linear, traces)
+        linear = self._judged(self._linear, fitting, fitting.linear)
         self._is_exact = fitting.is_exact and (self._faces is None or self._faces.misfit < 0.01)
-        if not fitting.is_exact:
-            trained = fitting.trained(self._hidden, rng)
-            self._hidden, curved = trained.hidden, fitting.dynamics(trained)
-            if curved.drift(traces) < 0.9 * self._dynamics.drift(traces):
-                self._dynamics = curved
+        fits = [linear] if fitting.is_exact else [linear, *self._train(traces, rng)]
+        self.drift, self._dynamics = min(fits, key=lambda fit: fit[0] * (0.9 if fit is linear else 1))
         return True
+
+    def _train(self, traces: Traces, rng: np.random.Generator) -> Iterator[tuple[float, Dynamics]]:
+        """The best network so far, and a rival with another structure until that one is good."""
+        self._curved = self._curved[:1] + [it for it in self._curved[1:] if it.age < _RIVALS_LIFE]
+        while len(self._curved) < 2:
+            lags, has_integrals = _STRUCTURES[self._tried % len(_STRUCTURES)]
+            width = (len(self._read) + self._space.channels) * (1 + has_integrals)
+            self._curved.append(_Candidate(max(1, min(lags, _MOST_FEATURES // width)), _RIDGE, has_integrals))
+            self._tried += 1
+        for candidate in self._curved[: 1 if self._curved[0].drift < _GOOD_ENOUGH else 2]:
+            fitting = self._fitting(candidate, traces)
+            solutions = [fitting.trained(candidate.hidden, rng)]
+            if candidate.hidden is not None:  # a better fit of each row may make a worse whole
+                solutions.append(fitting.regression.solve(candidate.hidden))
+            fits = [(*self._judged(candidate, fitting, each), each.hidden) for each in solutions]
+            candidate.drift, dynamics, candidate.hidden = min(fits, key=lambda fit: fit[0])
+            candidate.age += 1
+            yield candidate.drift, dynamics
+        self._curved.sort(key=lambda each: each.drift)
+
+    def _fitting(self, candidate: _Candidate, traces: Traces) -> Fitting:
+        start = self.samples[0].signals[0, self._read]
+        if candidate.has_integrals:
+            traces = self._with_integrals(traces)
+            start = np.pad(start, (0, len(start) + self._space.channels))
+        return Fitting(traces, Lagging(self._space, self._logging.rate, candidate.lags, start), candidate.ridge)
+
+    def _with_integrals(self, traces: Traces) -> Traces:
+        return traces.with_integrals(self._space, self.samples[0].signals[:, self._read].mean(axis=0))
+
+    def _judged(self, candidate: _Candidate, fitting: Fitting, solution: Solution) -> tuple[float, Dynamics]:
+        dynamics = fitting.dynamics(solution)
+        return dynamics.drift(fitting.traces, len(self._read)), dynamics
 
     def _has_missed_a_face(self) -> bool:
         """Whether a distance that was explained exactly no longer is."""
@@ -138,12 +185,11 @@ class TraceModel(Surrogate):
         return Traces.of(self.chart.inputs(plans[chosen]), signals, rows, weights[chosen])
 
     def linearise(self, plan: Floats, anchor: Sample | None) -> list[Linearisation]:
-        errors = 0.0 if anchor is None else self._errors_in(anchor)
-        read, slopes = self._dynamics.linearise(self.chart.inputs(plan[None])[0], errors)
+        read, slopes = self._dynamics.linearise(self.chart.inputs(plan[None])[0], self._errors_in(anchor))
+        read, slopes = read[:, : len(self._read)], slopes[:, : len(self._read)]
         if not (np.isfinite(slopes).all() and np.abs(read).max() < 1e30):
             return []
-        signals = np.zeros((len(read), len(self._logging.names)))
-        signals[:, self._read] = read
+        signals = self._in_full(read)
         nudges = _NUDGE * (np.abs(read).max(axis=0) + 1e-9)
         nudged = signals + (nudges[:, None] * np.eye(signals.shape[1])[self._read])[:, None]
         ways = []
@@ -151,13 +197,31 @@ class TraceModel(Surrogate):
             conditions = margin.conditions(signals)
             along = (margin.conditions(nudged) - conditions) / nudges[:, None, None]
             along[np.abs(along) > 1e9] = 0  # a flag has flipped
-            if margin is self._faces:
-                conditions = conditions - self.brink + (self._unexplained(anchor) if anchor else 0)
             total = self.chart.pull_back(along.transpose(1, 2, 0) @ slopes, plan)
-            ways.append(Linearisation(plan, conditions, total, margin.join))
+            ways.append(Linearisation(plan, conditions + self._shift(margin, anchor), total, margin.join))
         return ways
 
-    def _errors_in(self, sample: Sample) -> Floats:
+    def distances(self, plans: Floats, anchor: Sample | None) -> Floats:
+        read = self._dynamics.run(self.chart.inputs(plans), self._errors_in(anchor))[0]
+        signals = self._in_full(read[..., : len(self._read)])
+        ways = [[*map(it.join, it.conditions(signals) + self._shift(it, anchor))] for it in self._margins]
+        is_sound = np.abs(signals).max(axis=(1, 2)) < 1e30
+        return np.where(is_sound, np.min(ways, axis=0), np.inf)
+
+    def _in_full(self, read: Floats) -> Floats:
+        signals = np.zeros((*read.shape[:-1], len(self._logging.names)))
+        signals[..., self._read] = read
+        return signals
+
+    def _shift(self, margin: Margin, anchor: Sample | None) -> float:
+        unexplained = self._unexplained(anchor) if anchor else 0.0
+        return unexplained - self.brink if margin is self._faces else 0.0
+
+    def _errors_in(self, sample: Sample | None) -> Floats | float:
+        if sample is None:
+            return 0.0
         rows, signals = self._dynamics.lagging.rows, [sample.signals[:, self._read]]
         one = Traces.of(self.chart.inputs(sample.plan[None]), signals, rows, np.ones(1))
+        if len(self._dynamics.lagging.start) > len(self._read):
+            one = self._with_integrals(one)
         return (self._dynamics.errors(one.inputs, one.signals) * one.is_known[..., None])[0]

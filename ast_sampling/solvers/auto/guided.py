@@ -36,54 +36,35 @@ async def pursue(turn: Turn, learning: Learning, width: int) -> None:
     best = learning.best
     if (model := learning.model_near(best, turn)) is None:
         return
-    prospect, anchor = _choose(turn, learning, model)
+    prospect = _choose(turn, learning, model)[0]
     if prospect.cost == math.inf:
         return
     note = learning.note_pursuit(prospect.plan, prospect.cost)
-    plan, merit, trust, depth, setbacks = prospect.plan, math.inf, 1.0, _LEAST_DEPTH, 0
-    stride = size(plan - anchor.plan) / (size(plan) + 1e-9) if anchor else 1.0
+    plan, reach, depth, setbacks = model.on_the_brink(prospect.plan, None), 1.0, _LEAST_DEPTH, 0
+    stride, anchor = 1.0, None
     for _ in range(_STEPS):
-        samples = await _try(turn, learning, plan, 0 if model.is_exact else stride, width)
+        samples = await _try(turn, learning, (1 + depth) * plan, stride * min(1, 20 * model.drift), width)
         if not samples or (model := learning.model_near(samples[0], turn)) is None:
-            break
-        now, sample = min(((_merit(model, *each), each[0]) for each in zip(samples, [plan] * width)), key=lambda it: it[0])
-        merit = _merit(model, anchor, base) if merit < math.inf else merit
-        gain = 1 - now / merit
-        if gain > 0:
-            anchor, base, merit, trust = sample, plan, now, min(1.5 * trust, 1)
-        else:
-            trust /= 2
-        if anchor is None or merit == math.inf:
-            break
-        note.update(plan=anchor.plan, cost=merit)
+            return
+        sample = min(samples, key=lambda each: _cost(model, each))
+        gain = 1 - _cost(model, sample) / _cost(model, anchor) if anchor else 1.0
+        anchor, reach = (sample, max(reach, min(2 * stride, 1))) if gain > 0 or anchor is None else (anchor, max(stride / 2, 0.03))
+        note.update(plan=anchor.plan, cost=(cost := _cost(model, anchor)))
         setbacks = 0 if gain > 0.004 else setbacks + 1
         has_failed = any(each.failed for each in samples)
-        depth = max(depth / 2, _LEAST_DEPTH) if has_failed else min(2.5 * depth, 0.2)
-        radius = size(anchor.plan)
-        aim = model.refined(anchor.plan, anchor, 3, depth * radius)
+        depth = max(depth / 2, _LEAST_DEPTH) if has_failed else min(2 * depth + 0.01 * bool(setbacks), 0.1)
+        radius = size(anchor.plan) + 1e-9
+        # The latest episode corrects the model best, unless it went astray.
+        aim = model.refined(anchor.plan, anchor, 4, reach * radius)
         record = size(learning.best.plan) if learning.best.failed else math.inf
-        if aim.cost > record * (0.998 if anchor.failed or setbacks else 1.02) or (setbacks >= _PATIENCE and record < 1.02 * merit) or setbacks > 2 * _PATIENCE:
-            break
-        plan = anchor.plan + trust * (aim.plan - anchor.plan)
-        if trust < 1:
-            plan = _onto_the_brink(model, plan, anchor, depth * radius)
-        stride = size(plan - anchor.plan) / (radius + 1e-9)
+        if aim.cost > record * (0.998 if setbacks or anchor.failed else 1.02) or setbacks > _PATIENCE * (1 + (cost < record)):
+            return
+        plan = model.on_the_brink(aim.plan, anchor)
+        stride = size(plan - anchor.plan) / radius
 
 
-def _onto_the_brink(model: Surrogate, plan: Floats, anchor: Sample, depth: float) -> Floats:
-    """The nearest failure to `plan`, and not to the origin."""
-    found = [next(way.failures(model.chart.low, model.chart.high, depth, plan), None) for way in model.linearise(plan, anchor)]
-    return min(filter(None, found), key=lambda each: each[0], default=(0, plan))[1]
-
-
-def _merit(model: Surrogate, sample: Sample, plan: Floats) -> float:
-    """The length of the failure that an episode is near to."""
-    if sample.failed:
-        return min(size(sample.plan), size(plan))
-    if sample.closeness == math.inf:  # ruled out
-        return math.inf
-    gap = min((way.gap for way in model.linearise(sample.plan, sample)), default=math.inf)
-    return size(plan) + 1.5 * max(gap, 0)
+def _cost(model: Surrogate, sample: Sample) -> float:
+    return float(model.cost(size(sample.plan), 0 if sample.failed else max(sample.closeness - model.brink, 1e-9)))
 
 
 async def _try(turn: Turn, learning: Learning, plan: Floats, stride: float, width: int) -> list[Sample]:
@@ -105,6 +86,8 @@ def _choose(turn: Turn, learning: Learning, model: Surrogate) -> tuple[Prospect,
         ways = model.linearise(sample.plan, sample)
         count = 3 if sample in (best, model.samples[0]) else 1
         found += [(each, sample) for each in model.prospects(ways, count)[:count]]
+        if sample.failed:
+            found.append((Prospect(size(sample.plan), sample.plan), sample))
     if best.failed and (steps := len(best.signals) // learning.rate) < horizon:
         later = retimed(turn, best.plan, steps, horizon, stretch=rng.random() < 0.5)
         found.append((Prospect(size(best.plan), later), None))
@@ -116,7 +99,7 @@ def _choose(turn: Turn, learning: Learning, model: Surrogate) -> tuple[Prospect,
     for each in sorted(found, key=standing):
         if all(cosine(each[0].plan, other[0].plan) < 0.97 for other in distinct):
             distinct.append(each)
-    refined = [(model.refined(each.plan, anchor if anchor is best else None, 4), anchor) for each, anchor in distinct[:5]]
+    refined = [(model.refined(each.plan, None, 5), anchor) for each, anchor in distinct[:5]]
     return min(refined, key=standing, default=(Prospect(math.inf, best.plan), None))
 
 
