@@ -101,14 +101,16 @@ class Slow(ASTSimulator):
         return indices[0], {name: values[0] for name, values in trace.items()}
 
 
-def workers_busy(solver: str, seed: int, workers: int = WORKERS, rounds: int = 10) -> float:
-    """On average, from the start of the first episode to the end of the last replay."""
+def workers_busy(solver: str, seed: int, workers: int = WORKERS, rounds: int = 10) -> list[float]:
+    """On average over the solver's rounds, and with the undisturbed episode and the replays."""
     with tempfile.TemporaryDirectory() as log:
         problem = PLANTS["lane_keeping"].problem().replace(simulator=Slow("lane_keeping", log))
         options = {"workers": workers, "batch": workers, "startup_timeout": 600}
-        search(problem, solver, episodes=rounds * workers, seed=seed, **options)
-        times = np.vstack([np.loadtxt(file) for file in Path(log).iterdir()])
-    return np.diff(times).sum() / np.ptp(times)
+        result = search(problem, solver, episodes=rounds * workers, seed=seed, **options)
+        times = np.vstack([np.loadtxt(file, ndmin=2) for file in Path(log).iterdir()])
+    times = times[times[:, 0].argsort()]
+    searching = times[1 : 1 + result.judged]
+    return [np.diff(each).sum() / np.ptp(each) for each in (searching, times)]
 
 
 def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
@@ -167,8 +169,9 @@ class Benchmark:
                 yield f"CPU seconds an episode: {measure}", "under 0.3", found
 
     def busy(self) -> Iterator[Line]:
-        busy = [workers_busy(self.solver, seed) for seed in self.seeds]
-        yield "episodes of 1 s, 32 workers, batch=32: workers busy", "26", cell(busy, 1)
+        searching, whole = np.transpose([workers_busy(self.solver, seed) for seed in self.seeds])
+        yield "episodes of 1 s, 32 workers, batch=32: workers busy", "26", cell(searching, 1)
+        yield "the same, with the undisturbed episode and verification", "26", cell(whole, 1)
 
     def crosswalks(self) -> Iterator[Line]:
         runs = self.measured(partial(search_crosswalk, self.solver), CROSSWALKS)

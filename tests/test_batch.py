@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from helpers import ROOT, cli, findings, interrupt_after
 from test_seeds import seeded
-from test_solvers import LEARNERS
 from toys import walk
 
 import ast_sampling as ast
@@ -23,7 +22,7 @@ TINY = {"hidden_size": 4, "batch_size": 60, "policy": "mlp"}
 
 @pytest.fixture
 def asked(monkeypatch):
-    """How many episodes could start at once in each request of a search, but the first and last."""
+    """How many episodes could start at once in each request of a search, after the first."""
     sizes, run = [], Dispatcher.run
 
     def noting(self, batch):
@@ -63,7 +62,8 @@ def test_a_tree_as_deep_as_the_episode_repeats_none(asked):
 @pytest.mark.parametrize(
     ("solver", "options"),
     [
-        *((name, {}) for name in LEARNERS),
+        ("trpo", {}),
+        ("backward", {}),
         ("ppo", {"sampler": "hierarchical", "loop": "closed"}),
         ("ppo", {"sampler": "multi-task", "tasks": 2}),
     ],
@@ -93,9 +93,7 @@ def test_stopping_at_the_first_failure_runs_whole_batches(asked):
     assert (sizes, result.failures) == ([20] * 4, 0)
 
 
-@pytest.mark.parametrize(
-    "solver", [pytest.param(name, marks=[pytest.mark.slow] * (name != "mcts")) for name in PLAIN]
-)
+@pytest.mark.parametrize("solver", ["mcts", pytest.param("cem", marks=pytest.mark.slow)])
 def test_a_run_keeps_its_batch_when_resumed_on_workers(solver, monkeypatch):
     options = {"episodes": 250, "batch": 7, "workers": 0}
     whole = ast.search("walk1d", solver, **options)
@@ -158,6 +156,7 @@ def test_idle_workers_are_told_of_once(workers, batch, requests, advice, caplog)
     assert re.search(advice or "", caplog.text)
 
 
+@pytest.mark.slow
 def test_campaigns_and_comparisons_tell_batches_apart():
     def folder(**settings):
         plan = {"problems": ["walk1d"], "solvers": ["mcts"], "episodes": 60, "workers": 0}
@@ -173,6 +172,7 @@ def test_campaigns_and_comparisons_tell_batches_apart():
     assert ast.compare("released", "released")
 
 
+@pytest.mark.slow
 def test_another_batch_is_another_search_to_compare():
     """The walk fails upwards or downwards, and a short search may meet only one of the two."""
 

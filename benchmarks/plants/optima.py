@@ -4,14 +4,16 @@
 
 A linear plant's is in closed form. For the others, the design-point iteration of Hasofer, Lind,
 Rackwitz and Fiessler is run for each way to fail, over failing steps and from several starts. A
-switch can hide the optimum from gradients, so an evolution strategy then tries to better it. Each
-such value is that of a failure, and so is a bound from above.
+switch can hide the optimum from gradients, so the `cma` package then tries to better it. Each
+such value is that of a failure, and so is a bound from above. optima.json holds the least
+of several seeds; after changing a plant, delete its entry.
 """
 
 import argparse
 import json
 from dataclasses import dataclass, field
 
+import cma
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
@@ -104,23 +106,23 @@ def design_point(plant: Plant, way: int, step: int, point: np.ndarray, iteration
     return best
 
 
-def evolved(plant: Plant, best: Found, rng: np.random.Generator, rounds: int):
-    """Mutations that are smooth, single or shifts in time, which cross the plant's switches."""
-    first, count = len(plant.initial), 100
-    for _ in range(rounds):
-        steps = np.tile(best.point[first:].reshape(plant.horizon, -1), (count, 1, 1))
-        times = np.arange(plant.horizon) - rng.integers(plant.horizon, size=(count, 1))
-        bumps = np.exp(-((times / np.exp(rng.uniform(-1.5, 3, (count, 1)))) ** 2))[..., None]
-        sizes = np.exp(rng.uniform(-5, 0, (count, 1, 1))) * rng.normal(size=steps[:, :1].shape)
-        sizes *= rng.random(sizes.shape) < 0.6
-        steps += bumps * sizes * np.where(rng.random((count, 1, 1)) < 0.5, steps, 1)
-        steps[0], steps[1] = np.roll(steps[0], 1, axis=0), np.roll(steps[1], -1, axis=0)
-        starts = best.point[:first] + 0.01 * rng.normal(size=(count, first))
-        points = np.hstack([starts, steps.reshape(count, -1)])
-        points *= 1 - np.exp(rng.uniform(-9, -3, (count, 1)))
-        values = surprises(plant, points)
-        if values.min() < best.surprise:
-            best = Found(values.min(), points[values.argmin()].clip(-plant.bound, plant.bound))
+def evolved(plant: Plant, start: Found, sigma: float, rng: np.random.Generator) -> Found:
+    """The best failure that the `cma` package meets, with a penalty on the margin that is left."""
+
+    def margins(points):
+        return plant.margin(plant.run(*inputs(plant, points))).min(axis=1)
+
+    penalty, best = 6 * start.surprise / margins(np.zeros((1, plant.size)))[0], start
+    options = {"popsize": 100, "maxiter": 500, "CMA_diagonal": True, "verbose": -9}
+    strategy = cma.CMAEvolutionStrategy(
+        start.point, sigma, options | {"seed": rng.integers(1, 9999)}
+    )
+    while not strategy.stop():
+        points = np.array(proposals := strategy.ask())
+        costs = (points**2).sum(axis=1) / 2 + penalty * margins(points).clip(0)
+        strategy.tell(proposals, costs.tolist())
+        point = points[costs.argmin()].clip(-plant.bound, plant.bound)
+        best = min(best, Found(surprises(plant, point[None])[0], point))
     return best
 
 
@@ -134,46 +136,50 @@ def sampled(plant: Plant, rng: np.random.Generator) -> Found:
     return on_the_edge(plant, points[surprises(plant, points).argmin()])
 
 
-def polished(plant: Plant, best: Found, rng: np.random.Generator) -> Found:
-    """Moves the failing step, and the inputs with it, and then mutates."""
-    if np.isinf(best.surprise):
-        return best
+def shifted(plant: Plant, best: Found) -> Found:
+    """Moves the failing step, and the inputs with it."""
     first, last = len(plant.initial), plant.horizon - 1
-    for stride in (8, 4, 2, 1, 1, 0):
+    for stride in (16, 8, 8, 4, 4, 2, 1, 1, 0):
         fails = [way[:, 0].max(axis=0) < 0 for way in ways(plant, best.point[None])]
         step, way = np.argwhere(np.transpose(fails))[0]
         for shift in {-min(stride, step), min(stride, last - step)}:
             point = np.r_[best.point[:first], np.roll(best.point[first:], shift * len(plant.noise))]
             best = min(best, design_point(plant, way, step + shift, point, 15))
-    return evolved(plant, best, rng, 250)
+    return best
 
 
-def searched(plant: Plant, effort: int = 1) -> Found:
-    rng, last, found = np.random.default_rng(0), plant.horizon - 1, []
-    for way in range(len(ways(plant, np.zeros((1, plant.size))))):
-        for step in np.linspace(last, last // 5, 2 + 2 * effort).astype(int):
-            starts = [np.zeros(plant.size), *0.4 * rng.normal(size=(effort, plant.size))]
-            found += [design_point(plant, way, step, start, 15) for start in starts]
-    finalists = [polished(plant, min(found), rng)]
-    finalists += [polished(plant, sampled(plant, rng), rng) for _ in range(effort)]
-    return polished(plant, min(finalists), rng)
+def searched(plant: Plant, effort: int, seed: int) -> Found:
+    rng, last = np.random.default_rng(seed), plant.horizon - 1
+    count, origin = len(ways(plant, np.zeros((1, plant.size)))), np.zeros(plant.size)
+    starts = [sampled(plant, rng) for _ in range(effort)]
+    for step in np.linspace(last, last // 4, effort + 1).astype(int):
+        points = origin, 0.4 * rng.normal(size=plant.size)
+        tries = (
+            design_point(plant, way, step, each, 15) for way in range(count) for each in points
+        )
+        starts.append(min(tries))
+    best = min(evolved(plant, each, 0.2, rng) for each in starts if np.isfinite(each.surprise))
+    for sigma in np.geomspace(0.3, 0.03, effort):
+        best = evolved(plant, shifted(plant, best), sigma, rng)
+    return best
 
 
-def optimum(plant: Plant, effort: int = 1) -> float:
-    return closed_form(plant) if plant.is_linear else float(searched(plant, effort).surprise)
+def optimum(plant: Plant, effort: int, seed: int) -> float:
+    return closed_form(plant) if plant.is_linear else float(searched(plant, effort, seed).surprise)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(PLANTS))
-    parser.add_argument("--effort", type=int, default=1, help="more starts, steps and mutations")
-    parser.add_argument("--store", action="store_true", help="write them to optima.json")
+    parser.add_argument("--effort", type=int, default=3, help="more starts and failing steps")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--store", action="store_true", help="keep those that are lower")
     options = parser.parse_args()
     for name in options.names:
-        value = optimum(PLANTS[name], options.effort)
+        value = optimum(PLANTS[name], options.effort, options.seed)
         print(f"{name}: {value:.3f}, stored as {OPTIMA.get(name)}", flush=True)
         if options.store:
-            OPTIMA[name] = round(value, 3)
+            OPTIMA[name] = min(round(value, 3), OPTIMA.get(name, np.inf))
             OPTIMA_FILE.write_text(json.dumps(OPTIMA, indent=2) + "\n")
 
 
