@@ -12,9 +12,9 @@ from .chart import Chart
 from .experience import Sample
 from .planning import Linearisation
 
-_STEPS, _SCALES = (1.0, 0.5, 0.2, 0.07), (0.9, 0.97, 1.0001, 1.01, 1.04, 1.12)
-_WIDE_SCALES = 1.0001 * 1.12 ** np.arange(-8, 12)
-_CAUTION = 1.3
+_STEPS, _SCALES = (1.0, 0.4, 0.12), (0.85, 0.94, 0.98, 1.0001, 1.015, 1.05, 1.15)
+_WIDE_SCALES = 1.0001 * 1.2 ** np.arange(-6, 5)
+_STRICTNESS, _FAR = 5, 1e6
 
 
 class Prospect(NamedTuple):
@@ -65,26 +65,37 @@ class Surrogate(ABC):
 
         return sorted((each for way in ways for each in of(way)), key=lambda each: each.cost)
 
-    def cost(self, length: Any, distance: Any) -> Any:
-        """The length of the failure that a plan is near to, judging by how far it has come."""
+    def cost(self, length: Any, distance: Any, scale: float) -> Any:
+        """A plan's length, and for a survivor `scale` times the share of the way that is left."""
         start = self.samples[0].closeness - self.brink
-        share = np.clip(distance / start, 0, None) if start > 0 else 0.9 * (distance > 0)
-        return length / np.maximum(1 - share, 0.03 / np.maximum(share, 1)) ** _CAUTION + 1e-9 / (length + 1e-12)
+        share = np.nan_to_num(np.divide(distance, start) if start > 0 else 1.0, nan=_FAR).clip(0, _FAR)
+        return length + scale * share
+
+    def along_rays(self, plans: Floats) -> list[Prospect]:
+        """The best multiple of each."""
+        rays = np.multiply.outer(_WIDE_SCALES, plans).clip(self.chart.low, self.chart.high)
+        lengths = np.linalg.norm(rays, axis=2)
+        distances = self.distances(rays.reshape(-1, plans.shape[1]), None).reshape(lengths.shape)
+        costs = self.cost(lengths, distances, _STRICTNESS * lengths.max(axis=0))
+        return [Prospect(costs[row, i], rays[row, i]) for i, row in enumerate(costs.argmin(axis=0))]
 
     def refined(self, plan: Floats, anchor: Sample | None, rounds: int, reach: float = np.inf) -> Prospect:
-        """Turns `plan` towards the nearest failure of each tangent, for as long as that pays."""
-        low, high, start = self.chart.low, self.chart.high, plan
-        best = self._best_of(np.outer(_WIDE_SCALES, plan).clip(low, high), anchor) if reach == np.inf else Prospect(np.inf, plan)
+        """Turns `plan` towards the nearest failures of each tangent, for as long as that pays."""
+        best, scale = Prospect(np.inf, plan), _STRICTNESS * float(np.linalg.norm(plan))
         for _ in range(rounds):
-            found = self.prospects(self.linearise(best.plan, anchor), 1)
-            target = found[0].plan if found else 0 * plan
-            step = target - best.plan
-            length, room = np.linalg.norm(step), reach - np.linalg.norm(best.plan - start)
-            turned = best.plan + np.outer(_STEPS, step) * min(1, max(room, 0.1 * reach) / (length + 1e-12))
-            new = self._best_of(np.multiply.outer(_SCALES, turned).reshape(-1, len(plan)).clip(low, high), anchor)
-            before, best = best.cost, min(best, new, key=lambda each: each.cost)
-            if best.cost > 0.998 * before:
+            found = [each.plan for each in self.prospects(self.linearise(best.plan, anchor), 2)]
+            # The cheapest may be a mirage of the tangent, so the most like this one is tried too.
+            alike = max(found, key=lambda each: each @ plan / np.linalg.norm(each), default=0 * plan)
+            steps = np.unique([alike, *found[:1]], axis=0) - best.plan
+            room = max(reach - np.linalg.norm(best.plan - plan), 0.1 * reach)
+            steps *= np.minimum(1, room / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-12))
+            plans = np.multiply.outer(_SCALES, best.plan + np.multiply.outer(_STEPS, steps))
+            plans = plans.reshape(-1, len(plan)).clip(self.chart.low, self.chart.high)
+            scale = max(scale, _STRICTNESS * np.linalg.norm(plans, axis=1).min())
+            costs = self.cost(np.linalg.norm(plans, axis=1), self.distances(plans, anchor), scale)
+            if costs.min() > 0.998 * best.cost:
                 break
+            best = Prospect(float(costs.min()), plans[costs.argmin()])
         return best
 
     def on_the_brink(self, plan: Floats, anchor: Sample | None) -> Floats:
@@ -95,7 +106,3 @@ class Surrogate(ABC):
         if not first or not np.isfinite(distances[first - 1]):
             return plan
         return plan * np.interp(0, distances[[first, first - 1]], scales[[first, first - 1]])
-
-    def _best_of(self, plans: Floats, anchor: Sample | None) -> Prospect:
-        costs = np.nan_to_num(self.cost(np.linalg.norm(plans, axis=1), self.distances(plans, anchor)), nan=np.inf, posinf=np.inf)
-        return Prospect(float(costs.min()), plans[costs.argmin()])

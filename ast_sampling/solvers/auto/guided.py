@@ -36,20 +36,25 @@ async def pursue(turn: Turn, learning: Learning, width: int) -> None:
     best = learning.best
     if (model := learning.model_near(best, turn)) is None:
         return
-    prospect = _choose(turn, learning, model)[0]
+    prospect = _choose(turn, learning, model)
     if prospect.cost == math.inf:
         return
     note = learning.note_pursuit(prospect.plan, prospect.cost)
     plan, reach, depth, setbacks = model.on_the_brink(prospect.plan, None), 1.0, _LEAST_DEPTH, 0
     stride, anchor = 1.0, None
+
+    def cost_of(sample: Sample) -> float:
+        distance = 0 if sample.failed else sample.closeness - turn.brink
+        return float(model.cost(size(sample.plan), distance, 2 * max(size(plan), size(prospect.plan))))
+
     for _ in range(_STEPS):
         samples = await _try(turn, learning, (1 + depth) * plan, stride * min(1, 20 * model.drift), width)
         if not samples or (model := learning.model_near(samples[0], turn)) is None:
             return
-        sample = min(samples, key=lambda each: _cost(model, each))
-        gain = 1 - _cost(model, sample) / _cost(model, anchor) if anchor else 1.0
+        sample = min(samples, key=lambda each: cost_of(each))
+        gain = 1 - cost_of(sample) / cost_of(anchor) if anchor else 1.0
         anchor, reach = (sample, max(reach, min(2 * stride, 1))) if gain > 0 or anchor is None else (anchor, max(stride / 2, 0.03))
-        note.update(plan=anchor.plan, cost=(cost := _cost(model, anchor)))
+        note.update(plan=anchor.plan, cost=(cost := cost_of(anchor)))
         setbacks = 0 if gain > 0.004 else setbacks + 1
         has_failed = any(each.failed for each in samples)
         depth = max(depth / 2, _LEAST_DEPTH) if has_failed else min(2 * depth + 0.01 * bool(setbacks), 0.1)
@@ -63,10 +68,6 @@ async def pursue(turn: Turn, learning: Learning, width: int) -> None:
         stride = size(plan - anchor.plan) / radius
 
 
-def _cost(model: Surrogate, sample: Sample) -> float:
-    return float(model.cost(size(sample.plan), 0 if sample.failed else max(sample.closeness - model.brink, 1e-9)))
-
-
 async def _try(turn: Turn, learning: Learning, plan: Floats, stride: float, width: int) -> list[Sample]:
     """With some noise on top while the steps are long, so that there is something to learn."""
     rng, radius = turn.rng, size(plan)
@@ -78,29 +79,29 @@ async def _try(turn: Turn, learning: Learning, plan: Floats, stride: float, widt
     return [each.sample for each in trials if each.sample is not None]
 
 
-def _choose(turn: Turn, learning: Learning, model: Surrogate) -> tuple[Prospect, Sample | None]:
+def _choose(turn: Turn, learning: Learning, model: Surrogate) -> Prospect:
     rng, best, horizon = turn.rng, learning.best, turn.space.horizon
     others = [model.samples[i] for i in rng.permutation(len(model.samples))[:3]]
-    found: list[tuple[Prospect, Sample | None]] = []
+    starts = []
     for sample in dict.fromkeys([best, model.samples[0], *others]):
         ways = model.linearise(sample.plan, sample)
-        count = 3 if sample in (best, model.samples[0]) else 1
-        found += [(each, sample) for each in model.prospects(ways, count)[:count]]
+        starts += [each.plan for each in model.prospects(ways, 3 if sample in (best, model.samples[0]) else 1)[:4]]
         if sample.failed:
-            found.append((Prospect(size(sample.plan), sample.plan), sample))
-    if best.failed and (steps := len(best.signals) // learning.rate) < horizon:
-        later = retimed(turn, best.plan, steps, horizon, stretch=rng.random() < 0.5)
-        found.append((Prospect(size(best.plan), later), None))
+            starts.append(retimed(turn, sample.plan, len(sample.signals) // learning.rate, horizon, stretch=rng.random() < 0.5))
+    if not starts:
+        return Prospect(math.inf, best.plan)
+    radius = min(filter(None, map(size, starts)), default=1.0)
+    starts += [-each for each in starts[:6]]  # a plant may be weaker the other way
+    starts += [1.5 * radius * random_direction(turn, 0.5) for _ in range(0 if model.is_exact else 6)]
 
-    def standing(each: tuple[Prospect, Sample | None]) -> float:
-        return learning.expected_cost(each[0].plan, each[0].cost)
+    def standing(prospect: Prospect) -> float:
+        return learning.expected_cost(prospect.plan, prospect.cost)
 
-    distinct: list[tuple[Prospect, Sample | None]] = []
-    for each in sorted(found, key=standing):
-        if all(cosine(each[0].plan, other[0].plan) < 0.97 for other in distinct):
-            distinct.append(each)
-    refined = [(model.refined(each.plan, None, 5), anchor) for each, anchor in distinct[:5]]
-    return min(refined, key=standing, default=(Prospect(math.inf, best.plan), None))
+    distinct: list[Floats] = []
+    for _, plan in sorted(model.along_rays(np.array(starts)), key=standing):
+        if all(cosine(plan, other) < 0.9 for other in distinct):
+            distinct.append(plan)
+    return min((model.refined(plan, None, 6) for plan in distinct[:4]), key=standing)
 
 
 def cosine(one: Floats, other: Floats) -> float:
