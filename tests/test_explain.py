@@ -347,8 +347,7 @@ def test_noise_does_not_pass_for_a_simpler_cause():
     search(problem, "random", episodes=100, keep=12, workers=0, out="run")
     explanation = explain("run", problem=problem, budget=8000)
     assert "The simulator is noisy" in str(explanation)
-    steady = [mode for mode in explanation.modes if mode.simplified.recurrences == 3]
-    assert list(map(where, steady)) == [[("channel_1", 2, 4)]]
+    assert list(map(where, explanation.modes)) == [[("channel_1", 2, 4)]]
     assert explanation.unreproduced
 
 

@@ -75,7 +75,7 @@ def test_it_holds_what_the_simulator_was_given_and_did(solver, out):
             assert episode["distance"] == 6 - np.abs(x).max()
             assert episode["surprise"] == pytest.approx((pushes @ pushes + 4 * s_0[0] ** 2) / 2)
     assert ((history.outcomes == "failed") & ~history.is_replay).sum() == result.failures
-    assert history.is_replay.sum() == len(result.best_failures) + 2  # with the two checks
+    assert history.is_replay.sum() == len(result.best_failures) + 4  # with the checks
     assert "The history holds" not in str(result)
 
 

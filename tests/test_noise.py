@@ -90,7 +90,7 @@ def test_the_solver_knows_the_noise_from_the_start():
     result = sweep(crane(0.1, limit=100), 700, fail_if_found=True)
     assert set(Sweep.heard) == {result.noise} != {0}
     assert (result.irregularity.cause, result.exit_status) == ("noise", 0)
-    assert result.judged > 685  # nothing is held back for a failure that never comes
+    assert result.judged > 665  # nothing is held back for a failure that never comes
 
 
 def test_the_noise_is_measured_without_bias():

@@ -275,7 +275,8 @@ class Recorder(Ledger):
             }
             run["history"] = asdict(self._history.extent)
             run["irregularity"] = self.irregularity and asdict(self.irregularity)
-            run |= {"noise": self.noise, "bests": vars(self._bests)} | self._unwritten
+            run["noise"], run["bests"] = self.noise, vars(self._bests)
+            run |= self._unwritten
             changes = {
                 "run": run,
                 "journal": self._journal.changes(covered),

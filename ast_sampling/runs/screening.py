@@ -11,7 +11,7 @@ from ..engine.driver.tally import Budget
 from ..results.run_data import Failure
 from ..results.store import record_of
 from .loop import Run
-from .verification import Verification, inputs_of, path_of
+from .verification import Path, Verification, inputs_of, path_of
 
 # The least budgets, in episodes, that pay for repeating the undisturbed episode, and a failure too.
 _FOR_ONE_CHECK, _FOR_TWO_CHECKS = 50, 200
@@ -57,7 +57,7 @@ class NoiseRecord:
     def screened(self) -> dict[int, bool]:
         return dict.fromkeys(self.recurred, True) | dict.fromkeys(self.doubted, False)
 
-    def add(self, repeats: list[Tree]) -> None:
+    def add(self, repeats: list[Path]) -> None:
         """Take in the distances of one episode's repeats."""
         distances = np.array([each["distance"] for each in repeats], float)
         if len(distances := distances[np.isfinite(distances)]) > 1 and np.ptp(distances):
@@ -122,7 +122,7 @@ class Screening:
     def _can_pay(self, least_budget: int) -> bool:
         return self._episodes >= least_budget and self._evaluate.episodes_left >= _FEWEST_TO_CONFIRM
 
-    def _check(self, earlier: Tree, is_first_episode: bool) -> None:
+    def _check(self, earlier: Path, is_first_episode: bool) -> None:
         samples = min(1 + self._episodes // _EPISODES_A_SAMPLE, _MOST_SAMPLES)
         verification = Verification(self._evaluate, self._recorder, [], 1)
         cause, repeats = verification.check_midway(

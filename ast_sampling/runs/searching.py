@@ -162,14 +162,14 @@ class Search(Work[None]):
             after_batch=screening.after_batch if screens else None,
         ):
             screening.set_limits()
-            is_new = not evaluate.tally.episodes
-            if is_new and self._space.has_mode:
-                recorder.run_undisturbed(evaluate)
+            if not evaluate.tally.episodes:
+                if self._space.has_mode:
+                    recorder.run_undisturbed(evaluate)
+                if self._hints is not None:
+                    with contextlib.suppress(BudgetSpent):
+                        follow_hints(Inputs(**self._hints), evaluate, self._solver)
             if current.checks is not None:
                 screening.check_the_undisturbed()
-            if is_new and self._hints is not None:
-                with contextlib.suppress(BudgetSpent):
-                    follow_hints(Inputs(**self._hints), evaluate, self._solver)
             while self._iterate() or screening.release():
                 if recorder.is_checkpoint_due:
                     self._save()
