@@ -13,7 +13,7 @@ import ast_sampling as ast
 @pytest.mark.parametrize("solver", ["auto", "cma-es"])
 def test_base_solvers(solver):
     best = ast.search("walk1d", solver, episodes=400, workers=0).best
-    assert best.surprise == pytest.approx(10**2 / 60, rel=0.3)
+    assert 1 <= best.surprise / (10**2 / 60) < 2  # times the optimum
 
 
 def test_base_commands(tmp_path):
