@@ -144,6 +144,20 @@ def test_flukes_are_repeated_during_the_search_and_crowd_nothing_out(monkeypatch
     assert LEAST <= result.best.surprise < 1.06 * LEAST
 
 
+class Saturated(Crane):
+    """Far from failing, only a signal shows the noise."""
+
+    def simulate_batch(self, actions, s_0):
+        indices, info = super().simulate_batch(actions, s_0)
+        return indices, {"distance": info["distance"].clip(max=5), "room": info["distance"]}
+
+
+def test_noise_that_the_undisturbed_distance_hides_is_allowed_for():
+    result = sweep(Problem(Saturated(0.1), Gaussian(1.0), horizon=8), 100)
+    assert result.best.replays >= 3
+    assert true_rate(result.best, 0.1) >= 0.5
+
+
 def test_batches_of_repeats_are_few(monkeypatch):
     sizes, repeat = [], searching.Evaluator.repeat_paths
 

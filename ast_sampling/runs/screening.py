@@ -103,17 +103,18 @@ class Screening:
         evaluate, record = self._evaluate, self._record
         if not evaluate.tally.failures:
             return
-        if record.is_noisy:
-            if evaluate.tally.episodes >= record.next_look:
-                self._screen()
-        elif not record.has_checked_failure and self._is_time_for_a_failure():
+        if not record.has_checked_failure and self._is_time_for_a_failure():
             # A simulator may be steady when undisturbed, or only fail now and then for no reason.
             record.has_checked_failure = True
             for failure in self._promising(1):
                 self._check(path_of(failure), is_first_episode=False)
+        elif record.is_noisy and evaluate.tally.episodes >= record.next_look:
+            self._screen()
         self.set_limits()
 
     def _is_time_for_a_failure(self) -> bool:
+        if self._record.is_noisy:  # but the undisturbed distance may not have shown how much
+            return not self._record.noise and self._can_pay(_FOR_ONE_CHECK)
         least = _FOR_TWO_CHECKS if self._record.has_checked_undisturbed else _FOR_ONE_CHECK
         return self._budget.share_used(self._evaluate.tally) >= 0.5 and self._can_pay(
             max(least, _DEAR_ROUNDS * (self._evaluate.batch or 1))
@@ -129,7 +130,8 @@ class Screening:
             earlier, is_first_episode, samples, self._settings.seed
         )
         if cause in ("noise", "unknown"):
-            self._record.is_noisy, self._record.is_plain = True, cause == "noise"
+            self._record.is_noisy = True
+            self._record.is_plain |= cause == "noise"
             self._record.add([earlier, *repeats])
 
     def _screen(self) -> None:

@@ -71,9 +71,8 @@ class Verification:
         if not (found := _mismatches(earlier, used)):
             return None, [used]
         self._note("unknown", found, used)
-        # A signal such as the time of day differs, and changes nothing.
-        if not found[0].is_decisive and used["distance"] is not None:
-            return None, [used]
+        if not any(each.is_decisive or each.is_measured for each in found):
+            return None, [used]  # such as a count of the episodes
         count = min(max(samples, 2 - was_fresh), evaluate.episodes_left)
         others = [
             *evaluate.repeat_paths(inputs_of([earlier] * count, space), Fresh("process", seed))
@@ -190,7 +189,7 @@ class Verification:
             isinstance(pool, InProcessPool) and pool.has_drifted
         ):
             return
-        fresh = self._evaluate.aside(self._inputs([_path_of(best)]), Fresh("process"))
+        fresh = self._evaluate.aside(self._inputs([path_of(best)]), Fresh("process"))
         if fresh is not None and not fresh["error"] and fresh["outcome"] != used["outcome"]:
             self._note("unknown", mismatches(used, fresh))
             self._replays[best.episode] = [fresh]
