@@ -149,13 +149,21 @@ class Saturated(Crane):
 
     def simulate_batch(self, actions, s_0):
         indices, info = super().simulate_batch(actions, s_0)
-        return indices, {"distance": info["distance"].clip(max=5), "room": info["distance"]}
+        room = np.tile(info["distance"][:, None], 8)
+        return indices, {"distance": info["distance"].clip(max=5), "room": room}
 
 
 def test_noise_that_the_undisturbed_distance_hides_is_allowed_for():
     result = sweep(Problem(Saturated(0.1), Gaussian(1.0), horizon=8), 100)
     assert result.best.replays >= 3
     assert true_rate(result.best, 0.1) >= 0.5
+
+
+def test_a_recurrence_or_two_do_not_verify_where_others_missed(monkeypatch):
+    monkeypatch.setattr(Sweep, "high", 1.0)
+    kept = sweep(crane(0.3), 45, keep=8).best_failures  # too few episodes for the early check
+    assert {each.recurrences for each in kept} == {0, 1}
+    assert not any(each.verified for each in kept)
 
 
 def test_batches_of_repeats_are_few(monkeypatch):

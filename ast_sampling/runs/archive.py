@@ -95,9 +95,15 @@ class Archive:
         # A copy, so that it does not keep its whole batch in memory.
         return copy.deepcopy(failure_of(entry.episode, paths[entry.row], entry.norm))
 
-    def set_replays(self, episode: int, replays: int, recurrences: int, error: str | None) -> None:
+    def set_replays(
+        self, episode: int, replays: int, recurrences: int, error: str | None, may_be_luck: bool
+    ) -> None:
         self.failures[episode] = replace(
-            self.failures[episode], replays=replays, recurrences=recurrences, replay_error=error
+            self.failures[episode],
+            replays=replays,
+            recurrences=recurrences,
+            replay_error=error,
+            may_be_luck=may_be_luck,
         )
 
     def make_room(self, doubted: Collection[int], spared: int) -> None:

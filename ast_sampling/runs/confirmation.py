@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc
 
 from ..core.arrays import Floats, Tree
 from ..core.space import Space
@@ -14,12 +13,11 @@ from ..engine.jobs import Fresh
 from ..engine.selection import identity
 from ..policies.base import Inputs
 from ..results.run_data import Failure, failure_of
-from .ladder import RUNGS, Ladder
+from .ladder import RUNGS, SURE, Ladder, chance_of_half
 
 _MOST_PROBES, _MOST_COUNTED = 50, 40
 _PROBING_SHARE = 0.5
 _WORTH_A_PROBE = 0.6  # the chance that a rung recurs half the time
-_SURE = 0.93  # the same chance, to be verified. Three recurrences in three reach it
 # Of many lucky failures one will recur a few times in a row, and must not pass for the best.
 _SURE_OF_A_RIVAL = 0.999
 _SURE_AFTER = 3
@@ -126,7 +124,7 @@ class Confirmation:
             _with_count(
                 each.candidate.failure,
                 each.paths,
-                _chance(each.paths) >= (_SURE_OF_A_RIVAL if _is_rival(each, best) else _SURE),
+                _chance(each.paths) >= (_SURE_OF_A_RIVAL if _is_rival(each, best) else SURE),
             )
             for each in others
         ]
@@ -173,7 +171,7 @@ class Confirmation:
         rungs = [
             _Rung(each, number) for each in self._candidates for number in range(len(each.costs))
         ]
-        least = min(_SURE, max(each.chance for each in rungs) - (1 - _SURE))
+        least = min(SURE, max(each.chance for each in rungs) - (1 - SURE))
         return min(
             (each for each in rungs if each.chance >= least),
             key=lambda each: each.cost + abs(each.cost) * _RISK * (1 - each.chance),
@@ -192,7 +190,7 @@ class Confirmation:
             paths += self._replay([choice] * count)
         if choice is None or (failure := _failure_at(choice)) is None:
             return None
-        return _with_count(failure, paths, max(choice.chance, _chance(paths)) >= _SURE)
+        return _with_count(failure, paths, max(choice.chance, _chance(paths)) >= SURE)
 
     def _replay_until_sure(self, rungs: list[_Rung]) -> None:
         """Spend what is left on those that have always recurred, but too few times to tell."""
@@ -258,9 +256,7 @@ def _has_failed(path: Tree) -> bool:
 
 
 def _chance(paths: list[Tree]) -> float:
-    """That they recur at least half the time, if any rate was as likely as another."""
-    recurrences = sum(map(_has_failed, paths))
-    return float(betainc(len(paths) - recurrences + 1, recurrences + 1, 0.5))
+    return chance_of_half(len(paths), sum(map(_has_failed, paths)))
 
 
 def _with_count(failure: Failure, paths: list[Tree], is_sure: bool) -> Failure:

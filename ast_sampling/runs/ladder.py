@@ -9,12 +9,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import betainc, ndtr
 
 from ..core.arrays import Floats
 
 # The logarithms of the scales. The first rung is the failure as it was found.
 RUNGS = np.append(0.0, np.geomspace(0.001, 0.7, 36))
+SURE = 0.93  # the chance of recurring half the time that verifies. Three in three reach it
 
 _WIDTHS = np.geomspace(1e-4, 0.3, 12)
 _MIDPOINTS = np.concatenate([-RUNGS[:0:-3], RUNGS])
@@ -24,6 +25,11 @@ _CEILINGS = {0.99: 0.8, 0.75: 0.06, 0.35: 0.04, 0.02: 0.1}
 _ENDS = {np.inf: 0.88, 0.2: 0.04, 0.04: 0.04, 0.0005: 0.04}
 _FLOOR = 0.01
 _OFTEN = 0.55  # a little over half, so that a later count agrees
+
+
+def chance_of_half(replays: int, recurrences: int) -> float:
+    """That a failure recurs at least half the time, if any rate was as likely as another."""
+    return float(betainc(replays - recurrences + 1, recurrences + 1, 0.5))
 
 
 class _Curves(NamedTuple):

@@ -16,6 +16,7 @@ from ..engine.jobs import Fresh
 from ..policies.base import Inputs
 from ..results.run_data import Failure, Irregularity
 from ..workers.in_process import InProcessPool
+from .ladder import SURE, chance_of_half
 from .recorder import Recorder
 
 _EPISODES_A_CHECK, _CHECKS = 10, 2
@@ -177,10 +178,19 @@ class Verification:
         self._replay(self._failures * (self._repeats - 1), is_first=False)
         if self._recorder.irregularity and not self._evaluate.dispatcher.can_renew:
             return  # the replays ran in the search's own simulator, and prove nothing
+        # Noise that shows only now has tipped a verdict, so a recurrence or two may be luck.
+        is_chancy = (
+            (odd := self._recorder.irregularity)
+            and odd.cause == "noise"
+            and any(
+                path["outcome"] == "survived" for paths in self._replays.values() for path in paths
+            )
+        )
         for episode, paths in self._replays.items():
             error = next((path["error"].message for path in paths if path["error"]), None)
             recurrences = sum(path["outcome"] == "failed" for path in paths)
-            self._recorder.archive.set_replays(episode, len(paths), recurrences, error)
+            may_be_luck = bool(is_chancy) and chance_of_half(len(paths), recurrences) < SURE
+            self._recorder.archive.set_replays(episode, len(paths), recurrences, error, may_be_luck)
 
     def _doubt_this_process(self, best: Failure) -> None:
         """With no workers, a simulator that is built anew still has what its module has kept."""
