@@ -90,7 +90,7 @@ def test_the_solver_knows_the_noise_from_the_start():
     result = sweep(crane(0.1, limit=100), 700, fail_if_found=True)
     assert set(Sweep.heard) == {result.noise} != {0}
     assert (result.irregularity.cause, result.exit_status) == ("noise", 0)
-    assert result.judged > 685  # nothing is held back for a failure that never comes
+    assert result.judged > 665  # nothing is held back for a failure that never comes
 
 
 def test_the_noise_is_measured_without_bias():
@@ -142,6 +142,28 @@ def test_flukes_are_repeated_during_the_search_and_crowd_nothing_out(monkeypatch
     assert history.is_replay[100:850].sum() > 20
     assert result.best.verified
     assert LEAST <= result.best.surprise < 1.06 * LEAST
+
+
+class Saturated(Crane):
+    """Far from failing, only a signal shows the noise."""
+
+    def simulate_batch(self, actions, s_0):
+        indices, info = super().simulate_batch(actions, s_0)
+        room = np.tile(info["distance"][:, None], 8)
+        return indices, {"distance": info["distance"].clip(max=5), "room": room}
+
+
+def test_noise_that_the_undisturbed_distance_hides_is_allowed_for():
+    result = sweep(Problem(Saturated(0.1), Gaussian(1.0), horizon=8), 100)
+    assert result.best.replays >= 3
+    assert true_rate(result.best, 0.1) >= 0.5
+
+
+def test_a_recurrence_or_two_do_not_verify_where_others_missed(monkeypatch):
+    monkeypatch.setattr(Sweep, "high", 1.0)
+    kept = sweep(crane(0.3), 45, keep=8).best_failures  # too few episodes for the early check
+    assert {each.recurrences for each in kept} == {0, 1}
+    assert not any(each.verified for each in kept)
 
 
 def test_batches_of_repeats_are_few(monkeypatch):

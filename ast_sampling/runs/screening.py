@@ -11,7 +11,7 @@ from ..engine.driver.tally import Budget
 from ..results.run_data import Failure
 from ..results.store import record_of
 from .loop import Run
-from .verification import Verification, inputs_of, path_of
+from .verification import Path, Verification, inputs_of, path_of
 
 # The least budgets, in episodes, that pay for repeating the undisturbed episode, and a failure too.
 _FOR_ONE_CHECK, _FOR_TWO_CHECKS = 50, 200
@@ -57,7 +57,7 @@ class NoiseRecord:
     def screened(self) -> dict[int, bool]:
         return dict.fromkeys(self.recurred, True) | dict.fromkeys(self.doubted, False)
 
-    def add(self, repeats: list[Tree]) -> None:
+    def add(self, repeats: list[Path]) -> None:
         """Take in the distances of one episode's repeats."""
         distances = np.array([each["distance"] for each in repeats], float)
         if len(distances := distances[np.isfinite(distances)]) > 1 and np.ptp(distances):
@@ -103,17 +103,18 @@ class Screening:
         evaluate, record = self._evaluate, self._record
         if not evaluate.tally.failures:
             return
-        if record.is_noisy:
-            if evaluate.tally.episodes >= record.next_look:
-                self._screen()
-        elif not record.has_checked_failure and self._is_time_for_a_failure():
+        if not record.has_checked_failure and self._is_time_for_a_failure():
             # A simulator may be steady when undisturbed, or only fail now and then for no reason.
             record.has_checked_failure = True
             for failure in self._promising(1):
                 self._check(path_of(failure), is_first_episode=False)
+        elif record.is_noisy and evaluate.tally.episodes >= record.next_look:
+            self._screen()
         self.set_limits()
 
     def _is_time_for_a_failure(self) -> bool:
+        if self._record.is_noisy:  # but the undisturbed distance may not have shown how much
+            return not self._record.noise and self._can_pay(_FOR_ONE_CHECK)
         least = _FOR_TWO_CHECKS if self._record.has_checked_undisturbed else _FOR_ONE_CHECK
         return self._budget.share_used(self._evaluate.tally) >= 0.5 and self._can_pay(
             max(least, _DEAR_ROUNDS * (self._evaluate.batch or 1))
@@ -122,14 +123,15 @@ class Screening:
     def _can_pay(self, least_budget: int) -> bool:
         return self._episodes >= least_budget and self._evaluate.episodes_left >= _FEWEST_TO_CONFIRM
 
-    def _check(self, earlier: Tree, is_first_episode: bool) -> None:
+    def _check(self, earlier: Path, is_first_episode: bool) -> None:
         samples = min(1 + self._episodes // _EPISODES_A_SAMPLE, _MOST_SAMPLES)
         verification = Verification(self._evaluate, self._recorder, [], 1)
         cause, repeats = verification.check_midway(
             earlier, is_first_episode, samples, self._settings.seed
         )
         if cause in ("noise", "unknown"):
-            self._record.is_noisy, self._record.is_plain = True, cause == "noise"
+            self._record.is_noisy = True
+            self._record.is_plain |= cause == "noise"
             self._record.add([earlier, *repeats])
 
     def _screen(self) -> None:
