@@ -1,6 +1,7 @@
 """The public names. `__init__.py` reads this list, and imports each on first use."""
 
 from .campaigns.result import open_campaign as open_campaign
+from .commands.ask import ask as ask
 from .commands.campaigns import campaign as campaign
 from .commands.catalogue import available as available
 from .commands.check import check as check
@@ -14,6 +15,9 @@ from .commands.resume import resume as resume
 from .commands.saved_policies import load_policy as load_policy
 from .commands.search import assert_no_failure as assert_no_failure
 from .commands.search import search as search
+from .commands.study import Study as Study
+from .commands.study import open_study as open_study
+from .commands.tell import tell as tell
 from .core.choices import one_of as one_of
 from .core.context import episode_folder as episode_folder
 from .core.context import episode_plan as episode_plan
@@ -61,6 +65,7 @@ from .results.result import Interrupted as Interrupted
 from .results.result import Result as Result
 from .results.result import open_run as open_run
 from .results.run_data import Failure as Failure
+from .runs.studies.requests import Request as Request
 from .sampling.baselines import Baseline as Baseline
 from .sampling.baselines import LinearFeatureBaseline as LinearFeatureBaseline
 from .sampling.baselines import ZeroBaseline as ZeroBaseline

@@ -18,6 +18,9 @@ from ..core.flags import Argument, Flag, declaration_of, help_of
 _COMMANDS = {
     "run": ("commands.search:search", "search for the most likely failure"),
     "resume": ("commands.resume:resume", "finish an interrupted run, or extend its budget"),
+    "study": ("commands.study:Study", "start a search whose simulator runs elsewhere"),
+    "ask": ("commands.ask:ask", "give the episodes that a study waits for"),
+    "tell": ("commands.tell:tell", "tell a study how episodes went"),
     "replay": ("commands.replay:replay", "simulate the failures of a run or a suite again"),
     "check": ("commands.check:check", "look for mistakes in a simulator adapter"),
     "check-law": ("commands.check_law:check_law", "test a law of your own"),

@@ -85,7 +85,7 @@ def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
 
 def _perform(command: str, targets: list[str], options: dict[str, Any]) -> Any:
     function = function_of(command)
-    if command == "run" and "out" not in options:
+    if command in ("run", "study") and "out" not in options:
         options["out_under"] = "runs"
     if "on_progress" not in inspect.signature(function).parameters:
         return function(*targets, **options)

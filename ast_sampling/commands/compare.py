@@ -229,7 +229,7 @@ def _refuse_other_measures(name: str, old: Result, new: Result) -> None:
 
 def _measure(run: Result) -> dict[str, Any]:
     """All that surprise is measured by."""
-    initial, parameters = run.problem["initial_state"], run.problem["simulator"]
+    initial, parameters = run.problem["initial_state"], run.problem["simulator"] or {}
     return {
         "disturbance": run.problem["disturbance"]["law"],
         "law of the initial state": _without_constants(initial["law"]),

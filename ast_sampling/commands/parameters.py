@@ -17,3 +17,11 @@ OtherProblem: TypeAlias = Annotated[
     ProblemLike | None, Flag("PROBLEM", f"use this problem: {_PROBLEM}")
 ]
 RunFolder: TypeAlias = Annotated[Location, Argument("DIR", "a run's folder")]
+StudyFolder: TypeAlias = Annotated[Location, Argument("DIR", "a study's folder")]
+NewFolder: TypeAlias = Annotated[
+    Location | None, Flag("DIR", "where to save the run (default: a new folder in ./runs)")
+]
+StartFrom: TypeAlias = Annotated[
+    Location | None,
+    Flag("DIR", "start from an earlier run's failures, or else its closest survivors", "from"),
+]

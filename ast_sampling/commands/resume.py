@@ -14,6 +14,7 @@ from ..runs.loop import Run
 from ..runs.scenario import locate_unchanged
 from ..runs.searching import is_over, run_search
 from ..runs.settings import Settings
+from ..runs.studies.sitting import extend
 from .parameters import OnProgress, OtherProblem, RunFolder
 
 _CHANGEABLE = Settings.fields_for("resume")
@@ -57,6 +58,9 @@ def resume(
                 "search to resume. To search on from its failures, use run --from"
             )
         settings = Settings.changed(stored.settings, changes)
+        if stored.is_study:
+            _refuse_a_smaller_budget(before, settings, stored)
+            return extend(store, stored, settings, changes, problem)
         same, reference = locate_unchanged(stored, problem, settings.import_timeout, _REFUSAL)
         _refuse_a_smaller_budget(before, settings, stored)
         described = stored.problem | {"reference": reference or stored.problem["reference"]}

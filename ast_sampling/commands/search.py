@@ -1,10 +1,10 @@
 """`ast-sampling run`, and the same as one line of a user's test."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from ..core.choices import one_of
 from ..core.errors import ASTError, SimulatorError
-from ..core.flags import Flag, takes
+from ..core.flags import takes
 from ..core.no_effect import warn_no_effect
 from ..core.plugins import plugin_names
 from ..problems.describe import describe
@@ -17,7 +17,17 @@ from ..runs.hints import read_hints
 from ..runs.loop import Run, create_run
 from ..runs.searching import first_state, run_search, with_solver_defaults
 from ..runs.settings import Settings
-from .parameters import Location, OnProgress, ProblemArgument
+from .parameters import Location, NewFolder, OnProgress, ProblemArgument, StartFrom
+
+
+def read_settings(solver: str, options: dict[str, Any]) -> Settings:
+    """Those of a new search."""
+    settings = Settings.read({"solver": solver} | options, "option")
+    settings.warn_of_unused(options)
+    settings = with_solver_defaults(settings)
+    if settings.reward is not None:
+        one_of("reward", settings.reward, plugin_names("reward"))
+    return settings
 
 
 @takes(Settings.model_fields)
@@ -25,13 +35,8 @@ def search(
     problem: ProblemArgument,
     solver: str = "auto",
     *,
-    start_from: Annotated[
-        Location | None,
-        Flag("DIR", "start from an earlier run's failures, or else its closest survivors", "from"),
-    ] = None,
-    out: Annotated[
-        Location | None, Flag("DIR", "where to save the run (default: a new folder in ./runs)")
-    ] = None,
+    start_from: StartFrom = None,
+    out: NewFolder = None,
     out_under: Location | None = None,
     on_progress: OnProgress = None,
     **options: Any,
@@ -48,11 +53,7 @@ def search(
             With neither, nothing is saved.
         on_progress: Called with the running totals, several times a second.
     """
-    settings = Settings.read({"solver": solver} | options, "option")
-    settings.warn_of_unused(options)
-    settings = with_solver_defaults(settings)
-    if settings.reward is not None:
-        one_of("reward", settings.reward, plugin_names("reward"))
+    settings = read_settings(solver, options)
     found = locate(problem, settings.import_timeout, settings.reward)
     space = found.problem.space
     state = first_state(settings, space)

@@ -21,6 +21,14 @@ def load_plugin(kind: Kind, name: str) -> Any:
     return _entry_points(kind)[one_of(kind, name, _entry_points(kind))].load()
 
 
+def plugin_name_of(kind: Kind, plugin: type) -> str:
+    """The inverse of `load_plugin`, for a class. It imports only those of the same name."""
+    for name, entry in _entry_points(kind).items():
+        if entry.attr == plugin.__name__ and entry.load() is plugin:
+            return name
+    raise InputError(f"{plugin.__name__} is no installed {kind}")
+
+
 @cache
 def _entry_points(kind: Kind) -> dict[str, "EntryPoint"]:
     from importlib.metadata import entry_points  # slow, and most workers never need it

@@ -21,6 +21,7 @@ from .requirements.rules import (
 )
 from .requirements.stand_in import StandIn
 from .reward import ASTReward, parts_of
+from .signals import Signals
 from .simulator import ASTSimulator, override_depth, routes_of
 from .space import Space
 from .validate import MAX_EPISODE_VALUES, MAX_HORIZON, whole_number
@@ -31,7 +32,8 @@ class Problem:
 
     Args:
         simulator: An instance, which each worker gets a copy of, or a function or class that
-            builds one, for simulators that cannot be pickled.
+            builds one, for simulators that cannot be pickled. None for a `Study` of one that runs
+            elsewhere.
         disturbance: The law of one step's action: a `Disturbance`, a frozen SciPy distribution,
             or a mapping from channel names to either.
         horizon: The most steps in an episode.
@@ -43,13 +45,14 @@ class Problem:
         validity: A formula, or a function of an episode's initial state, actions and trace. An
             episode for which it is false is ruled out, and is never a failure.
         definitions: Numbers, quantities and sub-formulas by name, for those formulas to use.
+        signals: With no simulator, what its `describe_signals` would give.
         name: What summaries and run folders call the problem.
         version, files: Identify the system under test. A run resumes only while they are the same.
     """
 
     def __init__(
         self,
-        simulator: ASTSimulator | Callable[[], ASTSimulator],
+        simulator: ASTSimulator | Callable[[], ASTSimulator] | None,
         disturbance: Any,
         horizon: int,
         initial_state: Any = (),
@@ -58,6 +61,7 @@ class Problem:
         requirements: str | Sequence[str] | Mapping[str, str] | None = None,
         validity: Validity | None = None,
         definitions: Definitions | None = None,
+        signals: Signals | None = None,
         name: str | None = None,
         version: str | None = None,
         files: Iterable[str | os.PathLike[str]] = (),
@@ -65,9 +69,9 @@ class Problem:
         self.definitions = read_definitions(definitions)
         self.requirements = read_requirements(requirements, self.definitions)
         self.validity = read_validity(validity, self.definitions)
-        if isinstance(simulator, ASTSimulator) or not callable(simulator):
+        if isinstance(simulator, ASTSimulator) or not (simulator is None or callable(simulator)):
             routes_of(simulator, bool(self.requirements))
-        self.simulator = simulator
+        self.simulator, self.signals = simulator, _read_signals(signals, simulator)
         self.space = _read_space(disturbance, initial_state, horizon)
         default = "surprise" if self.disturbance.has_density else "log-likelihood"
         self.reward = _read_reward(default if reward is None else reward)
@@ -109,6 +113,7 @@ class Problem:
         rules = ("requirements", "validity", "definitions")
         arguments = {name: getattr(self, name) for name in (*names, *rules)}
         arguments["initial_state"] = self.space.initial
+        arguments["signals"] = self.signals if changes.get("simulator") is None else None
         return Problem(**arguments | changes)
 
 
@@ -142,6 +147,14 @@ def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
             f"horizon times channels is {space.size:,}, and the limit is {MAX_EPISODE_VALUES:,}"
         )
     return space
+
+
+def _read_signals(signals: Any, simulator: Any) -> Signals | None:
+    if signals is not None and simulator is not None:
+        raise InputError("signals is for a problem with no simulator; one has describe_signals")
+    if not isinstance(signals, Signals | None):
+        raise InputError(f"signals must be Signals, not {signals!r:.80}")
+    return signals
 
 
 def _read_reward(reward: Any) -> ASTReward:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .arrays import Floats, as_tree, map_tree
+from .constructed import remember
 from .errors import InputError
 from .signals import Signals
 from .validate import numbers
@@ -37,6 +38,9 @@ class ASTReward:
 
     needs_signals: bool = False
     """Set this to get the whole trace in `give_rewards`, as `flat_signals` in `info["signals"]`."""
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        return remember(super().__new__(cls), positional, named)
 
     def prepare(self, signals: Signals) -> None:
         """Learn what the simulator's trace means. Raise `InputError` to refuse the simulator."""

@@ -1,18 +1,14 @@
 """The contract between the framework and a simulator."""
 
-import inspect
-import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from .arrays import Array, Floats
 from .choices import one_of
+from .constructed import arguments_of, remember
 from .errors import InputError
 from .signals import Signals
 from .stepwise import StepwiseEpisode
-
-# Kept outside the instances, which are pickled while their arguments need not be.
-_constructor_arguments: dict[int, tuple[tuple[Any, ...], dict[str, Any]]] = {}
 
 
 class ASTSimulator:
@@ -26,13 +22,7 @@ class ASTSimulator:
     """Whether building it is cheap and starts nothing, so that any process may do so."""
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
-        simulator = super().__new__(cls)
-        if positional or named:
-            if cls.__init__ is object.__init__:
-                raise TypeError(f"{cls.__name__}() takes no arguments")
-            _constructor_arguments[id(simulator)] = positional, named
-            weakref.finalize(simulator, _constructor_arguments.pop, id(simulator), None)
-        return simulator
+        return remember(super().__new__(cls), positional, named)
 
     def simulate(self, actions: Floats, s_0: Floats) -> tuple[int, Any]:
         """Run `actions`, (horizon, channels), from the initial state `s_0`.
@@ -107,11 +97,10 @@ class ASTSimulator:
         By default these are its constructor's arguments, or the attributes of the same names. A
         run records them, and refuses to resume when they differ.
         """
-        signature = inspect.signature(self.__init__)  # type: ignore[misc]
-        positional, named = _constructor_arguments.get(id(self), ((), {}))
-        bound = signature.bind_partial(*positional, **named)
+        bound = arguments_of(self)
         bound.apply_defaults()
-        attributes = {name: vars(self)[name] for name in signature.parameters if name in vars(self)}
+        taken = bound.signature.parameters
+        attributes = {name: vars(self)[name] for name in taken if name in vars(self)}
         return {
             name: value
             for name, value in bound.arguments.items()

@@ -92,6 +92,7 @@ def _described(old: Tree, new: Tree) -> list[str]:
     for part in ("requirements", "definitions"):
         lines += _changes(part, old.get(part, {}), new.get(part, {}))
     lines += _changes("validity", old.get("validity"), new.get("validity"))
+    lines += _changes("signals", old.get("signals"), new.get("signals"))
     for part in ("disturbance", "initial_state"):
         lines += _changes(part, old[part]["law"], new[part]["law"])
         lines += _changes(f"{part}.names", old[part]["names"], new[part]["names"])

@@ -46,6 +46,8 @@ def describe(found: Located, with_identity: bool = True) -> Tree:
             f"{i + 1} ({path.name})": file_digest(path) for i, path in enumerate(problem.files)
         },
     }
+    if problem.signals is not None:
+        description["signals"] = describer.plain(problem.signals.to_record())
     files = {definition: file_of(definition) for definition in describer.definitions}
     roots = [
         file for file in (*files.values(), found.source) if file is not None and is_users(file)

@@ -104,6 +104,8 @@ class _Identity:
 
 def _arguments(simulator: Any) -> Mapping[str, Any]:
     """The same for an instance as for its class with those arguments."""
+    if simulator is None:
+        return {}
     if isinstance(simulator, ASTSimulator):
         return {"class": type(simulator), **simulator.get_parameters()}
     factory = functools.partial(simulator)

@@ -65,6 +65,7 @@ def _locate_live(problem: Problem) -> Located:
     """A script's problem can be found again if it has a name and the script has a main guard."""
     simulator = problem.simulator
     name = getattr(simulator, "__name__", type(simulator).__name__)
+    name = "the system" if simulator is None else name
     if script := guarded_script():
         file, top_level_names = script
         for variable in top_level_names:

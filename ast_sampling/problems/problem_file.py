@@ -5,6 +5,7 @@ import inspect
 import operator
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ..core.errors import ASTError, InputError
 from ..core.plugins import Kind, load_plugin, plugin_names
 from ..core.problem import Problem
 from ..core.reward import ASTReward
+from ..core.signals import Actor, Lane, Signals
 from ..core.simulator import ASTSimulator
 from .references import resolve, user_code
 from .text_files import read_text
@@ -34,6 +36,7 @@ _KEYS = (
     "requirements",
     "validity",
     "definitions",
+    "signals",
 )
 
 
@@ -55,9 +58,10 @@ class ProblemReader:
         for key in table:
             one_of("key", key, _KEYS)
         base = load_base(_text("base", table.pop("base"))) if "base" in table else None
-        for key in () if base else ("simulator", "horizon"):
-            if key not in table:
-                raise InputError(f"{key} is missing")
+        if base is None and "horizon" not in table:
+            raise InputError("horizon is missing")
+        if base is None and not table.keys() & {"simulator", "disturbance"}:
+            raise InputError("simulator is missing. With none, as for a study, give disturbance")
         for key in table.keys() & {"name", "version"}:
             _text(key, table[key])
         for key in table.keys() & {"disturbance", "initial_state"}:
@@ -69,6 +73,8 @@ class ProblemReader:
                     table["disturbance"] = own
                 elif base is None:
                     raise InputError("disturbance is missing")
+        if "signals" in table:
+            table["signals"] = _signals(table["signals"])
         if "reward" in table:
             table["reward"] = self._reward(table["reward"])
         if "validity" in table:
@@ -79,10 +85,12 @@ class ProblemReader:
         for name in listed if isinstance(listed, list) else [listed]:
             self._path("files", name)
         table["files"] = [*(base.files if base else ()), *self._files]
-        return base.replace(**{"name": None} | table) if base else Problem(**table)
+        if base is None:
+            return Problem(table.pop("simulator", None), **table)
+        return base.replace(**{"name": None} | table)
 
     def _simulator(self, value: Any, base: Problem | None) -> Callable[[], Any]:
-        if base is None or not isinstance(value, dict) or "use" in value:
+        if not (base and base.simulator is not None and isinstance(value, dict)) or "use" in value:
             return self._factory("simulator", value)
         old = _as_factory(base.simulator)
         changes = self._arguments("simulator", value)
@@ -178,8 +186,28 @@ class ProblemReader:
         return path
 
 
+def _signals(value: Any) -> Signals:
+    signals = _instance("signals", Signals, value)
+    for key, kind in {"units": dict, "actors": list, "lanes": list}.items():
+        if key in value and not isinstance(value[key], kind):
+            raise InputError(f"signals.{key} must be a {'table' if kind is dict else 'list'}")
+    return replace(
+        signals,
+        units={name: _text(f"signals.units.{name}", each) for name, each in signals.units.items()},
+        actors=[_instance("signals.actors", Actor, each) for each in signals.actors],
+        lanes=[_instance("signals.lanes", Lane, each) for each in signals.lanes],
+    )
+
+
+def _instance(field: str, kind: Callable[..., Any], table: Any) -> Any:
+    if not isinstance(table, dict):
+        raise InputError(f"{field} must be a table, not {table!r:.80}")
+    _check_arguments(field, kind, table)
+    return kind(**table)
+
+
 @contextlib.contextmanager
-def _built(simulator: Any) -> Iterator[Any]:
+def built(simulator: Any) -> Iterator[Any]:
     """An instance to ask questions of. One that is built for the purpose is closed again."""
     if isinstance(simulator, ASTSimulator):
         yield simulator
@@ -196,9 +224,9 @@ def _built(simulator: Any) -> Iterator[Any]:
 def _own_disturbance(simulator: Any) -> Disturbance | None:
     """What the simulator's `disturbance()` gives, if it has that method."""
     kind = simulator.func if isinstance(simulator, partial) else simulator
-    if isinstance(kind, type) and not hasattr(kind, "disturbance"):
+    if kind is None or (isinstance(kind, type) and not hasattr(kind, "disturbance")):
         return None
-    with _built(simulator) as instance:
+    with built(simulator) as instance:
         method = getattr(instance, "disturbance", None)
         return as_disturbance(method(), "disturbance") if callable(method) else None
 
@@ -214,7 +242,7 @@ def _as_factory(simulator: Any) -> "partial[Any]":
         return partial(simulator)
     parameters = simulator.get_parameters()
     factory = partial(type(simulator), **parameters)
-    with contextlib.suppress(ASTError), _built(factory) as rebuilt:
+    with contextlib.suppress(ASTError), built(factory) as rebuilt:
         if repr(rebuilt.get_parameters()) == repr(parameters):
             return factory
     raise InputError(

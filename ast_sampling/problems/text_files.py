@@ -8,17 +8,17 @@ from ..core.errors import InputError
 MAX_FILE_BYTES = 5_000_000
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     """The text of a file, in whichever encoding and line ending an editor saved it."""
     from charset_normalizer import from_bytes  # only a problem in a file needs it
 
     try:
         with file.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
+            content = stream.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    if len(content) > most_bytes:
+        raise InputError(f"the file is larger than the limit of {most_bytes:,} bytes")
     # With no sample to guess a language from, it takes the first of these that fits every byte.
     # Its guesses would read a short "°C" in UTF-8 as Windows-1252.
     text = from_bytes(

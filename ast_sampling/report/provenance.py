@@ -83,7 +83,7 @@ def problem_facts(result: Result) -> dict[str, str]:
         "Version under test": problem["version"] or "not declared",
         "Time step": "not given by the simulator" if time_step is None else f"{time_step:g} s",
         "Horizon": f"{problem['horizon']:,} steps{duration}",
-        "Simulator": _as_call(problem["simulator"]),
+        "Simulator": _as_call(problem["simulator"] or "run elsewhere"),
         "Reward": _as_call(problem["reward"]),
     }
     if not problem["initial_state"]["searched"]:
@@ -147,6 +147,11 @@ def error_groups(result: Result) -> list[list[tuple[int, EpisodeError]]]:
 def command(result: Result, name: str, *switches: str) -> str:
     """A command on the run's folder, in Python if the problem exists only there."""
     folder = str(result.folder)
+    if result.is_study and name == "resume":
+        return shlex.join(["ast-sampling", "ask", folder])
+    if result.problem["simulator"] is None:
+        flags = [f"--{switch}" for switch in switches]
+        return shlex.join(["ast-sampling", name, folder, *flags, "--problem", "WITH_A_SIMULATOR"])
     if result.problem["reference"] is None:
         options = "".join(f", {switch}=True" for switch in switches)
         return f"ast_sampling.{name}({folder!r}, problem=problem{options})"
@@ -164,8 +169,8 @@ def search_command(result: Result) -> str:
     }
     if result.problem["reference"] is None:
         options = "".join(f", {name}={value!r}" for name, value in settings.items())
-        return f"ast_sampling.search(problem{options})"
-    words = ["ast-sampling", "run", result.problem["reference"]]
+        return f"ast_sampling.{'Study' if result.is_study else 'search'}(problem{options})"
+    words = ["ast-sampling", "study" if result.is_study else "run", result.problem["reference"]]
     for name, value in settings.items():
         if name == "solver_options":
             given = [f"{key}={each}" for key, each in value.items() if each is not None]

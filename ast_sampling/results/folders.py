@@ -50,13 +50,13 @@ def _fresh_folder(parent: Path, name: str) -> Path:
     return folder
 
 
-def lock_folder(folder: Path) -> contextlib.ExitStack:
+def lock_folder(folder: Path, waits: bool = False) -> contextlib.ExitStack:
     """Close it to unlock. The system does so when the process ends, however it ends."""
     import filelock  # slow, and reading a run needs no lock
 
     # A marker file would outlast a killed run, which could then not be resumed.
     lock = filelock.FileLock(
-        folder / LOCK, blocking=False, thread_local=False, fallback_to_soft=False
+        folder / LOCK, blocking=waits, thread_local=False, fallback_to_soft=False
     )
     held = contextlib.ExitStack()
     try:

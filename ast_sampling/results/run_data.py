@@ -123,6 +123,11 @@ class RunData:
     rows: Tree = field(default_factory=dict)
 
     @property
+    def is_study(self) -> bool:
+        """Whether its episodes are run by the user, who asks for them and tells how they went."""
+        return "study" in self.problem
+
+    @property
     def judged(self) -> int:
         """How many disturbed episodes got a verdict. Replays are not among them."""
         others = (

@@ -22,7 +22,10 @@ from .folders import LOCK, full_path, lock_folder, reading, writing
 FORMAT_VERSION = 2
 DATABASE, LOGS = "run.db", "episode-logs"
 _APPLICATION_ID = int.from_bytes(b"ASTs")
-_TABLES = ("run", "progress", "failures", "errors", "journal", "history", "history_steps")
+_TABLES = (
+    "run", "progress", "failures", "errors", "journal", "history", "history_steps", "requests",
+    "answers",
+)  # fmt: skip
 _BUSY_SECONDS = 60
 _ARRAY = "$array"
 
@@ -68,7 +71,10 @@ class Store:
         return store
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str], *, to_write: bool = False) -> Self:
+    def open(
+        cls, folder: str | os.PathLike[str], *, to_write: bool = False, waits: bool = False
+    ) -> Self:
+        """With `waits`, it takes its turn after another writer. Otherwise that is refused."""
         folder = full_path("the run folder", folder)
         if not (folder / DATABASE).is_file():
             inner = next(folder.glob(f"*/*/{DATABASE}"), None)  # as in a campaign's
@@ -76,7 +82,7 @@ class Store:
             raise InputError(f"{folder} is not a run folder: it has no {DATABASE}{advice}")
         with contextlib.ExitStack() as undo:
             with writing(folder):
-                lock = undo.enter_context(lock_folder(folder)) if to_write else None
+                lock = undo.enter_context(lock_folder(folder, waits)) if to_write else None
             with reading(folder):
                 database = undo.enter_context(contextlib.closing(_connect(folder)))
                 _check_format(folder, database)
@@ -88,6 +94,23 @@ class Store:
         with reading(self.folder), self._database:
             self._database.execute("BEGIN")
             return [{key: decode(*row) for key, *row in self._rows(table)} for table in tables]
+
+    def read_one(self, table: str, key: int | str) -> Any:
+        """None if there is no such record."""
+        with reading(self.folder):
+            query = f"SELECT record, arrays FROM {table} WHERE key = ?"
+            rows = self._database.execute(query, (key,)).fetchall()
+            return decode(*rows[0]) if rows else None
+
+    def move(self, source: str, target: str, key: int, record: Any) -> bool:
+        """Trade a record in `source` for one in `target`, unless it is gone. It needs no lock."""
+        row = (key, *encode(record))
+        with writing(self.folder), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            if self._database.execute(f"DELETE FROM {source} WHERE key = ?", (key,)).rowcount:
+                self._database.execute(f"INSERT INTO {target} VALUES (?, ?, ?)", row)
+                return True
+        return False
 
     def write(self, changes: Changes) -> None:
         with writing(self.folder), self._database:

@@ -164,6 +164,10 @@ def _next_steps(result: RunData) -> list[str]:
         return f"ast-sampling {name} {shlex.quote(shown)}{option}"
 
     lines = [f"Saved in {shown}"]
+    if result.is_study and result.status == "unfinished":
+        return [*lines, f"Go on with it:     ast-sampling ask {shlex.quote(shown)}"]
+    if result.problem["simulator"] is None:
+        return lines
     if result.best is not None:
         lines.append(f"Replay it:         {command('replay')}")
     if result.errors:

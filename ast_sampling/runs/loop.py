@@ -18,6 +18,7 @@ from ..core.episodes import Episodes
 from ..core.errors import StorageError
 from ..core.problem import Problem
 from ..core.reward import guide_of
+from ..engine.driver.dispatcher import Dispatcher
 from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.guidance import Guidance
 from ..engine.driver.tally import Progress, Tally
@@ -76,8 +77,9 @@ class Run:
         settings: Settings,
         on_progress: Callable[[Progress], None] | None = None,
         checkpoint_seconds: float | None = None,
+        dispatcher: Callable[..., Dispatcher] = Dispatcher,
     ) -> None:
-        self.store, self.settings = store, settings
+        self.store, self.settings, self._dispatcher = store, settings, dispatcher
         self.interruptions = Interruptions()
         self.recorder = Recorder(
             store, settings, self.interruptions, on_progress, checkpoint_seconds
@@ -133,6 +135,7 @@ class Run:
             undisturbed=undisturbed,
             guidance=guidance,
             stop_when_broken=stop_when_broken,
+            make_dispatcher=self._dispatcher,
         ) as evaluate:
             evaluate.expect_rows(self.recorder.rows)
             if self.store.folder is not None:

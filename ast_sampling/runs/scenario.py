@@ -25,6 +25,7 @@ from ..results.result import Result
 
 logger = logging.getLogger(__name__)
 
+_OF_A_SIMULATOR = ("simulator", "signals", "version", "files", "source", "code", "identity")
 _RECORD, _LOADER = "variant.json", "varied_problem.py"
 # Stored runs hold this text, so the names in it must keep working.
 _LOADER_SOURCE = f'''"""This run's problem: the one that {_RECORD} names, with its changes."""
@@ -159,7 +160,11 @@ def locate_unchanged(
 ) -> tuple[Problem, str | None]:
     """The run's problem and its reference now. `refusal` has `{}` for the list of changes."""
     found = locate(problem or stored_reference(run), import_timeout, run.settings["reward"])
-    certain, possible = changes_since(run.problem, run.loaded, describe(found))
+    before, now = run.problem, describe(found)
+    if before["simulator"] is None and now["simulator"] is not None:
+        before = before | {part: now.get(part) for part in _OF_A_SIMULATOR}
+        logger.warning("nothing shows that this is the simulator that answered the study")
+    certain, possible = changes_since(before, run.loaded, now)
     if certain:
         raise InputError(refusal.format("".join(f"\n  {line}" for line in certain) + "\n"))
     for line in possible:

@@ -43,6 +43,7 @@ class Verification:
 
     def check(self, seed: int) -> None:
         """Whether an episode repeats, with what verifying leaves of the budget: two or three."""
+        self._announce()
         trial = None if self._failures else self._trial(seed)
         if self._can_spare_one:
             self._check_the_used_simulator()
@@ -51,6 +52,16 @@ class Verification:
                 self._check_a_fresh_one(_path_of(self._failures[0]))
             elif trial is not None:
                 self._check_a_fresh_one(trial)
+
+    def _announce(self) -> None:
+        """What will be run however the checks turn out, so that a study needs fewer rounds."""
+        evaluate, first = self._evaluate, self._evaluate.tally.episodes
+        # With no failure so far, the trial may still give one to replay.
+        needed = len(self._failures) * self._repeats or 1 + self._repeats
+        if self._recorder.undisturbed_path(evaluate) and evaluate.episodes_left > needed:
+            evaluate.dispatcher.expect(Inputs(*evaluate.space.undisturbed()), first, False)
+        if replays := [*map(_path_of, self._failures)] * self._repeats:
+            evaluate.dispatcher.expect(self._inputs(replays), first, True)
 
     @property
     def _can_spare_one(self) -> bool:

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partialmethod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from ..arrays import Floats
+from ..constructed import remember
 from ..errors import InputError
 from ..validate import MAX_CHANNELS, whole_number
 from .coordinate import Coordinate, probed_coordinates
@@ -44,6 +45,9 @@ class Disturbance(ABC):
             setattr(cls, missing, partialmethod(derive, owner[given]))
         if has_own_form and "search_coordinates" not in vars(cls):  # nor its bounds
             cls.search_coordinates = Disturbance.search_coordinates  # type: ignore[method-assign]
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        return remember(super().__new__(cls), positional, named)
 
     def __init__(self, mode: Floats, scale: Floats, names: Labels, units: Labels) -> None:
         if all(getattr(type(self), name) is getattr(Disturbance, name) for name in _FORMS):

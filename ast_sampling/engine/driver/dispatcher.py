@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Self
 
-from ...core.errors import ASTError
+from ...core.errors import ASTError, InputError
 from ...core.faults import Fault
 from ...core.signals import Signals
 from ...inventory.files import Load
 from ...inventory.origins import is_users_module
 from ...inventory.reach import reach_of
+from ...policies.base import Inputs
 from ...workers.in_process import InProcessPool
 from ...workers.keeper import Limits
 from ...workers.pool import Pool
@@ -41,6 +42,9 @@ _FORK_SECONDS, _FORK_FACTOR = 3.0, 4
 class Dispatcher:
     """Owns the workers. How it shares out episodes changes the speed, and never the results."""
 
+    runs_aside = True
+    """Whether it may run an episode outside the budget."""
+
     def __init__(
         self,
         setup: Setup,
@@ -52,6 +56,11 @@ class Dispatcher:
         recycle_after: int | None = None,
         cluster: str | None = None,
     ) -> None:
+        if setup.problem.simulator is None:
+            raise InputError(
+                "the problem's simulator is missing. If that runs elsewhere, make a study of it: "
+                "`ast-sampling study`, or Study. To replay a study's failures, give --problem"
+            )
         self.space = setup.problem.space
         self.health = health or Health()
         self.timings = Timings()
@@ -107,6 +116,9 @@ class Dispatcher:
 
     def signals(self) -> Signals:
         return self.pool.run_on_each(operator.attrgetter("signals"))[0]
+
+    def expect(self, inputs: Inputs, first: int, is_fresh: bool) -> None:
+        """Hear that these will be run from episode `first` on. A study asks for them early."""
 
     def run(self, batch: Batch) -> Iterator[Piece | None]:
         """Yield pieces as they finish, in any order, and None now and then while waiting."""

@@ -217,6 +217,8 @@ class Evaluator:
 
     def aside(self, inputs: Inputs, fresh: Fresh) -> dict[str, Any] | None:
         """Run one episode again outside the budget, to tell why two runs of it have differed."""
+        if not self.dispatcher.runs_aside:
+            return None
         job, first = Replay(inputs), self.tally.episodes
         settings = replace(self.settings, fresh=fresh, log_root=None, sends_steps=False)
         if fresh.level == "script":
@@ -342,6 +344,7 @@ def open_evaluator(
     undisturbed: Episodes | None = None,
     guidance: Guidance | None = None,
     stop_when_broken: bool = True,
+    make_dispatcher: Callable[..., Dispatcher] = Dispatcher,
 ) -> Iterator[Evaluator]:
     """Starts the workers, and ends them afterwards.
 
@@ -352,7 +355,7 @@ def open_evaluator(
     """
     ledger = ledger or Ledger()
     health = Health(ledger.tally.episodes - ledger.tally.errors, stop_when_broken)
-    with Dispatcher(setup, health, **pool.pool_options()) as dispatcher:
+    with make_dispatcher(setup, health, **pool.pool_options()) as dispatcher:
         yield Evaluator(
             dispatcher,
             budget or Budget(),

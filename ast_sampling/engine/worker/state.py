@@ -180,13 +180,13 @@ class Worker:
     ) -> tuple[Inputs, Simulated]:
         if isinstance(job, Draw):
             self._set_parameters(job.task.parameters)
-            self.policy.parameters = dict(job.parameters)
             if job.loop != "open":
+                self.policy.parameters = dict(job.parameters)
                 return run_closed_loop(
                     self.simulators, self.monitor, self.policy, job, self._watch, timings
                 )
         with timings.timing("policy"):
-            inputs = job.inputs if isinstance(job, Replay) else self._draw(job, batch)
+            inputs = job.inputs if isinstance(job, Replay) else self.draw(job, batch)
         with timings.timing("simulator"):
             simulated = self._replay(job, inputs, route)
         return inputs[: len(simulated)], simulated
@@ -203,7 +203,9 @@ class Worker:
             return replayer.branch(inputs, job.branch_steps, self._snapshots)
         return replayer.run(route, inputs)
 
-    def _draw(self, job: Draw, batch: int) -> Inputs:
+    def draw(self, job: Draw, batch: int) -> Inputs:
+        """The inputs of an open-loop job."""
+        self.policy.parameters = dict(job.parameters)
         parts = []
         for block, rows in blocks(job.rows, block_size(self.space)):
             # A slow simulator gets a block's episodes a few at a time, so the last block is kept.

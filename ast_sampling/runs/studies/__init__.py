@@ -1,0 +1,1 @@
+"""A search whose episodes are run elsewhere, by the user."""
