@@ -230,6 +230,7 @@ def test_every_answer_of_a_noisy_rig_is_an_episode_within_the_budget(limit):
     assert study.result().irregularity.cause == "noise"
 
 
+@pytest.mark.slow
 def test_a_failure_that_does_not_recur_is_not_verified():
     study = start(episodes=20, batch=32)
     answer(study, rounds=2)
@@ -269,6 +270,8 @@ def test_laws_rules_and_rewards_are_stored_as_plain_data():
     with open_study("rig") as study:
         with pytest.raises(InputError, match="lacks the signal 'x'"):
             study.tell(0, -1, trace={"y": np.zeros(HORIZON)})
+        with pytest.raises(InputError, match="lacks the signal 'x'"):
+            study.tell(0, -1)
         answer(study, Logger())
         result = study.result()
     assert_same_run(result, reference("cem", problem, **options))
@@ -280,6 +283,7 @@ def starts_gently(initial_state, actions, trace):
     return bool(actions[0, 0] < 0.5)
 
 
+@pytest.mark.slow
 def test_a_problem_with_the_users_code_says_what_to_pass():
     posed = small(validity=starts_gently).replace(simulator=None)
     start(problem=posed, episodes=12).close()
@@ -301,7 +305,7 @@ def test_what_cannot_be_a_study_is_refused_before_a_folder_is_left(tmp_path):
         start(problem=small(reward=EachStep()))
     with pytest.raises(InputError, match="unknown option of a study 'workers'"):
         start(workers=4)
-    with pytest.raises(InputError, match="time.step"):
+    with pytest.raises(InputError, match=r"time.step"):
         start(problem=small(requirements="always[0, 2 s](x < 3)"))
     for command in (search, estimate):
         with pytest.raises(InputError, match="simulator is missing"):
@@ -318,16 +322,16 @@ def test_a_closed_loop_is_refused(monkeypatch):
 
 @pytest.mark.slow
 def test_a_study_is_an_ordinary_run():
-    study = start()
+    study = start(problem=small(name="Walk"))
     answer(study, rounds=2)
     assert "ast-sampling ask rig" in str(study.result())
-    assert "ast-sampling ask" in write_report("rig").read_text()
+    assert "ast-sampling ask" in write_report("rig").path.read_text()
     with pytest.raises(InputError, match="Go on with ask and tell"):
         resume("rig")
     answer(study)
     searched = reference(out="searched")
     assert compare("searched", "rig")
-    assert export("rig", "csv").read_text() == export("searched", "csv").read_text()
+    assert export("rig", "csv").path.read_text() == export("searched", "csv").path.read_text()
     with pytest.raises(InputError, match="--problem"):
         replay("rig")
     assert replay("rig", problem=small(), workers=0).outcomes == ["failed"]

@@ -90,6 +90,8 @@ def _current_values(problem: Problem) -> dict[str, Any]:
 def _arguments(problem: Problem) -> dict[str, Any]:
     if isinstance(simulator := problem.simulator, ASTSimulator):
         return dict(simulator.get_parameters())
+    if simulator is None:
+        return {}
     factory = partial(simulator)
     defaults = {
         each.name: None if each.default is each.empty else each.default

@@ -1,6 +1,7 @@
 """`ast-sampling study`, and the study as an object: a search whose episodes the user runs."""
 
 import contextlib
+import shlex
 import threading
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -195,7 +196,10 @@ class Study:
         return self.result().to_dict()
 
     def __str__(self) -> str:
-        return str(self.result())
+        if self.folder is None:
+            return "The study is not saved. Pass out= to keep one."
+        folder = shlex.quote(str(self.folder))
+        return f"The study is saved. Get its episodes with: ast-sampling ask {folder}"
 
     def __repr__(self) -> str:
         return f"<Study: {self.folder or 'not saved'}>"

@@ -24,6 +24,7 @@ from .loading import Located, load_problem
 from .problem_file import ProblemReader
 
 _POSED = ("horizon", "disturbance", "initial_state", "reward", "requirements", "validity")
+_PROBES = 4
 
 
 def table_of(problem: Problem) -> Tree | None:
@@ -50,8 +51,13 @@ def read_table(table: Tree) -> Problem:
 
 
 def _posed(problem: Problem) -> list[Any]:
-    description = describe(Located(problem, ""), with_identity=False)
-    return [description[part] for part in _POSED]
+    """Laws go by what they do, since one law can be written in several ways."""
+    description, space = describe(Located(problem, ""), with_identity=False), problem.space
+    for law in ("disturbance", "initial_state"):
+        del description[law]["law"]
+    inputs = space.from_normal(2 * np.random.default_rng(0).standard_normal((_PROBES, space.size)))
+    probed = [each.tobytes() for each in (*inputs, *space.measure(*inputs), space.log_peaks)]
+    return [description[part] for part in _POSED] + probed
 
 
 def _law(law: Disturbance) -> Any:

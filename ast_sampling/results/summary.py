@@ -98,6 +98,8 @@ def _replays(failure: Failure, result: RunData) -> str:
         return f"Its replay ended in an error: {failure.replay_error.splitlines()[0]}"
     if failure.replays > 1:
         return f"It failed again in {failure.recurrences} of {failure.replays} replays."
+    if failure.replays and result.is_study:  # which cannot know how fresh the simulator was
+        return f"It {'failed' if failure.verified else 'did not fail'} again in a replay."
     if failure.verified:
         return "It failed again when replayed from its stored actions, in a fresh simulator."
     if failure.replays:

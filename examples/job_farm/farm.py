@@ -21,10 +21,14 @@ def run_the_jobs():
 
 
 def collect_the_answers():
+    """Returns how many were accepted."""
+    count = 0
     for file in ANSWERS.glob("*.json"):
         if not (told := tell(STUDY, file)):
             print(told)
         file.rename(file.with_suffix(".told" if told else ".refused"))
+        count += len(told.accepted)
+    return count
 
 
 if __name__ == "__main__":
@@ -34,5 +38,6 @@ if __name__ == "__main__":
     collect_the_answers()
     while (asked := ask(STUDY, out=JOBS)).requests:
         run_the_jobs()
-        collect_the_answers()
+        if not collect_the_answers():
+            sys.exit("No answer was accepted. Mend the machines, and run this again.")
     print(asked.result)

@@ -58,8 +58,8 @@ class Dispatcher:
     ) -> None:
         if setup.problem.simulator is None:
             raise InputError(
-                "the problem's simulator is missing. If that runs elsewhere, make a study of it: "
-                "`ast-sampling study`, or Study. To replay a study's failures, give --problem"
+                "the problem's simulator is missing. If that runs elsewhere, use `ast-sampling "
+                "study`, or Study. To replay or explain a study, give --problem with a simulator"
             )
         self.space = setup.problem.space
         self.health = health or Health()
