@@ -177,12 +177,13 @@ def test_a_wrong_answer_is_refused_and_loses_nothing():
     study = start(episodes=12)
     answer(study, rounds=1)
     first, second, *_ = requests = study.ask()
-    study.tell(first.id, **outcome(first))
+    study.tell(float(first.id), **outcome(first))
     wrong = [
         (first.id, {"failure_index": 0}, "answered already"),
         (0, {"failure_index": 0}, "answered already"),
         (999, {"failure_index": 0}, "no request 999"),
         (10**30, {"failure_index": 0}, "no request"),
+        (2.5, {"failure_index": 0}, "no request 2.5"),
         (True, {"failure_index": 0}, "no request True"),
         (second.id, {}, "no failure_index"),
         (second.id, {"failure_index": HORIZON}, "from -1 to 7"),

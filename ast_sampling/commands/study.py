@@ -1,11 +1,11 @@
 """`ast-sampling study`, and the study as an object: a search whose episodes the user runs."""
 
 import contextlib
+import re
 import shlex
 import threading
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 from ..core.choices import one_of
@@ -38,6 +38,8 @@ from ..runs.studies.sitting import OPTIONS, advance, posed_problem, study_record
 from ..workers.beacon import Beacon
 from .parameters import Location, NewFolder, ProblemArgument, StartFrom
 from .search import read_settings
+
+_ID = re.compile(r"(\d{1,18})(\.0)?")  # also after a trip through a file name or an array of floats
 
 
 class Study:
@@ -123,10 +125,10 @@ class Study:
 
     def request(self, id: int | str) -> Request:
         """The open request with this id."""
-        if isinstance(id, bool) or not isinstance(id, Integral | str) or not _is_number(id):
+        if not (digits := _ID.fullmatch(str(id))):
             raise InputError(f"there is no request {id!r:.80} in this study")
         with self._store() as store:
-            return open_request(store, int(id))
+            return open_request(store, int(digits[1]))
 
     def tell(
         self,
@@ -235,10 +237,6 @@ def open_study(folder: Location, *, problem: ProblemLike | None = None) -> Study
     study = Study.__new__(Study)
     study._attach(store, posed_problem(stored, problem))
     return study
-
-
-def _is_number(id: Any) -> bool:
-    return str(id).isdecimal() and len(str(id)) < 19  # as SQLite has them
 
 
 def _is_unfinished(store: Store) -> bool:
