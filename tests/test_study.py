@@ -392,6 +392,16 @@ def test_a_problem_file_needs_no_simulator(tmp_path):
 
 
 @pytest.mark.slow
+def test_another_process_finds_the_users_code_through_the_problem_file(tmp_path):
+    rule = write(tmp_path / "rule.py", "def is_valid(state, actions, trace):\n    return True\n")
+    write(tmp_path / "rig.toml", 'validity = { use = "rule.py:is_valid" }' + PROBLEM_FILE)
+    cli("study", "rig.toml", "--out", "rig", cwd=tmp_path)
+    assert "1 open request" in cli("ask", "rig", cwd=tmp_path).stdout
+    rule.write_text(rule.read_text().replace("True", "False"))
+    assert "rule.py has changed" in cli("ask", "rig", cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.slow
 def test_the_command_line(tmp_path):
     write(tmp_path / "rig.toml", PROBLEM_FILE)
     options = ["--solver", "random", "--episodes", "40", "--batch", "8", "--fail-if-found"]

@@ -1,7 +1,6 @@
 """`ast-sampling study`, and the study as an object: a search whose episodes the user runs."""
 
 import contextlib
-import re
 import shlex
 import threading
 from collections.abc import Iterator, Mapping
@@ -10,12 +9,10 @@ from typing import Any, Self
 
 from ..core.choices import one_of
 from ..core.errors import ASTError, InputError
-from ..core.faults import Fault
 from ..core.flags import takes
 from ..core.problem import Problem
 from ..core.rows import Rows
 from ..core.signals import Signals
-from ..core.simulated import Record
 from ..engine.blame import note_size
 from ..engine.worker.state import Setup, Worker
 from ..problems.describe import describe
@@ -26,7 +23,7 @@ from ..results.store import Store, record_of
 from ..runs.hints import read_hints
 from ..runs.loop import create_run
 from ..runs.searching import first_state
-from ..runs.studies.answers import read_answer, refusal, run_elsewhere
+from ..runs.studies.answers import read_answer, read_error, refusal, run_elsewhere
 from ..runs.studies.requests import (
     Request,
     count_answers,
@@ -38,8 +35,6 @@ from ..runs.studies.sitting import OPTIONS, advance, posed_problem, study_record
 from ..workers.beacon import Beacon
 from .parameters import Location, NewFolder, ProblemArgument, StartFrom
 from .search import read_settings
-
-_ID = re.compile(r"(\d{1,18})(\.0)?")  # also after a trip through a file name or an array of floats
 
 
 class Study:
@@ -125,10 +120,8 @@ class Study:
 
     def request(self, id: int | str) -> Request:
         """The open request with this id."""
-        if not (digits := _ID.fullmatch(str(id))):
-            raise InputError(f"there is no request {id!r:.80} in this study")
         with self._store() as store:
-            return open_request(store, int(digits[1]))
+            return open_request(store, id)
 
     def tell(
         self,
@@ -151,33 +144,20 @@ class Study:
             info: Any more of `get_reward_info`, such as `steps_run` or `ruled_out`.
             error: In place of all those, why the episode has no outcome.
         """
-        request = self.request(id)
-        if error is None:
-            outcome: Record | Fault = self._read(request, failure_index, distance, trace, info)
-        elif any(each is not None for each in (failure_index, distance, trace, info)):
-            raise refusal(request, "it holds both an error and an outcome")
-        elif isinstance(error, BaseException):
-            outcome = Fault.of(error)
-        elif isinstance(error, str) and error.strip():
-            outcome = Fault("exception", error.strip())
-        else:
-            raise refusal(request, f"an error must say what went wrong, not {error!r:.80}")
         with self._store() as store:
-            save_answer(store, request, outcome)
-
-    def _read(
-        self, request: Request, failure_index: Any, distance: Any, trace: Any, info: Any
-    ) -> Record:
-        if failure_index is None:
-            raise refusal(request, "it has no failure_index, which is -1 if nothing failed")
-        if not isinstance(info, Mapping | None):
-            raise refusal(request, f"info must be a mapping, not {info!r:.80}")
-        info = {**(info or {}), **({} if distance is None else {"distance": distance})}
-        with self._store() as store:
-            rows = store.read_one("run", "rows") or {}
-        with self._judging:
-            self._worker.monitor.expect({name: Rows(*each) for name, each in rows.items()})
-            return read_answer(self._worker, request, failure_index, trace, info)
+            request = open_request(store, id)
+            if error is None:
+                rows = store.read_one("run", "rows") or {}
+                with self._judging:
+                    self._worker.monitor.expect({name: Rows(*each) for name, each in rows.items()})
+                    record = read_answer(
+                        self._worker, request, failure_index, distance, trace, info
+                    )
+                save_answer(store, request, record)
+            elif all(each is None for each in (failure_index, distance, trace, info)):
+                save_answer(store, request, read_error(request, error))
+            else:
+                raise refusal(request, "it holds both an error and an outcome")
 
     @cached_property
     def _worker(self) -> Worker:

@@ -61,9 +61,14 @@ def judge(
 
 
 def read_answer(
-    worker: Worker, request: Request, failure_index: Any, trace: Any, info: Mapping[str, Any]
+    worker: Worker, request: Request, failure_index: Any, distance: Any, trace: Any, info: Any
 ) -> Record:
     """Whatever would make an error of a simulator's episode is refused here, to be told again."""
+    if failure_index is None:
+        raise refusal(request, "it has no failure_index, which is -1 if nothing failed")
+    if not isinstance(info, Mapping | None):
+        raise refusal(request, f"info must be a mapping, not {info!r:.80}")
+    info = {**(info or {}), **({} if distance is None else {"distance": distance})}
     try:
         horizon, layout = worker.space.horizon, worker.monitor.layout
         record = read_episode((failure_index, trace), info, horizon, layout)
@@ -75,6 +80,14 @@ def read_answer(
     except InvalidResult as error:
         raise refusal(request, str(error)) from None
     return record
+
+
+def read_error(request: Request, error: Any) -> Fault:
+    if isinstance(error, BaseException):
+        return Fault.of(error)
+    if not (isinstance(error, str) and error.strip()):
+        raise refusal(request, f"an error must say what went wrong, not {error!r:.80}")
+    return Fault("exception", error.strip())
 
 
 def refusal(request: Request, cause: str) -> InputError:

@@ -1,5 +1,6 @@
 """A study's requests and their answers, as its store holds them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,7 @@ from ...results.folders import reading
 from ...results.store import Store, record_of, strict
 
 _OPEN, _ANSWERED = "requests", "answers"
+_ID = re.compile(r"(\d{1,18})(\.0)?")  # it may have been in a file's name, or an array of floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,10 @@ def count_answers(store: Store) -> int:
     return _plan(store)["issued"] - len(open_requests(store))
 
 
-def open_request(store: Store, number: int) -> Request:
-    if (record := store.read_one(_OPEN, number)) is None:
+def open_request(store: Store, id: Any) -> Request:
+    if not (digits := _ID.fullmatch(str(id))):
+        raise InputError(f"there is no request {id!r:.80} in this study")
+    if (record := store.read_one(_OPEN, number := int(digits[1]))) is None:
         raise _not_open(store, number)
     with reading(store.folder):
         return Request(**record)
@@ -60,7 +64,7 @@ def save_answer(store: Store, request: Request, outcome: Record | Fault) -> None
 
 
 def _not_open(store: Store, number: int) -> InputError:
-    if 0 <= number < _plan(store)["issued"]:
+    if number < _plan(store)["issued"]:
         return InputError(f"request {number} has been answered already. The first answer stands")
     return InputError(f"there is no request {number} in this study")
 
