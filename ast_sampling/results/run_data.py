@@ -159,6 +159,11 @@ class RunData:
         return self.status in ("finished", "time limit") and self.bests.late_gain() is not None
 
     @property
+    def is_study(self) -> bool:
+        """Whether its episodes are run by the user, who asks for them and tells how they went."""
+        return "study" in self.problem
+
+    @property
     def judged(self) -> int:
         """How many disturbed episodes got a verdict. Replays are not among them."""
         others = (

@@ -125,6 +125,8 @@ def _replays(failure: Failure, result: RunData) -> str:
         return f"{count}, which does not show that it recurs half the time."
     if failure.may_be_luck and failure.recurrences:
         return "It failed again in one replay, which is too few for a noisy simulator."
+    if failure.replays and result.is_study:  # which cannot know how fresh the simulator was
+        return f"It {'failed' if failure.verified else 'did not fail'} again in a replay."
     if failure.verified:
         return "It failed again when replayed from its stored actions, in a fresh simulator."
     if failure.replays:
@@ -191,6 +193,10 @@ def _next_steps(result: RunData) -> list[str]:
         return f"ast-sampling {name} {shlex.quote(shown)}{option}"
 
     lines = [f"Saved in {shown}"]
+    if result.is_study and result.status == "unfinished":
+        return [*lines, f"Go on with it:     ast-sampling ask {shlex.quote(shown)}"]
+    if result.problem["simulator"] is None:
+        return lines
     if result.best is not None:
         lines.append(f"Replay it:         {command('replay')}")
     if result.errors:

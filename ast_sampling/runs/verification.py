@@ -47,6 +47,7 @@ class Verification:
 
     def check(self, seed: int) -> None:
         """Whether an episode repeats, with what verifying leaves of the budget: two or three."""
+        self._announce()
         trial = None if self._failures else self._trial(seed)
         if self._can_spare_one:
             self._check_the_used_simulator()
@@ -83,6 +84,16 @@ class Verification:
         fresh, *also_fresh = [earlier, *others] if was_fresh else others
         other = next((each for each in also_fresh if _mismatches(fresh, each)), also_fresh[0])
         return self._diagnose(used, fresh, other), [used, *others]
+
+    def _announce(self) -> None:
+        """What will be run however the checks turn out, so that a study needs fewer rounds."""
+        evaluate, first = self._evaluate, self._evaluate.tally.episodes
+        # With no failure so far, the trial may still give one to replay.
+        needed = len(self._failures) * self._repeats or 1 + self._repeats
+        if self._recorder.undisturbed_path(evaluate) and evaluate.episodes_left > needed:
+            evaluate.dispatcher.expect(Inputs(*evaluate.space.undisturbed()), first, False)
+        if replays := [*map(path_of, self._failures)] * self._repeats:
+            evaluate.dispatcher.expect(inputs_of(replays, evaluate.space), first, True)
 
     @property
     def _can_spare_one(self) -> bool:
