@@ -197,6 +197,7 @@ def _find_modes(
 
     with evaluate.limited_to(budget, on_result=note_failures), contextlib.suppress(BudgetSpent):
         evaluate.run_undisturbed()
+        evaluate.undisturbed_path = None  # a surrogate dwells on one mode, and all are wanted
         solver.prepare(evaluate)
         if hints is not None:
             follow_hints(hints, evaluate, solver)

@@ -1,6 +1,5 @@
 """CMA-ES (Hansen 2016), restarted with a growing population (Auger and Hansen 2005)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
+from .evolution import Knots
 
 _WIDENING, _WIDEST = 1.5, 30.0
-_LARGEST_FULL_COVARIANCE = 200
 _LEAST_POPULATION, _LARGEST_POPULATION = 4, 512
 _MOST_VALUES = 2**26  # in a population that has grown
 _NEAR_A_HINT = 0.3
@@ -46,9 +45,7 @@ class CMAES(Solver):
         self.centre = np.zeros(self.space.size)  # what the knots are added to
         if options.knots > self.space.horizon:
             options.warn_if_changed("knots", f"above the horizon, {self.space.horizon}")
-        knots = np.linspace(0, self.space.horizon - 1, min(options.knots, self.space.horizon))
-        steps = np.arange(self.space.horizon)
-        self._hats = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))]).T
+        self._knots = Knots(self.space, options.knots)
 
     def prepare(self, evaluate: Evaluator) -> None:
         warn_if_below_batch(self.options, "population", evaluate.batch)
@@ -60,7 +57,7 @@ class CMAES(Solver):
         strategy = self._new_strategy(rng, evaluate.batch)
         while not strategy.stop():
             proposals = strategy.ask()
-            points = self.centre + self._episodes(np.array(proposals))
+            points = self.centre + self._knots.points(proposals)
             episodes = evaluate_in_batches(evaluate, points)
             if gives_no_lead(episodes) and not evaluate.tally.failures:
                 self.sigma = min(self.sigma * _WIDENING ** room_to_widen(episodes), _WIDEST)
@@ -70,34 +67,9 @@ class CMAES(Solver):
         self.restarts += 1
         return {"sigma": strategy.sigma}
 
-    def _episodes(self, proposals: Floats) -> Floats:
-        """(n, initial_size + knots * channels) as (n, space.size)."""
-        first, count = self.space.initial_size, len(proposals)
-        knots = proposals[:, first : self._size].reshape(count, -1, self.space.channels)
-        return np.hstack([proposals[:, :first], (self._hats @ knots).reshape(count, -1)])
-
-    @property
-    def _size(self) -> int:
-        return self.space.initial_size + self._hats.shape[1] * self.space.channels
-
     def _new_strategy(self, rng: np.random.Generator, batch: int | None) -> Any:
-        with warnings.catch_warnings(action="ignore"):  # that it cannot plot
-            import cma
-
-        size = max(self._size, 2)  # it does not work in one dimension
-        population = self.options.population or 4 + int(3 * np.log(size))
+        population = self.options.population or self._knots.usual_population
         largest = min(_LARGEST_POPULATION, _MOST_VALUES // self.space.size)
         grown = min(population << min(self.restarts, 9), largest)
-        settings = {
-            "popsize": whole_batches(max(_LEAST_POPULATION, population, grown), batch),
-            "maxiter": self.options.generations,
-            "CMA_diagonal": size > _LARGEST_FULL_COVARIANCE,
-            "tolx": 1e-3,
-            "randn": lambda *shape: rng.standard_normal(shape),
-            "seed": np.nan,
-            "verbose": -9,
-            "signals_filename": "",
-            # Ranks never converge or stall, so these tests of the values mean nothing.
-            **dict.fromkeys(("tolfun", "tolfunhist", "tolfunrel", "tolstagnation"), 0),
-        }
-        return cma.CMAEvolutionStrategy(np.zeros(size), self.sigma, settings)
+        count = whole_batches(max(_LEAST_POPULATION, population, grown), batch)
+        return self._knots.strategy(self.sigma, count, self.options.generations, rng)

@@ -52,6 +52,10 @@ class Surrogate(ABC):
         """Whether it is linear, and has explained all that it has seen."""
         return False
 
+    def extremes(self, near: Sample) -> list[Floats]:
+        """For each signal, the unit plans that take it highest and lowest."""
+        return []
+
     def get_state(self) -> Tree:
         return {}
 
@@ -68,7 +72,9 @@ class Surrogate(ABC):
     def cost(self, length: Any, distance: Any, scale: float) -> Any:
         """A plan's length, and for a survivor `scale` times the share of the way that is left."""
         start = self.samples[0].closeness - self.brink
-        share = np.nan_to_num(np.divide(distance, start) if start > 0 else 1.0, nan=_FAR).clip(0, _FAR)
+        share = np.nan_to_num(np.divide(distance, start) if start > 0 else 1.0, nan=_FAR).clip(
+            0, _FAR
+        )
         return length + scale * share
 
     def along_rays(self, plans: Floats) -> list[Prospect]:
@@ -79,13 +85,17 @@ class Surrogate(ABC):
         costs = self.cost(lengths, distances, _STRICTNESS * lengths.max(axis=0))
         return [Prospect(costs[row, i], rays[row, i]) for i, row in enumerate(costs.argmin(axis=0))]
 
-    def refined(self, plan: Floats, anchor: Sample | None, rounds: int, reach: float = np.inf) -> Prospect:
+    def refined(
+        self, plan: Floats, anchor: Sample | None, rounds: int, reach: float = np.inf
+    ) -> Prospect:
         """Turns `plan` towards the nearest failures of each tangent, for as long as that pays."""
         best, scale = Prospect(np.inf, plan), _STRICTNESS * float(np.linalg.norm(plan))
         for _ in range(rounds):
             found = [each.plan for each in self.prospects(self.linearise(best.plan, anchor), 2)]
             # The cheapest may be a mirage of the tangent, so the most like this one is tried too.
-            alike = max(found, key=lambda each: each @ plan / np.linalg.norm(each), default=0 * plan)
+            alike = max(
+                found, key=lambda each: each @ plan / np.linalg.norm(each), default=0 * plan
+            )
             steps = np.unique([alike, *found[:1]], axis=0) - best.plan
             room = max(reach - np.linalg.norm(best.plan - plan), 0.1 * reach)
             steps *= np.minimum(1, room / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-12))
@@ -101,7 +111,9 @@ class Surrogate(ABC):
     def on_the_brink(self, plan: Floats, anchor: Sample | None) -> Floats:
         """`plan`, scaled to where it only just fails, if that is near."""
         scales = 1 + np.sinh(np.linspace(-3, 3, 19)) / 80
-        distances = self.distances(np.outer(scales, plan).clip(self.chart.low, self.chart.high), anchor)
+        distances = self.distances(
+            np.outer(scales, plan).clip(self.chart.low, self.chart.high), anchor
+        )
         first = int((distances < 0).argmax())
         if not first or not np.isfinite(distances[first - 1]):
             return plan

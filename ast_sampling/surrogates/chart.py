@@ -40,7 +40,9 @@ class Chart:
 
     def pull_back(self, slopes: Floats, plan: Floats) -> Floats:
         """Slopes along the `inputs`, (..., size), as slopes along the plan."""
-        return slopes * self._own_slopes(plan) if self._coupling is None else slopes @ self._coupling
+        return (
+            slopes * self._own_slopes(plan) if self._coupling is None else slopes @ self._coupling
+        )
 
     def _own_slopes(self, plan: Floats) -> Floats:
         ends = np.clip(plan + np.array([[-_STEP], [_STEP]]), self.low, self.high)

@@ -136,7 +136,9 @@ class Dynamics:
             signals[:, row + lags] = now[:, :count]
             if not self.is_linear:
                 root = np.hypot(1, now[:, count:])
-                signals[:, row + lags] += np.where(is_hinge, root, now[:, count:] / root) @ self._outer
+                signals[:, row + lags] += (
+                    np.where(is_hinge, root, now[:, count:] / root) @ self._outer
+                )
         return signals[:, lags:], activation(sums[..., count:])[1]
 
     def linearise(self, inputs: Floats, errors: Floats | float) -> tuple[Floats, Floats]:
@@ -184,7 +186,9 @@ class Fitting:
 
         changes = centre((traces.signals - past[..., -count:])[known])
         self._recent, self._size = lagging.recent(), features.shape[1]
-        plain = Regression(centre(features[:, :-2]), features[:, self._recent], changes, centre, ridge)
+        plain = Regression(
+            centre(features[:, :-2]), features[:, self._recent], changes, centre, ridge
+        )
         # Each signal counts by what a linear model leaves of it.
         left = plain.solve(np.zeros((len(self._recent), 0))).errors.std(axis=0)
         floor = changes.std(axis=0) + 1e-12
@@ -216,7 +220,9 @@ class Fitting:
         inner = np.zeros((self._size, len(outer)))
         inner[self._recent] = solution.hidden
         dynamics = Dynamics(lagging, linear, inner, outer)
-        dynamics.constants = _row_means(dynamics.errors(traces.inputs, traces.signals), self._weights)
+        dynamics.constants = _row_means(
+            dynamics.errors(traces.inputs, traces.signals), self._weights
+        )
         return dynamics
 
 
@@ -227,7 +233,9 @@ def best_structure(traces: Traces, space: Space, rate: int, start: Floats) -> tu
     for lags in (each for each in _LAGS if each == 1 or each <= room):
         for ridge in _RIDGES:
             fitting = Fitting(traces, Lagging(space, rate, lags, start), ridge)
-            drifts[lags, ridge] = fitting.dynamics(fitting.linear).drift(traces, len(start)) * lags**0.15
+            drifts[lags, ridge] = (
+                fitting.dynamics(fitting.linear).drift(traces, len(start)) * lags**0.15
+            )
             if fitting.is_exact and drifts[lags, ridge] < 1e-3:
                 return lags, ridge
     return min(drifts, key=drifts.__getitem__)

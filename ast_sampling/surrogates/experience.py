@@ -1,6 +1,6 @@
 """The episodes that a surrogate learns from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ..core.arrays import Floats, Tree
 from ..core.signals import finer_signals, flat_signals
 
 _VERDICTS = ("violated", "robustness", "ruled_out")
+_BY_ROWS = ("signals", "distances")
 _MOST_ROWS = 160  # of a trace with several a step
 _MOST_SIGNALS = 24
 
@@ -30,6 +31,23 @@ class Sample:
     distance: float
     closeness: float
     failed: bool
+
+    @staticmethod
+    def packed(samples: "list[Sample]") -> Tree:
+        """A few arrays for all of them, which are quick to store."""
+        columns = {
+            field.name: [getattr(it, field.name) for it in samples] for field in fields(Sample)
+        }
+        joined = {name: np.concatenate(columns.pop(name)) for name in _BY_ROWS}
+        ends = np.cumsum([len(each.signals) for each in samples])
+        return {name: np.array(each) for name, each in columns.items()} | joined | {"ends": ends}
+
+    @staticmethod
+    def unpacked(packed: Tree) -> "list[Sample]":
+        columns = packed | {name: np.split(packed[name], packed["ends"][:-1]) for name in _BY_ROWS}
+        return [
+            Sample(*row) for row in zip(*(columns[it.name] for it in fields(Sample)), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -60,7 +78,11 @@ class Logging:
             every = np.asarray(logged[name], float).reshape(steps, -1)
             return every[:, np.arange(1, self.rate + 1) * every.shape[1] // self.rate - 1].ravel()
 
-        signals = np.array([rows(name) for name in self.names]).reshape(len(self.names), steps * self.rate).T
+        signals = (
+            np.array([rows(name) for name in self.names])
+            .reshape(len(self.names), steps * self.rate)
+            .T.copy()
+        )
         distances = rows("distance") if "distance" in logged else np.full(len(signals), np.nan)
         distance = np.nan if path["distance"] is None else path["distance"]
         closeness = np.inf if path["distance"] is None else path["distance"]
@@ -71,7 +93,11 @@ class Logging:
             distance = distance if distance < min(robustness[-1], np.inf) else np.nan
         known = np.logical_and.accumulate(np.isfinite(signals).all(axis=1)).sum()
         failed = path["outcome"] == "failed"
-        return Sample(plan, signals[:known], distances[:known], distance, closeness, failed) if known else None
+        return (
+            Sample(plan, signals[:known], distances[:known], distance, closeness, failed)
+            if known
+            else None
+        )
 
 
 def _numbers(signals: dict[str, Floats]) -> dict[str, Floats]:

@@ -50,10 +50,18 @@ class Kriging(Surrogate):
         means = self._kernel(plans, self._reach)[0] @ self._weights - self.brink
         if anchor is None or anchor.failed or not np.isfinite(anchor.closeness):
             return means + self._mean
-        return means + anchor.closeness - self._kernel(anchor.plan[None], self._reach)[0] @ self._weights
+        return (
+            means
+            + anchor.closeness
+            - self._kernel(anchor.plan[None], self._reach)[0] @ self._weights
+        )
 
     def linearise(self, plan: Floats, anchor: Sample | None) -> list[Linearisation]:
         (curved,) = self._kernel(plan[None], self._reach)[1]
         pulls = curved[:, None] * (self._plans - plan) / self._reach**2 + _LINEAR * self._plans
         slopes = self._weights @ pulls / self._scale**2
-        return [Linearisation(plan, self.distances(plan[None], anchor)[None], slopes[None, None], np.min)]
+        return [
+            Linearisation(
+                plan, self.distances(plan[None], anchor)[None], slopes[None, None], np.min
+            )
+        ]

@@ -33,7 +33,9 @@ class Robustness(Margin):
 
     def conditions(self, signals: Floats) -> Floats:
         named = dict(zip(self.names, np.moveaxis(signals, -1, 0), strict=True))
-        return np.nan_to_num(np.stack(self.formula.comparisons(named), -1), nan=_HUGE).clip(-_HUGE, _HUGE)
+        return np.nan_to_num(np.stack(self.formula.comparisons(named), -1), nan=_HUGE).clip(
+            -_HUGE, _HUGE
+        )
 
     def join(self, conditions: Floats) -> float:
         return self.formula.given(conditions.T)
@@ -78,7 +80,9 @@ def faces_by_rows(signals: Floats, distances: Floats, rng: np.random.Generator) 
             owners = (sign * (columns @ weights)).argmax(axis=1)
             weights = np.column_stack([face(owners == each) for each in np.unique(owners)])
         errors = roots * (sign * (sign * (columns @ weights)).max(axis=1) - distances)
-        return float(np.sqrt(np.mean(errors**2) / (np.mean(roots**2) * distances.var() + 1e-300))), weights
+        return float(
+            np.sqrt(np.mean(errors**2) / (np.mean(roots**2) * distances.var() + 1e-300))
+        ), weights
 
     fits = []
     for sign in (-1, 1):
@@ -109,9 +113,16 @@ class _Extremes:
 
     def __init__(self, samples: Sequence[Sample], read: list[int]) -> None:
         rows = max(len(each.signals) for each in samples)
-        padded = np.array([np.pad(each.signals[:, read], ((0, rows - len(each.signals)), (0, 0)), "edge") for each in samples])
+        padded = np.array(
+            [
+                np.pad(each.signals[:, read], ((0, rows - len(each.signals)), (0, 0)), "edge")
+                for each in samples
+            ]
+        )
         self.centre, self.spread = padded.mean(axis=(0, 1)), padded.std(axis=(0, 1)) + 1e-12
-        self.columns = np.pad((padded - self.centre) / self.spread, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+        self.columns = np.pad(
+            (padded - self.centre) / self.spread, ((0, 0), (0, 0), (0, 1)), constant_values=1
+        )
         # A failure's distance may be clipped, or be of steps that were cut off.
         self.failed = np.array([each.failed for each in samples])
         self.distances = np.array([each.distance for each in samples])
@@ -181,4 +192,6 @@ def faces_by_episodes(samples: Sequence[Sample], read: list[int]) -> Faces:
         best = tried[0] if not best.size or cost(tried[0]) < cost(best) else best
         if misfit(best) < 0.01:
             break
-    return Faces(_unscaled(best, data.centre, data.spread), False, misfit(best) if best.size else np.inf)
+    return Faces(
+        _unscaled(best, data.centre, data.spread), False, misfit(best) if best.size else np.inf
+    )

@@ -60,7 +60,9 @@ class Linearisation:
         """How far its own plan is from failing."""
         return self.join(self.gaps(self.plan))
 
-    def failures(self, low: Floats, high: Floats, depth: float, centre: Floats | None = None) -> Iterator[tuple[float, Floats]]:
+    def failures(
+        self, low: Floats, high: Floats, depth: float, centre: Floats | None = None
+    ) -> Iterator[tuple[float, Floats]]:
         """Plans that lie `depth` inside the failing region, each by another condition or time.
 
         Each comes with its cost: its length, and more if it does not get there.

@@ -75,7 +75,9 @@ class TraceModel(Surrogate):
 
     def set_state(self, state: Tree) -> None:
         self._linear, *self._curved = (_Candidate(**each) for each in state["candidates"])
-        self._next_review, self._tried, self._read = (state[key] for key in ("next_review", "tried", "read"))
+        self._next_review, self._tried, self._read = (
+            state[key] for key in ("next_review", "tried", "read")
+        )
         self._faces = state["faces"] and Faces(**state["faces"])
 
     @property
@@ -93,14 +95,18 @@ class TraceModel(Surrogate):
         traces = self._traces_near(focus)
         if is_due or self._read != read:
             start = self.samples[0].signals[0, self._read]
-            self._linear = _Candidate(*best_structure(traces, self._space, self._logging.rate, start))
+            self._linear = _Candidate(
+                *best_structure(traces, self._space, self._logging.rate, start)
+            )
             self._next_review = _REVIEW_GROWTH * len(self.samples)
             self._curved = self._curved if self._read == read else []
         fitting = self._fitting(self._linear, traces)
         linear = self._judged(self._linear, fitting, fitting.linear)
         self._is_exact = fitting.is_exact and (self._faces is None or self._faces.misfit < 0.01)
         fits = [linear] if fitting.is_exact else [linear, *self._train(traces, rng)]
-        self.drift, self._dynamics = min(fits, key=lambda fit: fit[0] * (0.9 if fit is linear else 1))
+        self.drift, self._dynamics = min(
+            fits, key=lambda fit: fit[0] * (0.9 if fit is linear else 1)
+        )
         return True
 
     def _train(self, traces: Traces, rng: np.random.Generator) -> Iterator[tuple[float, Dynamics]]:
@@ -109,7 +115,9 @@ class TraceModel(Surrogate):
         while len(self._curved) < 2:
             lags, has_integrals = _STRUCTURES[self._tried % len(_STRUCTURES)]
             width = (len(self._read) + self._space.channels) * (1 + has_integrals)
-            self._curved.append(_Candidate(max(1, min(lags, _MOST_FEATURES // width)), _RIDGE, has_integrals))
+            self._curved.append(
+                _Candidate(max(1, min(lags, _MOST_FEATURES // width)), _RIDGE, has_integrals)
+            )
             self._tried += 1
         for candidate in self._curved[: 1 if self._curved[0].drift < _GOOD_ENOUGH else 2]:
             fitting = self._fitting(candidate, traces)
@@ -127,12 +135,18 @@ class TraceModel(Surrogate):
         if candidate.has_integrals:
             traces = self._with_integrals(traces)
             start = np.pad(start, (0, len(start) + self._space.channels))
-        return Fitting(traces, Lagging(self._space, self._logging.rate, candidate.lags, start), candidate.ridge)
+        return Fitting(
+            traces, Lagging(self._space, self._logging.rate, candidate.lags, start), candidate.ridge
+        )
 
     def _with_integrals(self, traces: Traces) -> Traces:
-        return traces.with_integrals(self._space, self.samples[0].signals[:, self._read].mean(axis=0))
+        return traces.with_integrals(
+            self._space, self.samples[0].signals[:, self._read].mean(axis=0)
+        )
 
-    def _judged(self, candidate: _Candidate, fitting: Fitting, solution: Solution) -> tuple[float, Dynamics]:
+    def _judged(
+        self, candidate: _Candidate, fitting: Fitting, solution: Solution
+    ) -> tuple[float, Dynamics]:
         dynamics = fitting.dynamics(solution)
         return dynamics.drift(fitting.traces, len(self._read)), dynamics
 
@@ -140,7 +154,9 @@ class TraceModel(Surrogate):
         """Whether a distance that was explained exactly no longer is."""
         if (faces := self._faces) is None or faces.misfit > 0.02:
             return False
-        survivors = [each for each in self.samples if not each.failed and np.isfinite(each.distance)]
+        survivors = [
+            each for each in self.samples if not each.failed and np.isfinite(each.distance)
+        ]
         errors = [self._unexplained(each) for each in survivors]
         return bool(np.abs(errors).max(initial=0) > 0.1 * np.std([it.distance for it in survivors]))
 
@@ -153,7 +169,9 @@ class TraceModel(Surrogate):
         names, samples = self._logging.names, self.samples
         others = [i for i, name in enumerate(names) if name != "distance"]
         distances = np.concatenate([each.distances for each in samples])
-        distances[np.cumsum([len(each.distances) for each in samples])[[it.failed for it in samples]] - 1] = np.nan
+        distances[
+            np.cumsum([len(each.distances) for each in samples])[[it.failed for it in samples]] - 1
+        ] = np.nan
         measured = [each for each in samples if np.isfinite(each.distance)]
         faces = None
         if (is_given := np.isfinite(distances)).sum() > 10 and others:
@@ -185,7 +203,9 @@ class TraceModel(Surrogate):
         return Traces.of(self.chart.inputs(plans[chosen]), signals, rows, weights[chosen])
 
     def linearise(self, plan: Floats, anchor: Sample | None) -> list[Linearisation]:
-        read, slopes = self._dynamics.linearise(self.chart.inputs(plan[None])[0], self._errors_in(anchor))
+        read, slopes = self._dynamics.linearise(
+            self.chart.inputs(plan[None])[0], self._errors_in(anchor)
+        )
         read, slopes = read[:, : len(self._read)], slopes[:, : len(self._read)]
         if not (np.isfinite(slopes).all() and np.abs(read).max() < 1e30):
             return []
@@ -198,13 +218,33 @@ class TraceModel(Surrogate):
             along = (margin.conditions(nudged) - conditions) / nudges[:, None, None]
             along[np.abs(along) > 1e9] = 0  # a flag has flipped
             total = self.chart.pull_back(along.transpose(1, 2, 0) @ slopes, plan)
-            ways.append(Linearisation(plan, conditions + self._shift(margin, anchor), total, margin.join))
+            ways.append(
+                Linearisation(plan, conditions + self._shift(margin, anchor), total, margin.join)
+            )
         return ways
+
+    def extremes(self, near: Sample) -> list[Floats]:
+        slopes = self._dynamics.linearise(
+            self.chart.inputs(near.plan[None])[0], self._errors_in(near)
+        )[1]
+        slopes = self.chart.pull_back(
+            slopes[: len(near.signals) if not self.is_exact else None, : len(self._read)], near.plan
+        )
+        steepness = np.nan_to_num(np.linalg.norm(slopes, axis=2), posinf=0)
+        return [
+            sign * slopes[row, signal] / steepness[row, signal]
+            for signal, row in enumerate(steepness.argmax(axis=0))
+            for sign in (1, -1)
+            if steepness[row, signal] > 0
+        ]
 
     def distances(self, plans: Floats, anchor: Sample | None) -> Floats:
         read = self._dynamics.run(self.chart.inputs(plans), self._errors_in(anchor))[0]
         signals = self._in_full(read[..., : len(self._read)])
-        ways = [[*map(it.join, it.conditions(signals) + self._shift(it, anchor))] for it in self._margins]
+        ways = [
+            [*map(it.join, it.conditions(signals) + self._shift(it, anchor))]
+            for it in self._margins
+        ]
         is_sound = np.abs(signals).max(axis=(1, 2)) < 1e30
         return np.where(is_sound, np.min(ways, axis=0), np.inf)
 

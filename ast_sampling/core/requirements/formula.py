@@ -87,7 +87,11 @@ class Formula:
         """The robustness of one whole episode whose `comparisons` have these margins."""
         rows = dict(zip(self._comparisons, margins, strict=True))
         prefix = Prefix({"": margins[0]}, is_whole=True)
-        return float(self._logic.evaluate(lambda node, inputs: rows[node] if node in rows else node.over(prefix, *inputs))[0])
+        return float(
+            self._logic.evaluate(
+                lambda node, inputs: rows[node] if node in rows else node.over(prefix, *inputs)
+            )[0]
+        )
 
     @cached_property
     def _comparisons(self) -> dict[Operator, Circuit]:

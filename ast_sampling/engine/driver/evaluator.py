@@ -101,6 +101,7 @@ class Evaluator:
         tally: The totals so far.
         batch: How many episodes the user wants asked for at a time, if they have said.
         undisturbed: The result of the undisturbed episode. A law with no mode has none.
+        undisturbed_path: The same with its steps, if this sitting has run it.
         noise: The standard deviation of the distance between repeats, or 0.0 if none is known. A
             search may learn more of it after any call.
     """
@@ -124,6 +125,7 @@ class Evaluator:
         self.noise = 0.0
         self._observed_sizes = {"open": 0}
         self.undisturbed: Episodes | None = None
+        self.undisturbed_path: dict[str, Any] | None = None
         if undisturbed is not None:
             self.set_undisturbed(undisturbed)
 

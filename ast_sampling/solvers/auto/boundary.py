@@ -13,6 +13,7 @@ from .turns import Trial, Turn, size
 _DIFFERENCE_STEP = 2e-4  # all lengths here are fractions of the distance from the origin
 _VERDICT_STEP = 5e-3
 _VERDICT_BITS = 6
+_ABOVE_NOISE, _WIDEST_STEP, _SURELY_NOT_NOISE = 60, 0.5, 3
 _STEEPEST = 6.0
 
 
@@ -29,7 +30,7 @@ class Plane:
 
 async def cross(turn: Turn, hit: Trial, miss: Trial, tolerance: float) -> tuple[Trial, Trial]:
     """Close in on the boundary between a failure and a survivor, two episodes at a time."""
-    earlier_miss, trusts_distance = None, True
+    earlier_miss, trusts_distance, tolerance = None, True, max(tolerance, min(turn.blur, 0.1))
     while (width := size(hit.point - miss.point)) > (
         precision := tolerance * max(size(hit.point), 0.1)
     ):
@@ -59,12 +60,17 @@ async def plane_by_distance(
     """Where the distance would reach 0 if it were linear. None if it is flat or missing."""
     if not math.isfinite(miss.distance):
         return None
-    step = _DIFFERENCE_STEP * max(size(miss.point), 1.0)
+    share = min(max(_DIFFERENCE_STEP, _ABOVE_NOISE * turn.blur), _WIDEST_STEP)
+    step = share * max(size(miss.point), 1.0)
+    if share > _VERDICT_STEP:  # or probes would fail, and their distances might be clipped
+        (miss,) = await turn.run([(1 - share) * miss.point])
+        if not math.isfinite(miss.distance):
+            return None
 
     async def slopes(directions: Floats) -> Floats:
         trials = await turn.run(miss.point + step * directions)
-        falls = [miss.distance - trial.distance for trial in trials]
-        return np.nan_to_num(falls, nan=0.0, posinf=0.0, neginf=0.0) / step
+        falls = np.nan_to_num([miss.distance - it.distance for it in trials], posinf=0, neginf=0)
+        return np.where(np.abs(falls) > _SURELY_NOT_NOISE * turn.noise, falls, 0) / step
 
     gradient = await _assemble(turn, slopes, steps, orders, waste)
     if not (steepness := size(gradient)):
@@ -82,8 +88,9 @@ async def plane_by_verdicts(
     normal's component that way. All those places are bisected at once.
     """
     inward = (hit.point - miss.point) / size(hit.point - miss.point)
-    hit, miss = await cross(turn, hit, miss, _VERDICT_STEP / 50)
-    centre, step = (hit.point + miss.point) / 2, _VERDICT_STEP * max(size(hit.point), 0.1)
+    share = min(max(_VERDICT_STEP, _ABOVE_NOISE * turn.blur), _WIDEST_STEP)
+    hit, miss = await cross(turn, hit, miss, share / 50)
+    centre, step = (hit.point + miss.point) / 2, share * max(size(hit.point), 0.1)
 
     def slope_at(place: Floats) -> Floats:  # finest near 0, where most components are
         return _STEEPEST * np.sinh(4 * place) / np.sinh(4)

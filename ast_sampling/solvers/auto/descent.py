@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.arrays import Floats
+from ...surrogates import planning
 from .boundary import Plane, cross, plane_by_distance, plane_by_verdicts
 from .turns import Trial, Turn, cheapest, size
 
@@ -42,7 +43,7 @@ async def descend(turn: Turn, start: Trial, effort: Effort, hold: bool = False) 
         best = cheapest(best, hit)
         if (plane := await _plane(turn, hit, miss, effort)) is None:
             break
-        slack = effort.tolerance * size(hit.point)
+        slack = max(effort.tolerance, turn.blur) * size(hit.point)
         # The region need not be convex: a plane that cuts off a known failure no longer holds.
         planes = [old for old in planes[1 - _PLANES :] if old.depth(hit.point) > -3 * slack] + [
             plane
@@ -109,21 +110,7 @@ async def approach(turn: Turn, trial: Trial, effort: Effort) -> Trial:
 
 def nearest(turn: Turn, planes: list[Plane], margin: float, centre: Floats | None = None) -> Floats:
     """The point nearest to `centre`, or the origin, in bounds and `margin` past each plane."""
-    from scipy.optimize import nnls  # slow to import, and the first episodes need not wait
-
     normals = np.array([plane.normal for plane in planes])
     offsets = np.array([plane.offset for plane in planes]) + margin
     centre = turn.origin.point if centre is None else centre
-    point, is_free = centre.copy(), np.ones(turn.space.size, bool)
-    for _ in range(8):
-        point[is_free] = centre[is_free]
-        free, rest = normals[:, is_free], offsets - normals @ point
-        # The dual problem. Its ridge gives a compromise between planes that contradict.
-        factor = np.linalg.cholesky(free @ free.T + 1e-6 * np.eye(len(planes)))
-        weights = nnls(factor.T, np.linalg.solve(factor, rest), maxiter=1000)[0]
-        point[is_free] += weights @ free
-        clipped = turn.coordinates.clip(point)
-        if not (is_outside := clipped != point).any():
-            break
-        point, is_free = clipped, is_free & ~is_outside
-    return point
+    return planning.nearest(normals, offsets, centre, turn.coordinates.low, turn.coordinates.high)

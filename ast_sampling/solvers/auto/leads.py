@@ -18,7 +18,7 @@ class Lead:
     setbacks: dict[str, float] = field(default_factory=dict)  # by way of improving
 
     def record(self) -> Tree:
-        return vars(self) | {"trial": dict(vars(self.trial)), "setbacks": dict(self.setbacks)}
+        return vars(self) | {"trial": self.trial.record(), "setbacks": dict(self.setbacks)}
 
     @classmethod
     def of(cls, record: Tree) -> "Lead":

@@ -22,18 +22,25 @@ async def climb(turn: Turn, trial: Trial, rounds: int) -> Trial:
         ]
         tried = await turn.run([base, *points[1:]] if current is None else points)
         current = current or tried[0]
-        if better := sorted((each for each in tried if _is_better(each, current)), key=_standing):
+        if better := sorted(
+            (each for each in tried if _is_better(each, current)), key=lambda it: it.standing
+        ):
             first, *others = (each.point - base for each in better)
             further = [2 * first, first + others[0] if others else first / 2]
             tried = await turn.run([_sized_like(goal, base + step) for step in further])
-            current = min(better[0], *tried, key=_standing)
+            current = min(better[0], *tried, key=lambda it: it.standing)
         if current.failed:
             trial, current = cheapest(trial, await shrink(turn, current, 0.01)), None
     return trial
 
 
-def _standing(trial: Trial) -> tuple[float, float]:
-    return trial.cost, trial.distance
+def neighbours(turn: Turn, trial: Trial, count: int) -> list[Floats]:
+    """Changes to a failure, each a little nearer to the origin."""
+    goal, reaches = (
+        0.99 * turn.kept(trial),
+        np.exp(turn.rng.uniform(np.log(0.04), np.log(0.5), count)),
+    )
+    return [_sized_like(goal, _neighbour(turn, goal, trial.length, reach)) for reach in reaches]
 
 
 def _is_better(trial: Trial, other: Trial) -> bool:

@@ -14,6 +14,11 @@ def cosines(steps: int, orders: range) -> Floats:
     )
 
 
+def plain_draws(turn: Turn, count: int) -> Floats:
+    """From the disturbance itself."""
+    return turn.coordinates.from_normals(turn.rng.standard_normal((count, turn.space.size)))
+
+
 def random_signals(rng: np.random.Generator, steps: int, count: int, variety: float) -> Floats:
     """(steps, count), of one family and about unit size. Without `variety`, they are slow."""
     time = (np.arange(steps)[:, None] + 0.5) / steps

@@ -1,5 +1,6 @@
 """Decides what `auto` spends its next episodes on."""
 
+import math
 from contextlib import closing
 from dataclasses import asdict
 from typing import Any
@@ -7,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Floats, Tree
+from ...core.coordinates import Coordinates
 from ...core.episodes import Episodes
 from ...core.options import Count
 from ...core.problem import Problem
 from ...engine.driver.evaluator import Evaluator
+from ...surrogates.choice import Surrogates
 from ..base import Solver, SolverOptions
-from ...core.coordinates import Coordinates
-from .guided import excite, pursue
-from .learning import Learning
+from .guide import Guide
 from .leads import Lead, add_lead, waiting
+from .mutation import neighbours
 from .seeded import SeedClimber
-from .stages import IMPROVEMENTS, develop, explore, revive, sift
+from .shapes import plain_draws
+from .stages import IMPROVEMENTS, develop, evolve, explore, revive, sift
 from .turns import (
     ConcurrentTurns,
     Pace,
@@ -46,6 +49,9 @@ _IMPATIENCE = 3e-4
 _HEAD_START = 250  # episodes, for a lead that is new
 _NEAR_A_HINT = 1.5  # times the squared length of the best
 _USUAL_TURN = 65  # episodes, which a turn under way counts for against its stage's share
+_DRAWS, _MOST_DRAWS = 8, 100_000
+_BEFORE_EVOLVING, _GENERATIONS = 16, 10
+_BATCHES_AN_ITERATION = 8
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
 
 
@@ -59,7 +65,7 @@ class Auto(Solver):
     class Options(SolverOptions):
         max_lanes: Count = 32  # the most turns side by side
 
-    accepts_seeds = True
+    accepts_seeds = accepts_batch = True
 
     def __new__(cls, problem: Problem, options: SolverOptions, seed: int) -> Any:
         if problem.space.has_mode:
@@ -72,8 +78,11 @@ class Auto(Solver):
         self._coordinates, self._problem = Coordinates(self.space), problem
         # The leads that wait for each stage.
         self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
-        self._spent = dict.fromkeys(_STAGES, 0)
-        self._running = dict.fromkeys(_STAGES, 0)
+        self._spent = dict.fromkeys([*_STAGES, "draw", "evolve"], 0)
+        self._running = dict.fromkeys(self._spent, 0)
+        self._guide: Guide | None = None
+        self._has_sought_a_guide, self._decimals = False, 0
+        self._is_flat = True  # whether no survivor's distance has differed from the undisturbed one
         self._pace = Pace()
         self._boldness, self._failing_distance = 1.0, -np.inf
         self._best: Trial | None = None
@@ -92,33 +101,81 @@ class Auto(Solver):
             self._near_miss = trials[next((row for row in episodes.ranking() if is_near[row]), 0)]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
-        if not hasattr(self, "_learning"):
-            self._learning = Learning(self._problem, self._coordinates, evaluate.undisturbed_path, evaluate.dispatcher.signals().time_step)
-        runner = PointRunner(evaluate, self._coordinates, rng, self._failing_distance, self._learning)
-        before = evaluate.tally.episodes
+        self._seek_a_guide(evaluate)
+        guide, before = self._guide, evaluate.tally.episodes
+        runner = PointRunner(
+            evaluate,
+            self._coordinates,
+            rng,
+            self._failing_distance,
+            self._decimals,
+            guide and guide.surrogates,
+        )
+        with closing(ConcurrentTurns()) as turns, np.errstate(all="ignore"):
+            if guide and not guide.is_resting:
+                self._start_guided(turns, guide, runner)
+                while turns:
+                    self._run_a_batch(turns, runner)
+            if evaluate.tally.episodes == before:
+                while self._start_turns(turns, runner, evaluate.tally.episodes - before):
+                    self._run_a_batch(turns, runner)
+
+    def _seek_a_guide(self, evaluate: Evaluator) -> None:
+        if not self._has_sought_a_guide and (path := evaluate.undisturbed_path):
+            time_step = evaluate.dispatcher.signals().time_step
+            if surrogates := Surrogates.of(self._problem, self._coordinates, path, time_step):
+                self._guide = Guide(surrogates, evaluate.episodes_left)
+        self._has_sought_a_guide = True
+        if self._guide and self._guide.is_spent:
+            self._guide = None
+
+    def _start_guided(self, turns: ConcurrentTurns, guide: Guide, runner: PointRunner) -> None:
+        async def advance(turn: Turn, count: int) -> None:
+            if trials := await guide.advance(turn, count, self._boldness):
+                self._adapt_boldness(trials)
+                self._note_best(turn)
+
+        # Until something fails, half the episodes of ranges are plain draws.
+        is_halved = self._best is None and bool(self._coordinates.is_flat.any())
+        count = runner.evaluate.batch or 1 + is_halved
+        draws = count // 2 if is_halved and (count > 1) else 0
+        turns.start(advance(Turn(runner), count - draws))
+        if turns and draws:
+            turns.start(self._draw(Turn(runner), draws))
+
+    def _start_turns(self, turns: ConcurrentTurns, runner: PointRunner, spent: int) -> bool:
+        """As many as are of use, or as fill a batch. Returns whether any is under way."""
+        batch, left = runner.evaluate.batch, runner.evaluate.episodes_left
 
         def has_room() -> bool:
-            useful = self._pace.turns_at_once(evaluate.episodes_left, self.space.size)
-            count, spent = min(useful, self.options.max_lanes), evaluate.tally.episodes - before
+            if batch is not None:
+                return turns.waiting < batch and spent <= _BATCHES_AN_ITERATION * (batch - 1)
+            count = min(self._pace.turns_at_once(left, self.space.size), self.options.max_lanes)
             return len(turns) < count and spent <= _ITERATION_PER_TURN * (count - 1)
 
-        with closing(ConcurrentTurns()) as turns:
-            while True:
-                while has_room():  # a turn may find that it has nothing to try
-                    turns.start(self._take_turn(Turn(runner)))
-                if not turns:
-                    return
-                trials = runner.run(turns.batch())
-                self._pace.note(trials)
-                self._failing_distance = runner.failing_distance
-                turns.answer(trials)
+        while has_room():  # a turn may find that it has nothing to try
+            turns.start(self._take_turn(Turn(runner)))
+        if batch is not None and 0 < turns.waiting < batch:
+            turns.start(self._fill(Turn(runner), batch - turns.waiting))
+        return bool(turns)
+
+    def _run_a_batch(self, turns: ConcurrentTurns, runner: PointRunner) -> None:
+        trials = runner.run(turns.batch(runner.evaluate.batch))
+        self._pace.note(trials)
+        self._failing_distance, self._decimals = runner.failing_distance, runner.decimals
+        self._is_flat &= not any(
+            abs(it.distance - runner.evaluate.undisturbed.distances[0]) > 0
+            for it in trials
+            if not it.failed
+        )
+        turns.answer(trials)
 
     def _is_finishing(self, turn: Turn) -> bool:
         return turn.episodes_left < _FINISH * (turn.episodes_left + sum(self._spent.values()))
 
     def _next_stage(self, turn: Turn) -> str:
         if self._best is None:
-            return "explore"
+            return self._next_way_to_a_first_failure(turn)
         if self._is_finishing(turn):
             return "improve"
 
@@ -130,18 +187,32 @@ class Auto(Solver):
         ready = [stage for stage, leads in self._leads.items() if waiting(leads)]
         return min(["explore", *ready], key=use_of_share)
 
+    def _next_way_to_a_first_failure(self, turn: Turn) -> str:
+        """Shapes and slopes, and beside them what does well where they mislead."""
+        shares = {"explore": 1.0}
+        if self._coordinates.is_flat.any():
+            shares["draw"] = 2.0
+        elif self._is_flat:
+            shares["draw"] = 0.4 if math.isnan(turn.origin.distance) else 1.0
+        if not self._is_flat and sum(self._spent.values()) >= _BEFORE_EVOLVING:
+            shares["evolve"] = 1.0
+        return min(
+            shares, key=lambda it: (self._spent[it] + self._running[it] * _USUAL_TURN) / shares[it]
+        )
+
     async def _take_turn(self, turn: Turn) -> None:
-        with np.errstate(all="ignore"):
-            if self._learning.episodes >= 4:
-                await pursue(turn, self._learning, 1)
-            if not turn.spent:
-                await excite(turn, self._learning, 1, 1.0)
-        return
         stage = self._next_stage(turn)
         self._running[stage] += 1
         try:
             if stage == "explore":
                 await self._explore(turn)
+            elif stage == "draw":
+                await self._draw(turn, _DRAWS + self._spent[stage] // 8)
+            elif stage == "evolve":
+                self._add_finds(
+                    turn,
+                    [await evolve(turn, turn.origin, 1.0, _GENERATIONS + self._spent[stage] // 20)],
+                )
             elif stage == "improve":
                 await self._improve(turn)
             elif lead := waiting(self._leads[stage]):
@@ -149,8 +220,22 @@ class Auto(Solver):
         finally:
             self._running[stage] -= 1
             self._spent[stage] += max(turn.spent, 1)
-            if turn.best.failed:
-                self._best = cheapest(self._best or turn.best, turn.best)
+            self._note_best(turn)
+
+    def _note_best(self, turn: Turn) -> None:
+        if turn.best.failed:
+            self._best = cheapest(self._best or turn.best, turn.best)
+
+    async def _draw(self, turn: Turn, count: int) -> None:
+        self._add_finds(turn, await turn.run(plain_draws(turn, min(count, _MOST_DRAWS))))
+
+    async def _fill(self, turn: Turn, count: int) -> None:
+        """For the rest of a batch: changes to the best failure, or else plain draws."""
+        if self._best is None:
+            await self._draw(turn, count)
+        else:
+            await turn.run(neighbours(turn, self._best, count))
+            self._note_best(turn)
 
     async def _follow(self, turn: Turn, lead: Lead, stage: str) -> None:
         lead.is_followed = True
@@ -165,14 +250,21 @@ class Auto(Solver):
             trials = [await revive(turn, near_miss)]
         else:
             trials = await explore(turn, self._best, self._spent["explore"], self._boldness)
+        self._adapt_boldness(trials)
+        self._add_finds(turn, trials)
+
+    def _adapt_boldness(self, trials: list[Trial]) -> None:
         # Many simulators break under disturbances far larger than any that they were made for.
         is_too_bold = np.mean([trial.length == 0 for trial in trials]) > 0.5
         self._boldness = (
             max(self._boldness / 4, 0.01) if is_too_bold else min(self._boldness * 1.3, 1)
         )
+
+    def _add_finds(self, turn: Turn, trials: list[Trial]) -> None:
         for trial in trials:
             if trial.failed:
                 add_lead(turn, self._leads["sift"], Lead(trial), _LIKENESS)
+        self._note_best(turn)
 
     def _add_finalist(self, turn: Turn, trial: Trial) -> None:
         add_lead(turn, self._leads["improve"], Lead(trial, idle=-_HEAD_START), _FINE_LIKENESS)
@@ -214,13 +306,23 @@ class Auto(Solver):
             "pace": asdict(self._pace),
             "failing_distance": self._failing_distance,
             "boldness": self._boldness,
-            "best": self._best and asdict(self._best),
-            "near_miss": self._near_miss and asdict(self._near_miss),
+            "best": self._best and self._best.record(),
+            "near_miss": self._near_miss and self._near_miss.record(),
+            "decimals": self._decimals,
+            "is_flat": self._is_flat,
+            "guide": self._guide and self._guide.get_state(),
         }
 
     def set_state(self, state: Tree) -> None:
         self._leads = {stage: list(map(Lead.of, leads)) for stage, leads in state["leads"].items()}
-        self._spent, self._boldness = state["spent"], state["boldness"]
+        self._spent, self._boldness = self._spent | state["spent"], state["boldness"]
+        self._decimals, self._is_flat = state.get("decimals", 0), state.get("is_flat", False)
+        self._has_sought_a_guide = True
+        if guide := state.get("guide"):
+            self._guide = Guide(
+                Surrogates.of_state(self._problem, self._coordinates, guide["surrogates"]), 0
+            )
+            self._guide.set_state(guide)
         self._failing_distance = state["failing_distance"]
         self._pace = Pace(**state.get("pace", {}))
         self._best = state["best"] and Trial(**state["best"])

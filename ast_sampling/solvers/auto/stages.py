@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import numpy as np
 
+from ..evolution import Knots
 from .descent import Effort, approach, descend
 from .moves import deepen, prune, retime, shrink, trim
 from .mutation import add_idle_channel, climb
@@ -33,6 +34,19 @@ async def explore(turn: Turn, best: Trial | None, explored: int, boldness: float
     return trials
 
 
+async def evolve(turn: Turn, start: Trial, spread: float, generations: int) -> Trial:
+    """CMA-ES around `start`. It needs only the order of episodes, however rugged the distance."""
+    knots, best = Knots(turn.space, _KNOTS), start
+    strategy = knots.strategy(spread, knots.usual_population, generations, turn.rng)
+    while not strategy.stop() and (start.failed or not best.failed):
+        proposals = strategy.ask()
+        tried = await turn.run(start.point + knots.points(proposals))
+        order = sorted(range(len(tried)), key=lambda row: tried[row].standing)
+        strategy.tell(proposals, np.argsort(order).tolist())
+        best = min(best, tried[order[0]], key=lambda each: each.standing)
+    return best
+
+
 async def revive(turn: Turn, near_miss: Trial) -> Trial:
     """Where the distance leads from an episode that failed in an earlier run."""
     return await approach(turn, near_miss, _rough(turn))
@@ -51,7 +65,7 @@ async def develop(turn: Turn, trial: Trial) -> Trial:
     return await retime(turn, cheapest(trial, descended))
 
 
-_TAILS = 10
+_TAILS = _KNOTS = 10
 _GLANCE = Effort(rounds=3, orders=3, waste=0.02, tolerance=0.01)
 
 

@@ -7,19 +7,21 @@ import contextlib
 import itertools
 import math
 import types
+from collections import defaultdict
 from collections.abc import Coroutine, Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...core.arrays import Array, Floats
+from ...core.arrays import Array, Floats, Tree
+from ...core.coordinates import Coordinates
 from ...core.episodes import Episodes
 from ...engine.driver.evaluator import Evaluator
+from ...surrogates.choice import Surrogates
 from ...surrogates.experience import Sample
-from .learning import Learning
-from ...core.coordinates import Coordinates
 
+EXACT = 8  # decimals
 _TIE_BREAK = 1e-7
 _GAIN = 0.001
 _STALL_PER_TURN = 100  # episodes
@@ -40,6 +42,14 @@ class Trial:
     def failed(self) -> bool:
         return self.cost < math.inf
 
+    @property
+    def standing(self) -> tuple[float, float]:
+        """Sorts failures by their cost, and then survivors by their distance."""
+        return self.cost, math.inf if math.isnan(self.distance) else self.distance
+
+    def record(self) -> Tree:
+        return {name: each for name, each in vars(self).items() if name != "sample"}
+
 
 def trials_of(points: Floats, episodes: Episodes) -> list[Trial]:
     costs = np.where(episodes.failed, _TIE_BREAK * episodes.norms - episodes.returns, np.inf)
@@ -56,36 +66,56 @@ def size(vector: Floats) -> float:
     return math.sqrt(float(vector @ vector))
 
 
+def cosine(one: Floats, other: Floats) -> float:
+    return float(one @ other) / (size(one) * size(other) + 1e-300)
+
+
 @dataclass
 class PointRunner:
     """What the turns of one iteration share.
 
     Attributes:
         failing_distance: The greatest distance at which any episode has failed.
+        decimals: The fewest that all distances so far could be written with.
+        surrogates: These are shown every episode.
     """
 
     evaluate: Evaluator
     coordinates: Coordinates
     rng: np.random.Generator
     failing_distance: float
-    learning: "Learning | None" = None
+    decimals: int
+    surrogates: Surrogates | None
 
     def run(self, points: Floats) -> list[Trial]:
         clipped = self.coordinates.clip(points)
         normals = self.coordinates.to_normals(clipped)
-        if self.learning is None:
+        if self.surrogates is None:
             trials = trials_of(clipped, self.evaluate(normals))
         else:
             paths = self.evaluate.paths(normals)
             trials = [
-                replace(trial, sample=self.learning.add(trial.point, path))
+                replace(trial, sample=self.surrogates.add(trial.point, path))
                 for trial, path in zip(trials_of(clipped, paths.episodes), paths, strict=True)
             ]
         failing = [
             trial.distance for trial in trials if trial.failed and math.isfinite(trial.distance)
         ]
         self.failing_distance = max([self.failing_distance, *failing])
+        distances = np.array([each.distance for each in trials if math.isfinite(each.distance)])
+        while (
+            self.decimals < EXACT
+            and np.abs(distances.round(self.decimals) - distances).max(initial=0) > 1e-11
+        ):
+            self.decimals += 1
         return trials
+
+    @property
+    def noise(self) -> float:
+        """The distance's deviation between repeats, or that of its rounding."""
+        return max(
+            self.evaluate.noise, (self.decimals < EXACT) * 10.0**-self.decimals / math.sqrt(12)
+        )
 
 
 class Turn:
@@ -129,8 +159,20 @@ class Turn:
     @property
     def brink(self) -> float:
         """The distance at which failing begins: 0, unless episodes show otherwise."""
-        closest, failing = self._runner.evaluate.tally.closest_distance, self._runner.failing_distance
+        closest, failing = (
+            self._runner.evaluate.tally.closest_distance,
+            self._runner.failing_distance,
+        )
         return 0.0 if closest is None or failing > closest else min(max(0.0, failing), closest)
+
+    @property
+    def noise(self) -> float:
+        return self._runner.noise
+
+    @property
+    def blur(self) -> float:
+        """How far noise moves the boundary, as a share of its distance from the origin."""
+        return self.noise / gap if (gap := self.gap(self.origin)) > 0 else 0.0
 
     def gap(self, trial: Trial) -> float:
         return trial.distance - self.brink
@@ -163,25 +205,33 @@ class ConcurrentTurns:
     """The turns under way."""
 
     def __init__(self) -> None:
-        self._requests: dict[TurnCoroutine, Floats] = {}
+        self._requests: dict[TurnCoroutine, Floats] = {}  # the points that are still to run
+        self._results: dict[TurnCoroutine, list[Any]] = defaultdict(list)
 
     def __len__(self) -> int:
         return len(self._requests)
 
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._requests.values()))
+
     def start(self, coroutine: TurnCoroutine) -> None:
         self._resume(coroutine, None)
 
-    def batch(self) -> Floats:
-        """The points that all the turns wait for."""
-        return np.concatenate(list(self._requests.values()))
+    def batch(self, most: int | None = None) -> Floats:
+        """The points that the turns wait for, those that have waited longest first."""
+        return np.concatenate(list(self._requests.values()))[:most]
 
     def answer(self, results: Iterable[Any]) -> None:
-        """Hand out a result for each point of the batch, and let each turn go on."""
+        """Hand out a result for each point of the batch. A turn goes on once it has all of its own."""
         results = iter(results)
-        for coroutine in list(self._requests):
-            self._resume(
-                coroutine, list(itertools.islice(results, len(self._requests.pop(coroutine))))
-            )
+        for coroutine, points in list(self._requests.items()):
+            own = list(itertools.islice(results, len(points)))
+            self._results[coroutine] += own
+            self._requests[coroutine] = points[len(own) :]
+            if len(own) == len(points):
+                del self._requests[coroutine]
+                self._resume(coroutine, self._results.pop(coroutine))
 
     def _resume(self, coroutine: TurnCoroutine, results: list[Any] | None) -> None:
         with contextlib.suppress(StopIteration):
