@@ -14,6 +14,7 @@ from .planning import Linearisation
 
 _STEPS, _SCALES = (1.0, 0.4, 0.12), (0.85, 0.94, 0.98, 1.0001, 1.015, 1.05, 1.15)
 _WIDE_SCALES = 1.0001 * 1.2 ** np.arange(-6, 5)
+_DEPTHS, _DEEPENINGS = (0.03, 0.1, 0.3, 1.0), 2
 _STRICTNESS, _FAR = 5, 1e6
 
 
@@ -52,6 +53,10 @@ class Surrogate(ABC):
         """Whether it is linear, and has explained all that it has seen."""
         return False
 
+    def distance_of(self, sample: Sample) -> float:
+        """A real episode's, in the measure of `distances`."""
+        return sample.closeness - self.brink
+
     def extremes(self, near: Sample) -> list[Floats]:
         """For each signal, the unit plans that take it highest and lowest."""
         return []
@@ -71,7 +76,7 @@ class Surrogate(ABC):
 
     def cost(self, length: Any, distance: Any, scale: float) -> Any:
         """A plan's length, and for a survivor `scale` times the share of the way that is left."""
-        start = self.samples[0].closeness - self.brink
+        start = self.distance_of(self.samples[0])
         share = np.nan_to_num(np.divide(distance, start) if start > 0 else 1.0, nan=_FAR).clip(
             0, _FAR
         )
@@ -107,6 +112,23 @@ class Surrogate(ABC):
                 break
             best = Prospect(float(costs.min()), plans[costs.argmin()])
         return best
+
+    def deepened(self, plan: Floats, anchor: Sample | None, reach: float) -> Floats:
+        """A plan within `reach` that fails by as much as it can. In ranges, none is less likely."""
+        low, high = self.chart.low, self.chart.high
+        for _ in range(_DEEPENINGS):
+            targets = [
+                target
+                for way in self.linearise(plan, anchor)
+                for depth in reach * np.array(_DEPTHS) - min(way.gap, 0)
+                for _, target in islice(way.failures(low, high, depth, plan), 1)
+            ]
+            steps = np.array([*targets, plan]) - plan
+            lengths = np.linalg.norm(steps, axis=1, keepdims=True) + 1e-12
+            steps *= np.minimum(1, reach / _DEEPENINGS / lengths)
+            plans = (plan + np.multiply.outer(_STEPS, steps)).reshape(-1, len(plan))
+            plan = plans[np.nan_to_num(self.distances(plans, anchor), nan=np.inf).argmin()]
+        return plan
 
     def on_the_brink(self, plan: Floats, anchor: Sample | None) -> Floats:
         """`plan`, scaled to where it only just fails, if that is near."""

@@ -16,11 +16,13 @@ class Chart:
 
     Attributes:
         low, high: The bounds of a plan.
+        is_flat: Whether all plans are equally likely.
     """
 
     def __init__(self, space: Space, coordinates: Coordinates) -> None:
         self._space, self._coordinates = space, coordinates
         self.low, self.high = self.plans(np.array([coordinates.low, coordinates.high]))
+        self.is_flat = bool(coordinates.is_flat.all())
         self._coupling = self._coupled_slopes()
 
     def plans(self, points: Floats) -> Floats:

@@ -21,6 +21,7 @@ from .traces import TraceModel
 
 # Beyond these a fit takes too long.
 _MOST_INPUTS, _MOST_CHANNELS, _MOST_SLOPES = 2500, 30, 2**22
+TRUSTED_DRIFT = 0.2
 _MOST_KRIGED_INPUTS = 40
 
 
@@ -75,12 +76,16 @@ class Surrogates:
         )
 
     def fitted(self, focus: Floats, brink: float, rng: np.random.Generator) -> Surrogate | None:
+        """The first that predicts well, or else one of those that can be fitted at all."""
+        usable = []
         for model in self._models:
             model.brink = brink
             with contextlib.suppress(np.linalg.LinAlgError):  # from signals of absurd sizes
                 if model.fit(focus, rng):
-                    return model
-        return None
+                    usable.append(model)
+                    if model.drift < TRUSTED_DRIFT:
+                        return model
+        return min(usable, key=lambda each: each.drift * rng.uniform(0.5, 1.5), default=None)
 
     def get_state(self) -> Tree:
         return {

@@ -36,8 +36,10 @@ class Kriging(Surrogate):
                 padded = kernel + nugget * np.eye(len(known))
                 weights = np.linalg.solve(padded, distances - self._mean)
                 misfit = len(known) * np.log(abs(weights @ (distances - self._mean)))
-                fits.append((misfit + np.linalg.slogdet(padded)[1], reach, weights))
-        _, self._reach, self._weights = min(fits, key=lambda each: each[0])
+                fits.append((misfit + np.linalg.slogdet(padded)[1], reach, weights, padded))
+        _, self._reach, self._weights, padded = min(fits, key=lambda each: each[0])
+        left_out = self._weights / np.diag(np.linalg.inv(padded))  # each one's error, if unseen
+        self.drift = float(np.median(np.abs(left_out)) / distances.std())
         return True
 
     def _kernel(self, plans: Floats, reach: float) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,16 +26,22 @@ class Margin(ABC):
 
 @dataclass(frozen=True)
 class Robustness(Margin):
-    """A requirement's. Its comparisons are the conditions."""
+    """A requirement's. Its comparisons are the conditions, each divided by its scale."""
 
     formula: Formula
     names: Sequence[str]
+    scales: Floats | float = 1.0
+
+    def scaled_to(self, samples: Sequence[Sample]) -> "Robustness":
+        """So that a margin in a small unit hides none in a large one."""
+        conditions = self.conditions(np.concatenate([each.signals for each in samples]))
+        spreads = np.where(np.abs(conditions) < _HUGE, conditions, 0).std(axis=0)
+        return replace(self, scales=np.where(spreads > 0, spreads, 1))
 
     def conditions(self, signals: Floats) -> Floats:
         named = dict(zip(self.names, np.moveaxis(signals, -1, 0), strict=True))
-        return np.nan_to_num(np.stack(self.formula.comparisons(named), -1), nan=_HUGE).clip(
-            -_HUGE, _HUGE
-        )
+        margins = np.stack(self.formula.comparisons(named), -1) / self.scales
+        return np.nan_to_num(margins, nan=_HUGE).clip(-_HUGE, _HUGE)
 
     def join(self, conditions: Floats) -> float:
         return self.formula.given(conditions.T)

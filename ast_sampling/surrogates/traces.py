@@ -51,7 +51,7 @@ class TraceModel(Surrogate):
     ) -> None:
         super().__init__(chart, samples)
         self._space, self._logging = space, logging
-        self._robustness = [Robustness(each, logging.names) for each in formulas]
+        self._robustness = self._unscaled = [Robustness(each, logging.names) for each in formulas]
         self._linear, self._next_review = _Candidate(1, 0.0), 0.0
         self._curved: list[_Candidate] = []  # the better first
         self._tried = 0
@@ -87,7 +87,7 @@ class TraceModel(Surrogate):
 
     def fit(self, focus: Floats, rng: np.random.Generator) -> bool:
         is_due = len(self.samples) >= self._next_review or not self._margins
-        read = self._read
+        read, self._robustness = self._read, [it.scaled_to(self.samples) for it in self._unscaled]
         if is_due or self._has_missed_a_face():
             self._fit_faces(rng)
         if not self._margins:
@@ -222,6 +222,12 @@ class TraceModel(Surrogate):
                 Linearisation(plan, conditions + self._shift(margin, anchor), total, margin.join)
             )
         return ways
+
+    def distance_of(self, sample: Sample) -> float:
+        if not self._robustness or sample.closeness == np.inf:
+            return super().distance_of(sample)
+        ways = (it.join(it.conditions(sample.signals)) + self._shift(it, sample) for it in self._margins)
+        return max(min(ways), 1e-3)  # the rows that were left out may have saved it
 
     def extremes(self, near: Sample) -> list[Floats]:
         slopes = self._dynamics.linearise(

@@ -15,7 +15,7 @@ from .turns import Trial, Turn, cosine, size
 _OPENING, _LONGEST_OPENING = 4, 14  # episodes before the first plan, and while there is no model
 _TRIES_A_PURSUIT, _MOST_PURSUITS = 4, 6  # in a batch
 _SAME_PLAN = 0.93  # a cosine
-_TRUSTED_DRIFT = 0.2
+_TRUSTED_DRIFT, _USELESS_DRIFT = 0.2, 0.8
 _PATIENCE = {True: 40, False: 14}  # episodes with no gain, by whether the model has predicted
 _REST = 20  # episodes, and twice as many each time
 _MOST_EPISODES = 600
@@ -54,6 +54,7 @@ class Guide:
     def is_spent(self) -> bool:
         standing = self._standing
         is_in_vain = standing.rests > 4 or self.surrogates.episodes > _MOST_EPISODES
+        is_in_vain |= self.surrogates.chart.is_flat and self.surrogates.best.failed
         return standing.is_solved or standing.fits_left <= 0 or is_in_vain
 
     @property
@@ -71,7 +72,7 @@ class Guide:
                 boldness * self._stirring(turn, seen.episodes + i) for i in range(count)
             )
         self._advance_pursuits(model)
-        if standing.idle >= _PATIENCE[model.drift < _TRUSTED_DRIFT] * max(1, count // 8):
+        if model.drift > _USELESS_DRIFT or standing.idle >= _PATIENCE[model.drift < _TRUSTED_DRIFT] * max(1, count // 8):
             return self._rest()
 
         wanted = int(np.clip(count // _TRIES_A_PURSUIT, 1, _MOST_PURSUITS))
@@ -133,7 +134,9 @@ class Guide:
     def _stirring(self, turn: Turn, number: int) -> Floats:
         """Strong slow shapes reach far, and plain draws stir every frequency."""
         (draw,) = plain_draws(turn, 1)
-        if number % 2 or (turn.coordinates.is_flat.any() and number < _OPENING):
+        if turn.coordinates.is_flat.any() and not self.surrogates.best.failed:
+            number = 0  # others make the draws
+        if number % 2:
             return draw
         strength = np.exp(turn.rng.uniform(-1, 0.8)) if number else 3.0
         return 0.3 * draw + strength * np.sqrt(len(draw)) * random_direction(
@@ -158,6 +161,8 @@ class Guide:
         return plans
 
     def _begin_pursuits(self, turn: Turn, model: Surrogate, count: int) -> None:
+        if model.chart.is_flat:
+            return self._begin_descents(turn, model, count)
         starts, distinct = self._starts(turn, model), list[Floats]()
         for _, plan in sorted(model.along_rays(starts) if len(starts) else [], key=self._outlook):
             if all(cosine(plan, other) < 0.9 for other in distinct):
@@ -168,6 +173,16 @@ class Guide:
             cost, plan = found.pop(0)
             if cost < math.inf and not (model.is_exact and cost > 0.997 * self._shortest):
                 self._pursuits.append(Pursuit(plan, model.on_the_brink(plan, None), cost))
+
+    def _begin_descents(self, turn: Turn, model: Surrogate, count: int) -> None:
+        """From the closest episodes that are unlike where earlier pursuits began and ended."""
+        for sample in sorted(model.samples, key=model.distance_of):
+            others = (plan for each in self._pursuits for plan in (each.start, each.plan))
+            reach = math.sqrt(len(sample.plan))
+            if count and all(size(sample.plan - other) > reach / 2 for other in others):
+                plan, place = model.deepened(sample.plan, sample, reach), model.samples.index(sample)
+                self._pursuits.append(Pursuit(sample.plan, plan, math.inf, place))
+                count -= 1
 
     def _starts(self, turn: Turn, model: Surrogate) -> Floats:
         """Where tangents at several episodes point, and for a curved model other directions too."""

@@ -51,7 +51,9 @@ class Pursuit:
         scale = 2 * max(size(self.plan), size(self.start))
 
         def cost_of(sample: Sample) -> float:
-            distance = 0 if sample.failed else sample.closeness - model.brink
+            distance = 0 if sample.failed else model.distance_of(sample)
+            if model.chart.is_flat:
+                return distance
             return float(model.cost(size(sample.plan), distance, scale))
 
         latest = min(tried, key=cost_of)
@@ -72,8 +74,12 @@ class Pursuit:
             self.depth = min(2 * self.depth + 0.01 * bool(self.setbacks), 0.1)
 
         radius = size(anchor.plan) + 1e-9
-        aim = model.refined(anchor.plan, anchor, 4, self.reach * radius)
-        self.plan = model.on_the_brink(aim.plan, anchor)
+        if model.chart.is_flat:
+            radius, self.depth = math.sqrt(len(self.plan)), 0
+            self.plan = model.deepened(anchor.plan, anchor, self.reach * radius)
+        else:
+            aim = model.refined(anchor.plan, anchor, 4, self.reach * radius)
+            self.plan = model.on_the_brink(aim.plan, anchor)
         self.stride = size(self.plan - anchor.plan) / radius
         is_young = not (self.setbacks or anchor.failed)
         self.is_over = (

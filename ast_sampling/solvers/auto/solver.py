@@ -51,6 +51,7 @@ _NEAR_A_HINT = 1.5  # times the squared length of the best
 _USUAL_TURN = 65  # episodes, which a turn under way counts for against its stage's share
 _DRAWS, _MOST_DRAWS = 8, 100_000
 _BEFORE_EVOLVING, _GENERATIONS = 16, 10
+_EAGER_DRAWING = 60
 _BATCHES_AN_ITERATION = 8
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
 
@@ -141,6 +142,7 @@ class Auto(Solver):
         draws = count // 2 if is_halved and (count > 1) else 0
         turns.start(advance(Turn(runner), count - draws))
         if turns and draws:
+            self._spent["draw"] += draws
             turns.start(self._draw(Turn(runner), draws))
 
     def _start_turns(self, turns: ConcurrentTurns, runner: PointRunner, spent: int) -> bool:
@@ -191,7 +193,7 @@ class Auto(Solver):
         """Shapes and slopes, and beside them what does well where they mislead."""
         shares = {"explore": 1.0}
         if self._coordinates.is_flat.any():
-            shares["draw"] = 2.0
+            shares["draw"] = 2.0 if sum(self._spent.values()) < _EAGER_DRAWING else 0.7
         elif self._is_flat:
             shares["draw"] = 0.4 if math.isnan(turn.origin.distance) else 1.0
         if not self._is_flat and sum(self._spent.values()) >= _BEFORE_EVOLVING:
