@@ -15,7 +15,7 @@ from .planning import Linearisation
 _STEPS, _SCALES = (1.0, 0.4, 0.12), (0.85, 0.94, 0.98, 1.0001, 1.015, 1.05, 1.15)
 _WIDE_SCALES = 1.0001 * 1.2 ** np.arange(-6, 5)
 _DEPTHS, _DEEPENINGS = (0.03, 0.1, 0.3, 1.0), 2
-_STRICTNESS, _FAR = 5, 1e6
+_STRICTNESS, _FAR = 4, 1e6
 
 
 class Prospect(NamedTuple):
@@ -74,27 +74,30 @@ class Surrogate(ABC):
 
         return sorted((each for way in ways for each in of(way)), key=lambda each: each.cost)
 
-    def cost(self, length: Any, distance: Any, scale: float) -> Any:
-        """A plan's length, and for a survivor `scale` times the share of the way that is left."""
+    def cost(self, length: Any, distance: Any, strictness: float = _STRICTNESS) -> Any:
+        """A failing plan's length. A survivor's grows with the share of the way that is left."""
         start = self.distance_of(self.samples[0])
-        share = np.nan_to_num(np.divide(distance, start) if start > 0 else 1.0, nan=_FAR).clip(
-            0, _FAR
+        share = np.divide(distance, start) if start > 0 else 0.5 * np.sign(distance)
+        share = np.nan_to_num(share, nan=_FAR).clip(0, _FAR)
+        return (
+            (length + share / _FAR)
+            * (1 + strictness * share)
+            / np.maximum(1 - share, 1 / _FAR) ** 2
         )
-        return length + scale * share
 
     def along_rays(self, plans: Floats) -> list[Prospect]:
         """The best multiple of each."""
         rays = np.multiply.outer(_WIDE_SCALES, plans).clip(self.chart.low, self.chart.high)
         lengths = np.linalg.norm(rays, axis=2)
         distances = self.distances(rays.reshape(-1, plans.shape[1]), None).reshape(lengths.shape)
-        costs = self.cost(lengths, distances, _STRICTNESS * lengths.max(axis=0))
+        costs = self.cost(lengths, distances)
         return [Prospect(costs[row, i], rays[row, i]) for i, row in enumerate(costs.argmin(axis=0))]
 
     def refined(
         self, plan: Floats, anchor: Sample | None, rounds: int, reach: float = np.inf
     ) -> Prospect:
         """Turns `plan` towards the nearest failures of each tangent, for as long as that pays."""
-        best, scale = Prospect(np.inf, plan), _STRICTNESS * float(np.linalg.norm(plan))
+        best = Prospect(np.inf, plan)
         for _ in range(rounds):
             found = [each.plan for each in self.prospects(self.linearise(best.plan, anchor), 2)]
             # The cheapest may be a mirage of the tangent, so the most like this one is tried too.
@@ -106,8 +109,7 @@ class Surrogate(ABC):
             steps *= np.minimum(1, room / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-12))
             plans = np.multiply.outer(_SCALES, best.plan + np.multiply.outer(_STEPS, steps))
             plans = plans.reshape(-1, len(plan)).clip(self.chart.low, self.chart.high)
-            scale = max(scale, _STRICTNESS * np.linalg.norm(plans, axis=1).min())
-            costs = self.cost(np.linalg.norm(plans, axis=1), self.distances(plans, anchor), scale)
+            costs = self.cost(np.linalg.norm(plans, axis=1), self.distances(plans, anchor))
             if costs.min() > 0.998 * best.cost:
                 break
             best = Prospect(float(costs.min()), plans[costs.argmin()])

@@ -226,7 +226,9 @@ class TraceModel(Surrogate):
     def distance_of(self, sample: Sample) -> float:
         if not self._robustness or sample.closeness == np.inf:
             return super().distance_of(sample)
-        ways = (it.join(it.conditions(sample.signals)) + self._shift(it, sample) for it in self._margins)
+        ways = (
+            it.join(it.conditions(sample.signals)) + self._shift(it, sample) for it in self._margins
+        )
         return max(min(ways), 1e-3)  # the rows that were left out may have saved it
 
     def extremes(self, near: Sample) -> list[Floats]:

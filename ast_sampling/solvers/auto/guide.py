@@ -7,16 +7,18 @@ import numpy as np
 
 from ...core.arrays import Floats, Tree
 from ...surrogates.base import Prospect, Surrogate
-from ...surrogates.choice import Surrogates
+from ...surrogates.choice import TRUSTED_DRIFT, Surrogates
+from ...surrogates.experience import Sample
 from .pursuit import Pursuit
 from .shapes import plain_draws, random_direction, retimed
 from .turns import Trial, Turn, cosine, size
 
 _OPENING, _LONGEST_OPENING = 4, 14  # episodes before the first plan, and while there is no model
 _TRIES_A_PURSUIT, _MOST_PURSUITS = 4, 6  # in a batch
+_HOPELESS = 1e5
 _SAME_PLAN = 0.93  # a cosine
-_TRUSTED_DRIFT, _USELESS_DRIFT = 0.2, 0.8
-_PATIENCE = {True: 40, False: 14}  # episodes with no gain, by whether the model has predicted
+_USELESS_DRIFT = 0.8
+_LEAST_GAIN, _LEAST_APPROACH = 0.997, 0.5
 _REST = 20  # episodes, and twice as many each time
 _MOST_EPISODES = 600
 # A large budget is a sign of a quick simulator, whose user would notice the thinking.
@@ -26,14 +28,14 @@ _FITS_TIMES_EPISODES, _FEWEST_FITS, _MOST_FITS = 36_000, 12, 130
 @dataclass
 class _Standing:
     """Attributes:
-    record: The cost of the best episode: a failure's length, or else huge and by its distance.
-    idle: The guide's own episodes since that last fell.
+    has_the_best: Whether a plan has been the best failure since the guide last rested.
+    idle: The guide's episodes since one was a gain.
     wakes_at: The episode until which the other ways have the simulator.
     stretched: How many signals it has driven to an extreme.
     """
 
     fits_left: int
-    record: float = math.inf
+    has_the_best: bool = False
     idle: int = 0
     rests: int = 0
     wakes_at: int = 0
@@ -72,7 +74,7 @@ class Guide:
                 boldness * self._stirring(turn, seen.episodes + i) for i in range(count)
             )
         self._advance_pursuits(model)
-        if model.drift > _USELESS_DRIFT or standing.idle >= _PATIENCE[model.drift < _TRUSTED_DRIFT] * max(1, count // 8):
+        if standing.idle >= self._patience(model) * max(1, count // 8):
             return self._rest()
 
         wanted = int(np.clip(count // _TRIES_A_PURSUIT, 1, _MOST_PURSUITS))
@@ -83,18 +85,34 @@ class Guide:
         doubt = min(1, 20 * model.drift)
         plans = [plan for each in self._open for plan in each.tries(width, doubt, turn.rng)]
         plans += self._stretches(turn, model, count - len(plans))
-        if not plans:
-            standing.is_solved = model.is_exact
-            return self._rest()
-        points = [*seen.chart.points(np.array(plans))]
-        points += [boldness * self._stirring(turn, 2 + i) for i in range(count - len(plans))]
+        if not plans and model.is_exact:
+            standing.is_solved = True
+            return []
+        points = [*map(seen.chart.points, plans)]
+        points += [
+            boldness * self._stirring(turn, seen.episodes + i) for i in range(count - len(plans))
+        ]
+        before = seen.best
         trials = await turn.run(points)
         self._awaited = [
             [seen.samples.index(it.sample) for it in trials[first : first + width] if it.sample]
             for first in range(0, width * len(self._open), width)
         ]
         standing.idle += count
+        if self._gains_on(before, turn.brink):
+            standing.idle, standing.has_the_best = 0, seen.best.failed
         return trials
+
+    def _patience(self, model: Surrogate) -> int:
+        """The episodes that it may go without a gain: more, the better it has done."""
+        if self._standing.has_the_best:
+            return 40 if model.drift < TRUSTED_DRIFT else 20
+        return 10 if model.drift < _USELESS_DRIFT or self.surrogates.best.failed else 2
+
+    def _gains_on(self, before: Sample, brink: float) -> bool:
+        if (now := self.surrogates.best).failed:
+            return not before.failed or size(now.plan) < _LEAST_GAIN * size(before.plan)
+        return now.closeness - brink < _LEAST_APPROACH * (before.closeness - brink)
 
     @property
     def _open(self) -> list[Pursuit]:
@@ -108,18 +126,13 @@ class Guide:
     def _rest(self) -> list[Trial]:
         standing = self._standing
         standing.wakes_at = self.surrogates.episodes + _REST * 2**standing.rests
-        standing.idle, standing.rests = standing.idle // 2, standing.rests + 1
+        standing.idle, standing.rests, standing.has_the_best = 0, standing.rests + 1, False
         for each in self._pursuits:
             each.is_over = True
         return []
 
     def _fitted(self, turn: Turn) -> Surrogate | None:
         seen, standing = self.surrogates, self._standing
-        cost = (
-            self._shortest if seen.best.failed else 1e9 * (seen.best.closeness - turn.brink + 1e-6)
-        )
-        if cost < 0.995 * standing.record:
-            standing.record, standing.idle = cost, 0
         standing.fits_left -= 1
         focus = self._open[0].plan if len(self._open) == 1 else seen.best.plan
         return seen.fitted(focus, turn.brink, turn.rng)
@@ -167,11 +180,18 @@ class Guide:
         for _, plan in sorted(model.along_rays(starts) if len(starts) else [], key=self._outlook):
             if all(cosine(plan, other) < 0.9 for other in distinct):
                 distinct.append(plan)
-        found = [model.refined(plan, None, 6) for plan in distinct[: 3 + count]]
+        # What a start costs says little of where it leads, so some are taken by chance.
+        others = turn.rng.permutation(len(distinct[2:]))[: 2 + count] + 2
+        found = [
+            model.refined(plan, None, 8) for plan in distinct[:2] + [distinct[i] for i in others]
+        ]
         for _ in range(min(count, len(found))):
             found.sort(key=self._outlook)
             cost, plan = found.pop(0)
-            if cost < math.inf and not (model.is_exact and cost > 0.997 * self._shortest):
+            if (
+                cost < self._shortest * (0.997 + 2 * model.drift * (not model.is_exact))
+                and cost < _HOPELESS
+            ):
                 self._pursuits.append(Pursuit(plan, model.on_the_brink(plan, None), cost))
 
     def _begin_descents(self, turn: Turn, model: Surrogate, count: int) -> None:
@@ -180,7 +200,10 @@ class Guide:
             others = (plan for each in self._pursuits for plan in (each.start, each.plan))
             reach = math.sqrt(len(sample.plan))
             if count and all(size(sample.plan - other) > reach / 2 for other in others):
-                plan, place = model.deepened(sample.plan, sample, reach), model.samples.index(sample)
+                plan, place = (
+                    model.deepened(sample.plan, sample, reach),
+                    model.samples.index(sample),
+                )
                 self._pursuits.append(Pursuit(sample.plan, plan, math.inf, place))
                 count -= 1
 
@@ -200,7 +223,10 @@ class Guide:
                     retimed(turn, sample.plan, steps, turn.space.horizon, rng.random() < 0.5)
                 )
         if starts and not model.is_exact:
-            radius = 1.5 * min(filter(None, map(size, starts)), default=1.0)
+            radius = 1.5 * min(self._shortest, float(np.median([*map(size, starts)])))
+            if best.failed:
+                starts.append(best.plan)
+                starts += [best.plan + 0.7 * radius * random_direction(turn, 0.8) for _ in range(3)]
             starts += [-each for each in starts[:6]]  # a plant may be weaker the other way
             starts += [radius * random_direction(turn, 0.5) for _ in range(6)]
         return np.array(starts)

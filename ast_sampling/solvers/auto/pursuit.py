@@ -48,16 +48,20 @@ class Pursuit:
 
     def advance(self, model: Surrogate, tried: list[Sample], record: float) -> None:
         """Take in the last tries, and plan the next. `record` is the shortest failure so far."""
-        scale = 2 * max(size(self.plan), size(self.start))
 
         def cost_of(sample: Sample) -> float:
             distance = 0 if sample.failed else model.distance_of(sample)
             if model.chart.is_flat:
                 return distance
-            return float(model.cost(size(sample.plan), distance, scale))
+            return float(model.cost(size(sample.plan), distance, strictness=0))
 
         latest = min(tried, key=cost_of)
         before = math.inf if self.anchor is None else cost_of(model.samples[self.anchor])
+        is_first_failure = latest.failed and not (
+            self.anchor is not None and model.samples[self.anchor].failed
+        )
+        if is_first_failure and size(latest.plan) <= record:
+            before = math.inf
         if self.anchor is None or cost_of(latest) < before:
             self.anchor, self.reach = (
                 model.samples.index(latest),
@@ -69,9 +73,14 @@ class Pursuit:
         self.cost, self.steps = cost_of(anchor), self.steps + 1
         self.setbacks = 0 if self.cost < (1 - _WORTHWHILE_GAIN) * before else self.setbacks + 1
         if any(each.failed for each in tried):
-            self.depth = max(self.depth / 2, _LEAST_DEPTH)
+            self.depth = min(max(self.depth / 2, _LEAST_DEPTH), 0.03)
         else:
-            self.depth = min(2 * self.depth + 0.01 * bool(self.setbacks), 0.1)
+            # A controller that answers each push may only be overwhelmed.
+            room = np.clip((record / (size(anchor.plan) + 1e-9) - 1) / 2, 0.1, 1.0)
+            shortfall = self.cost / (size(anchor.plan) + 1e-9) - 1
+            self.depth = float(
+                min(2 * self.depth + max(0.01, min(shortfall / 2, 0.3)) * bool(self.setbacks), room)
+            )
 
         radius = size(anchor.plan) + 1e-9
         if model.chart.is_flat:

@@ -50,7 +50,8 @@ _HEAD_START = 250  # episodes, for a lead that is new
 _NEAR_A_HINT = 1.5  # times the squared length of the best
 _USUAL_TURN = 65  # episodes, which a turn under way counts for against its stage's share
 _DRAWS, _MOST_DRAWS = 8, 100_000
-_BEFORE_EVOLVING, _GENERATIONS = 16, 10
+_BEFORE_EVOLVING = {True: 8, False: 150}  # episodes of exploring, by whether there are ranges
+_GENERATIONS = 10
 _EAGER_DRAWING = 60
 _BATCHES_AN_ITERATION = 8
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
@@ -140,10 +141,10 @@ class Auto(Solver):
         is_halved = self._best is None and bool(self._coordinates.is_flat.any())
         count = runner.evaluate.batch or 1 + is_halved
         draws = count // 2 if is_halved and (count > 1) else 0
-        turns.start(advance(Turn(runner), count - draws))
-        if turns and draws:
+        if draws:
             self._spent["draw"] += draws
             turns.start(self._draw(Turn(runner), draws))
+        turns.start(advance(Turn(runner), count - draws))
 
     def _start_turns(self, turns: ConcurrentTurns, runner: PointRunner, spent: int) -> bool:
         """As many as are of use, or as fill a batch. Returns whether any is under way."""
@@ -192,11 +193,11 @@ class Auto(Solver):
     def _next_way_to_a_first_failure(self, turn: Turn) -> str:
         """Shapes and slopes, and beside them what does well where they mislead."""
         shares = {"explore": 1.0}
-        if self._coordinates.is_flat.any():
+        if has_ranges := bool(self._coordinates.is_flat.any()):
             shares["draw"] = 2.0 if sum(self._spent.values()) < _EAGER_DRAWING else 0.7
         elif self._is_flat:
             shares["draw"] = 0.4 if math.isnan(turn.origin.distance) else 1.0
-        if not self._is_flat and sum(self._spent.values()) >= _BEFORE_EVOLVING:
+        if not self._is_flat and self._spent["explore"] >= _BEFORE_EVOLVING[has_ranges]:
             shares["evolve"] = 1.0
         return min(
             shares, key=lambda it: (self._spent[it] + self._running[it] * _USUAL_TURN) / shares[it]
