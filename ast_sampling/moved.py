@@ -77,6 +77,7 @@ _TABLE = {
         sampling.tally                engine.driver.tally
         sampling.watch                engine.blame
         sampling.worker               engine.worker.state
+        solvers.auto.coordinates      core.coordinates
         solvers.auto.lab              solvers.auto.turns
         solvers.auto.lanes            solvers.auto.turns
         solvers.auto.pace             solvers.auto.turns

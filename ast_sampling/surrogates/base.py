@@ -57,6 +57,10 @@ class Surrogate(ABC):
         """A real episode's, in the measure of `distances`."""
         return sample.closeness - self.brink
 
+    def between(self, survivor: Sample) -> Floats | None:
+        """A plan on the way to another real survivor, if the two have missed on opposite sides."""
+        return None
+
     def extremes(self, near: Sample) -> list[Floats]:
         """For each signal, the unit plans that take it highest and lowest."""
         return []

@@ -20,6 +20,7 @@ from .planning import Linearisation
 _MOST_ROWS, _FEWEST_EPISODES = 2500, 12  # to fit to
 _REVIEW_GROWTH = 1.5
 _WORST_MISFIT = 0.5
+_BLENDS, _MOST_PARTNERS = np.linspace(0.03, 0.97, 20), 12
 _NUDGE = 1e-6
 _STRUCTURES = ((1, False), (2, True), (2, False), (1, True), (4, True), (8, False), (4, False))
 _RIDGE, _MOST_FEATURES = 1e-6, 100
@@ -231,6 +232,23 @@ class TraceModel(Surrogate):
         )
         return max(min(ways), 1e-3)  # the rows that were left out may have saved it
 
+    def between(self, survivor: Sample) -> Floats | None:
+        alike = [
+            it
+            for it in self.samples
+            if not it.failed and it.signals.shape == survivor.signals.shape
+        ]
+        for other in sorted(alike, key=lambda it: np.linalg.norm(it.plan - survivor.plan))[
+            1:_MOST_PARTNERS
+        ]:
+            blends = survivor.signals + np.multiply.outer(_BLENDS, other.signals - survivor.signals)
+            distances = self._distances_in(blends, survivor)
+            if len(failing := np.flatnonzero(distances < 0)):
+                return survivor.plan + _BLENDS[failing[len(failing) // 2]] * (
+                    other.plan - survivor.plan
+                )
+        return None
+
     def extremes(self, near: Sample) -> list[Floats]:
         slopes = self._dynamics.linearise(
             self.chart.inputs(near.plan[None])[0], self._errors_in(near)
@@ -248,7 +266,9 @@ class TraceModel(Surrogate):
 
     def distances(self, plans: Floats, anchor: Sample | None) -> Floats:
         read = self._dynamics.run(self.chart.inputs(plans), self._errors_in(anchor))[0]
-        signals = self._in_full(read[..., : len(self._read)])
+        return self._distances_in(self._in_full(read[..., : len(self._read)]), anchor)
+
+    def _distances_in(self, signals: Floats, anchor: Sample | None) -> Floats:
         ways = [
             [*map(it.join, it.conditions(signals) + self._shift(it, anchor))]
             for it in self._margins

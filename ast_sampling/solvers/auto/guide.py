@@ -60,8 +60,8 @@ class Guide:
         return standing.is_solved or standing.fits_left <= 0 or is_in_vain
 
     @property
-    def is_resting(self) -> bool:
-        return self.surrogates.episodes < self._standing.wakes_at
+    def is_ready(self) -> bool:
+        return self.surrogates.episodes >= self._standing.wakes_at and not self.is_spent
 
     async def advance(self, turn: Turn, count: int, boldness: float) -> list[Trial]:
         """Runs `count` episodes, or none if it has nothing to try."""
@@ -74,7 +74,9 @@ class Guide:
                 boldness * self._stirring(turn, seen.episodes + i) for i in range(count)
             )
         self._advance_pursuits(model)
-        if standing.idle >= self._patience(model) * max(1, count // 8):
+        if standing.idle >= self._patience(model) * max(1, count // 8) and not (
+            self._open and model.drift < _USELESS_DRIFT
+        ):
             return self._rest()
 
         wanted = int(np.clip(count // _TRIES_A_PURSUIT, 1, _MOST_PURSUITS))
@@ -176,7 +178,11 @@ class Guide:
     def _begin_pursuits(self, turn: Turn, model: Surrogate, count: int) -> None:
         if model.chart.is_flat:
             return self._begin_descents(turn, model, count)
-        starts, distinct = self._starts(turn, model), list[Floats]()
+        if self._should_shrink(best := self.surrogates.best):
+            plan = model.refined(best.plan, best, 4, size(best.plan) / 2).plan
+            place, count = model.samples.index(best), count - 1
+            self._pursuits.append(Pursuit(best.plan, plan, size(best.plan), place, reach=0.5))
+        starts, distinct = self._starts(turn, model) if count else np.empty(0), list[Floats]()
         for _, plan in sorted(model.along_rays(starts) if len(starts) else [], key=self._outlook):
             if all(cosine(plan, other) < 0.9 for other in distinct):
                 distinct.append(plan)
@@ -193,6 +199,19 @@ class Guide:
                 and cost < _HOPELESS
             ):
                 self._pursuits.append(Pursuit(plan, model.on_the_brink(plan, None), cost))
+
+    def _should_shrink(self, best: Sample) -> bool:
+        """Whether to work down from a real failure, as the model's own last idea was a mirage."""
+        last = self._pursuits[-1] if self._pursuits else None
+        is_new = not any(np.array_equal(each.start, best.plan) for each in self._pursuits)
+        if last is None or not (best.failed and is_new):
+            return False
+        return (
+            not last.has_failed
+            and last.cost < 0.8 * size(best.plan)
+            or last.steps > 8
+            and last.has_failed
+        )
 
     def _begin_descents(self, turn: Turn, model: Surrogate, count: int) -> None:
         """From the closest episodes that are unlike where earlier pursuits began and ended."""
@@ -234,7 +253,7 @@ class Guide:
     def _outlook(self, prospect: Prospect) -> float:
         """The model's cost, corrected by what came of pursuits like it."""
         like = [
-            each.cost
+            each.cost if each.has_failed or not each.is_over else 1.3 * each.cost
             for each in self._pursuits
             if max(cosine(prospect.plan, each.start), cosine(prospect.plan, each.plan)) > _SAME_PLAN
         ]

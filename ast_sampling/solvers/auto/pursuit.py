@@ -33,7 +33,8 @@ class Pursuit:
     stride: float = 1.0
     depth: float = _LEAST_DEPTH
     steps: int = 0
-    setbacks: int = 0
+    setbacks: float = 0
+    has_failed: bool = False
     is_over: bool = False
 
     def tries(self, count: int, doubt: float, rng: np.random.Generator) -> Floats:
@@ -48,47 +49,19 @@ class Pursuit:
 
     def advance(self, model: Surrogate, tried: list[Sample], record: float) -> None:
         """Take in the last tries, and plan the next. `record` is the shortest failure so far."""
-
-        def cost_of(sample: Sample) -> float:
-            distance = 0 if sample.failed else model.distance_of(sample)
-            if model.chart.is_flat:
-                return distance
-            return float(model.cost(size(sample.plan), distance, strictness=0))
-
-        latest = min(tried, key=cost_of)
-        before = math.inf if self.anchor is None else cost_of(model.samples[self.anchor])
-        is_first_failure = latest.failed and not (
-            self.anchor is not None and model.samples[self.anchor].failed
-        )
-        if is_first_failure and size(latest.plan) <= record:
-            before = math.inf
-        if self.anchor is None or cost_of(latest) < before:
-            self.anchor, self.reach = (
-                model.samples.index(latest),
-                max(self.reach, min(2 * self.stride, 1)),
-            )
-        else:
-            self.reach = max(self.stride / 2, 0.03)
-        anchor = model.samples[self.anchor]
-        self.cost, self.steps = cost_of(anchor), self.steps + 1
-        self.setbacks = 0 if self.cost < (1 - _WORTHWHILE_GAIN) * before else self.setbacks + 1
-        if any(each.failed for each in tried):
-            self.depth = min(max(self.depth / 2, _LEAST_DEPTH), 0.03)
-        else:
-            # A controller that answers each push may only be overwhelmed.
-            room = np.clip((record / (size(anchor.plan) + 1e-9) - 1) / 2, 0.1, 1.0)
-            shortfall = self.cost / (size(anchor.plan) + 1e-9) - 1
-            self.depth = float(
-                min(2 * self.depth + max(0.01, min(shortfall / 2, 0.3)) * bool(self.setbacks), room)
-            )
-
+        latest = min(tried, key=lambda each: _cost_of(model, each))
+        anchor = self._take_in(model, latest, record)
         radius = size(anchor.plan) + 1e-9
         if model.chart.is_flat:
             radius, self.depth = math.sqrt(len(self.plan)), 0
             self.plan = model.deepened(anchor.plan, anchor, self.reach * radius)
         else:
+            self.depth = self._next_depth(any(each.failed for each in tried), radius, record)
             aim = model.refined(anchor.plan, anchor, 4, self.reach * radius)
             self.plan = model.on_the_brink(aim.plan, anchor)
+        blend = model.between(latest) if self.setbacks and not latest.failed else None
+        if blend is not None and size(blend) < record:
+            self.plan, self.depth, self.setbacks = blend, 0.0, self.setbacks - 0.5
         self.stride = size(self.plan - anchor.plan) / radius
         is_young = not (self.setbacks or anchor.failed)
         self.is_over = (
@@ -96,3 +69,32 @@ class Pursuit:
             or self.setbacks > _PATIENCE * (1 + (self.cost < record))
             or self.steps >= _MOST_STEPS
         )
+
+    def _take_in(self, model: Surrogate, latest: Sample, record: float) -> Sample:
+        """Returns the anchor. A trust region: the reach grows with a gain, and else shrinks."""
+        old = None if self.anchor is None else model.samples[self.anchor]
+        is_first_failure = (
+            latest.failed and size(latest.plan) <= record and not (old and old.failed)
+        )
+        before = math.inf if old is None or is_first_failure else _cost_of(model, old)
+        if old is None or _cost_of(model, latest) < before:
+            old, self.reach = latest, max(self.reach, min(2 * self.stride, 1))
+        else:
+            self.reach = max(self.stride / 2, 0.03)
+        self.anchor, self.cost = model.samples.index(old), _cost_of(model, old)
+        self.has_failed |= latest.failed
+        self.steps += 1
+        self.setbacks = 0 if self.cost < (1 - _WORTHWHILE_GAIN) * before else self.setbacks + 1
+        return old
+
+    def _next_depth(self, has_failed: bool, radius: float, record: float) -> float:
+        if has_failed:
+            return min(max(self.depth / 2, _LEAST_DEPTH), 0.03)
+        # A controller that answers each push may only be overwhelmed.
+        push = min(max((self.cost / radius - 1) / 2, 0.01), 0.3) if self.setbacks else 0.0
+        return min(2 * self.depth + push, max((record / radius - 1) / 2, 0.1), 1.0)
+
+
+def _cost_of(model: Surrogate, sample: Sample) -> float:
+    distance = 0.0 if sample.failed else model.distance_of(sample)
+    return distance if model.chart.is_flat else float(model.cost(size(sample.plan), distance, 0))

@@ -52,6 +52,7 @@ _USUAL_TURN = 65  # episodes, which a turn under way counts for against its stag
 _DRAWS, _MOST_DRAWS = 8, 100_000
 _BEFORE_EVOLVING = {True: 8, False: 150}  # episodes of exploring, by whether there are ranges
 _GENERATIONS = 10
+_OUTDONE = 0.1
 _EAGER_DRAWING = 60
 _BATCHES_AN_ITERATION = 8
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
@@ -114,13 +115,18 @@ class Auto(Solver):
             guide and guide.surrogates,
         )
         with closing(ConcurrentTurns()) as turns, np.errstate(all="ignore"):
-            if guide and not guide.is_resting:
-                self._start_guided(turns, guide, runner)
-                while turns:
+            while True:
+                best = self._best
+                if guide and guide.is_ready and self._follow_the_guide(guide, runner):
+                    # The turns under way wait for it, unless it has left their leads far behind.
+                    if not turns or (
+                        best and self._best and gains_on(best.cost, self._best.cost, _OUTDONE)
+                    ):
+                        return
+                elif self._start_turns(turns, runner, evaluate.tally.episodes - before):
                     self._run_a_batch(turns, runner)
-            if evaluate.tally.episodes == before:
-                while self._start_turns(turns, runner, evaluate.tally.episodes - before):
-                    self._run_a_batch(turns, runner)
+                else:
+                    return
 
     def _seek_a_guide(self, evaluate: Evaluator) -> None:
         if not self._has_sought_a_guide and (path := evaluate.undisturbed_path):
@@ -131,20 +137,28 @@ class Auto(Solver):
         if self._guide and self._guide.is_spent:
             self._guide = None
 
-    def _start_guided(self, turns: ConcurrentTurns, guide: Guide, runner: PointRunner) -> None:
+    def _follow_the_guide(self, guide: Guide, runner: PointRunner) -> bool:
+        """One batch. Returns whether it had anything to try."""
+
         async def advance(turn: Turn, count: int) -> None:
             if trials := await guide.advance(turn, count, self._boldness):
                 self._adapt_boldness(trials)
                 self._note_best(turn)
 
-        # Until something fails, half the episodes of ranges are plain draws.
+        # Until something fails, half the episodes in ranges are plain draws.
         is_halved = self._best is None and bool(self._coordinates.is_flat.any())
         count = runner.evaluate.batch or 1 + is_halved
-        draws = count // 2 if is_halved and (count > 1) else 0
-        if draws:
-            self._spent["draw"] += draws
-            turns.start(self._draw(Turn(runner), draws))
-        turns.start(advance(Turn(runner), count - draws))
+        draws = count // 2 * is_halved
+        with closing(ConcurrentTurns()) as turns:
+            turns.start(advance(Turn(runner), count - draws))
+            if not turns:
+                return False
+            if draws:
+                self._spent["draw"] += draws
+                turns.start(self._draw(Turn(runner), draws))
+            while turns:
+                self._run_a_batch(turns, runner)
+        return True
 
     def _start_turns(self, turns: ConcurrentTurns, runner: PointRunner, spent: int) -> bool:
         """As many as are of use, or as fill a batch. Returns whether any is under way."""
