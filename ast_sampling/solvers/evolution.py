@@ -12,8 +12,10 @@ _LARGEST_FULL_COVARIANCE = 200
 
 
 class Knots:
-    """Attributes:
-    size: How many values a proposal has: the initial state's, and then each knot's.
+    """Disturbances that run straight from one knot to the next.
+
+    Attributes:
+        size: How many values a proposal has: the initial state's, and then each knot's.
     """
 
     def __init__(self, space: Space, count: int) -> None:

@@ -25,11 +25,17 @@ class Prospect(NamedTuple):
     plan: Floats
 
 
+def best_of(samples: list[Sample]) -> Sample:
+    """The shortest failure, or else the survivor that came closest."""
+    return min(samples, key=lambda it: (0, it.plan @ it.plan) if it.failed else (1, it.closeness))
+
+
 class Surrogate(ABC):
     """`anchor` is a real episode, which the model is corrected to match.
 
     Attributes:
         brink: The distance at which failing begins.
+        drift: The error of its last fit, as a share of how much episodes differ.
     """
 
     def __init__(self, chart: Chart, samples: list[Sample]) -> None:
@@ -49,6 +55,15 @@ class Surrogate(ABC):
         """How far from failing it expects each to come."""
 
     @property
+    def best(self) -> Sample:
+        return best_of(self.samples)
+
+    @property
+    def record(self) -> float:
+        """The length of the shortest real failure."""
+        return float(np.linalg.norm(best.plan)) if (best := self.best).failed else np.inf
+
+    @property
     def is_exact(self) -> bool:
         """Whether it is linear, and has explained all that it has seen."""
         return False
@@ -61,7 +76,7 @@ class Surrogate(ABC):
         """A plan on the way to another real survivor, if the two have missed on opposite sides."""
         return None
 
-    def extremes(self, near: Sample) -> list[Floats]:
+    def extremes(self) -> list[Floats]:
         """For each signal, the unit plans that take it highest and lowest."""
         return []
 
@@ -71,9 +86,9 @@ class Surrogate(ABC):
     def set_state(self, state: Tree) -> None:  # noqa: B027
         """Go on from `get_state`, at the next `fit`."""
 
-    def prospects(self, ways: list[Linearisation], count: int, depth: float = 0) -> list[Prospect]:
+    def prospects(self, ways: list[Linearisation], count: int) -> list[Prospect]:
         def of(way: Linearisation) -> Iterator[Prospect]:
-            failures = way.failures(self.chart.low, self.chart.high, depth)
+            failures = way.failures(self.chart.low, self.chart.high, 0)
             return (Prospect(*each) for each in islice(failures, count))
 
         return sorted((each for way in ways for each in of(way)), key=lambda each: each.cost)

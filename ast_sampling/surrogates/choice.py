@@ -26,9 +26,11 @@ _MOST_KRIGED_INPUTS = 40
 
 
 class Surrogates:
-    """Attributes:
-    samples: The first is the undisturbed episode.
-    episodes: How many others it has been shown, with those that said nothing.
+    """A model of the trace if that has signals, and of the distance if inputs are few.
+
+    Attributes:
+        samples: The first is the undisturbed episode.
+        episodes: How many others it has been shown, with those that said nothing.
     """
 
     def __init__(
@@ -67,13 +69,6 @@ class Surrogates:
         if sample := self.logging.sample(plan, path):
             self.samples.append(sample)
         return sample
-
-    @property
-    def best(self) -> Sample:
-        """The shortest failure, or else the survivor that came closest."""
-        return min(
-            self.samples, key=lambda it: (0, it.plan @ it.plan) if it.failed else (1, it.closeness)
-        )
 
     def fitted(self, focus: Floats, brink: float, rng: np.random.Generator) -> Surrogate | None:
         """The first that predicts well, or else one of those that can be fitted at all."""

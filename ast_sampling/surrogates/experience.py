@@ -31,6 +31,7 @@ class Sample:
     distance: float
     closeness: float
     failed: bool
+    steps: int
 
     @staticmethod
     def packed(samples: "list[Sample]") -> Tree:
@@ -94,7 +95,7 @@ class Logging:
         known = np.logical_and.accumulate(np.isfinite(signals).all(axis=1)).sum()
         failed = path["outcome"] == "failed"
         return (
-            Sample(plan, signals[:known], distances[:known], distance, closeness, failed)
+            Sample(plan, signals[:known], distances[:known], distance, closeness, failed, steps)
             if known
             else None
         )

@@ -249,7 +249,8 @@ class TraceModel(Surrogate):
                 )
         return None
 
-    def extremes(self, near: Sample) -> list[Floats]:
+    def extremes(self) -> list[Floats]:
+        near = self.best
         slopes = self._dynamics.linearise(
             self.chart.inputs(near.plan[None])[0], self._errors_in(near)
         )[1]

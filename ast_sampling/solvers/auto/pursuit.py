@@ -17,12 +17,14 @@ _WORTHWHILE_GAIN = 0.004
 
 @dataclass(eq=False)
 class Pursuit:
-    """Attributes:
-    start, plan: The first plan, and the next to try.
-    cost: The length of the failure that it has come near to, or at first the model's.
-    anchor: The place among the samples of its best episode.
-    reach, stride: How far the next step may go from that one, and how far the last went.
-    depth: How far past the model's brink it aims. It grows while episodes survive.
+    """Each step is planned in the model as corrected by the best episode so far.
+
+    Attributes:
+        start, plan: The first plan, and the next to try.
+        cost: The length of the failure that it has come near to, or at first the model's.
+        anchor: The place among the samples of its best episode.
+        reach, stride: How far the next step may go from that one, and how far the last went.
+        depth: How far past the model's brink it aims. It grows while episodes survive.
     """
 
     start: Floats

@@ -34,17 +34,15 @@ async def explore(turn: Turn, best: Trial | None, explored: int, boldness: float
     return trials
 
 
-async def evolve(turn: Turn, start: Trial, spread: float, generations: int) -> Trial:
-    """CMA-ES around `start`. It needs only the order of episodes, however rugged the distance."""
-    knots, best = Knots(turn.space, _KNOTS), start
-    strategy = knots.strategy(spread, knots.usual_population, generations, turn.rng)
-    while not strategy.stop() and (start.failed or not best.failed):
-        proposals = strategy.ask()
-        tried = await turn.run(start.point + knots.points(proposals))
+async def evolve(turn: Turn, generations: int) -> Trial:
+    """CMA-ES until something fails. It needs only the order of episodes, however rugged."""
+    knots = Knots(turn.space, _KNOTS)
+    strategy = knots.strategy(1.0, knots.usual_population, generations, turn.rng)
+    while not (strategy.stop() or turn.best.failed):
+        tried = await turn.run(knots.points(proposals := strategy.ask()))
         order = sorted(range(len(tried)), key=lambda row: tried[row].standing)
         strategy.tell(proposals, np.argsort(order).tolist())
-        best = min(best, tried[order[0]], key=lambda each: each.standing)
-    return best
+    return turn.best
 
 
 async def revive(turn: Turn, near_miss: Trial) -> Trial:

@@ -21,7 +21,7 @@ from ...engine.driver.evaluator import Evaluator
 from ...surrogates.choice import Surrogates
 from ...surrogates.experience import Sample
 
-EXACT = 8  # decimals
+_EXACT = 8  # decimals
 _TIE_BREAK = 1e-7
 _GAIN = 0.001
 _STALL_PER_TURN = 100  # episodes
@@ -71,51 +71,64 @@ def cosine(one: Floats, other: Floats) -> float:
 
 
 @dataclass
-class PointRunner:
-    """What the turns of one iteration share.
+class Gauge:
+    """What episodes have shown of the distance.
 
     Attributes:
-        failing_distance: The greatest distance at which any episode has failed.
-        decimals: The fewest that all distances so far could be written with.
-        surrogates: These are shown every episode.
+        failing_distance: The greatest at which any has failed.
+        decimals: The fewest that all so far could be written with.
+        is_level: Whether no survivor's has differed from the undisturbed episode's.
     """
+
+    failing_distance: float = -math.inf
+    decimals: int = 0
+    is_level: bool = True
+
+    def note(self, episodes: Episodes, undisturbed: float) -> None:
+        is_finite = np.isfinite(episodes.distances)
+        distances, failed = episodes.distances[is_finite], episodes.failed[is_finite]
+        self.failing_distance = float(distances[failed].max(initial=self.failing_distance))
+        self.is_level &= bool((distances[~failed] == undisturbed).all())
+        while (
+            self.decimals < _EXACT
+            and (abs(distances.round(self.decimals) - distances) > 1e-11).any()
+        ):
+            self.decimals += 1
+
+    @property
+    def rounding(self) -> float:
+        """The deviation of the error that it brings."""
+        return (self.decimals < _EXACT and not self.is_level) * 10.0**-self.decimals / math.sqrt(12)
+
+
+@dataclass
+class PointRunner:
+    """What the turns of one iteration share. `surrogates` are shown every episode."""
 
     evaluate: Evaluator
     coordinates: Coordinates
     rng: np.random.Generator
-    failing_distance: float
-    decimals: int
+    gauge: Gauge
     surrogates: Surrogates | None
+
+    @property
+    def undisturbed_distance(self) -> float:
+        assert self.evaluate.undisturbed is not None
+        return float(self.evaluate.undisturbed.distances[0])
 
     def run(self, points: Floats) -> list[Trial]:
         clipped = self.coordinates.clip(points)
         normals = self.coordinates.to_normals(clipped)
         if self.surrogates is None:
-            trials = trials_of(clipped, self.evaluate(normals))
+            trials = trials_of(clipped, episodes := self.evaluate(normals))
         else:
-            paths = self.evaluate.paths(normals)
+            episodes = (paths := self.evaluate.paths(normals)).episodes
             trials = [
                 replace(trial, sample=self.surrogates.add(trial.point, path))
-                for trial, path in zip(trials_of(clipped, paths.episodes), paths, strict=True)
+                for trial, path in zip(trials_of(clipped, episodes), paths, strict=True)
             ]
-        failing = [
-            trial.distance for trial in trials if trial.failed and math.isfinite(trial.distance)
-        ]
-        self.failing_distance = max([self.failing_distance, *failing])
-        distances = np.array([each.distance for each in trials if math.isfinite(each.distance)])
-        while (
-            self.decimals < EXACT
-            and np.abs(distances.round(self.decimals) - distances).max(initial=0) > 1e-11
-        ):
-            self.decimals += 1
+        self.gauge.note(episodes, self.undisturbed_distance)
         return trials
-
-    @property
-    def noise(self) -> float:
-        """The distance's deviation between repeats, or that of its rounding."""
-        return max(
-            self.evaluate.noise, (self.decimals < EXACT) * 10.0**-self.decimals / math.sqrt(12)
-        )
 
 
 class Turn:
@@ -133,8 +146,7 @@ class Turn:
             runner.rng,
         )
         self._runner = runner
-        assert runner.evaluate.undisturbed is not None
-        distance = float(runner.evaluate.undisturbed.distances[0])
+        distance = runner.undisturbed_distance
         self.origin = Trial(np.zeros(self.space.size), math.inf, distance, self.space.horizon)
         self.best, self.spent = self.origin, 0
 
@@ -161,13 +173,18 @@ class Turn:
         """The distance at which failing begins: 0, unless episodes show otherwise."""
         closest, failing = (
             self._runner.evaluate.tally.closest_distance,
-            self._runner.failing_distance,
+            self._runner.gauge.failing_distance,
         )
         return 0.0 if closest is None or failing > closest else min(max(0.0, failing), closest)
 
     @property
     def noise(self) -> float:
-        return self._runner.noise
+        """The distance's deviation between repeats, or that of its rounding."""
+        return max(self._runner.evaluate.noise, self._runner.gauge.rounding)
+
+    @property
+    def is_level(self) -> bool:
+        return self._runner.gauge.is_level
 
     @property
     def blur(self) -> float:
