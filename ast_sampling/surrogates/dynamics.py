@@ -114,7 +114,7 @@ class Dynamics:
     def __init__(self, lagging: Lagging, linear: Floats, inner: Floats, outer: Floats) -> None:
         self.lagging, self._outer = lagging, outer
         self.is_linear = not len(outer)
-        self.constants = np.zeros((lagging.rows, linear.shape[1]))
+        self.constants: Floats = np.zeros((lagging.rows, linear.shape[1]))
         self._both = np.hstack([linear, inner])
         self._of_past, self._of_outside = np.split(self._both, [lagging.lags * linear.shape[1]])
 

@@ -188,7 +188,7 @@ def faces_by_episodes(samples: Sequence[Sample], read: list[int]) -> Faces:
     def cost(weights: Floats) -> float:
         return float((misfit(weights) + 3e-3) * 1.1 ** np.count_nonzero(weights))
 
-    best = np.zeros((data.columns.shape[2], 0))
+    best: Floats = np.zeros((data.columns.shape[2], 0))
     beam = [best]
     for _ in range(_MOST_FACES):
         tried = sorted((data.settled(new) for old in beam for new in data.changes(old)), key=cost)

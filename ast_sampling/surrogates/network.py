@@ -75,8 +75,8 @@ class Regression:
 
         for _ in range(rounds):
             outer = solution.weights[-count:]
-            moves = solution.slopes[:, :, None] * self.inputs[:, None, :]
-            moves = self.centre(moves.reshape(len(moves), -1).astype(np.float32))
+            by_unit = solution.slopes[:, :, None] * self.inputs[:, None, :]
+            moves = self.centre(by_unit.reshape(len(by_unit), -1).astype(np.float32))
             overlap = solution.columns.T @ moves
             curvature = (moves.T @ moves - overlap.T @ solution.inverse @ overlap) * np.kron(
                 outer @ outer.T, np.ones((size, size))

@@ -80,10 +80,10 @@ class Linearisation:
                 shortfall = self.join(left)
                 if shortfall < 1e-3 or shortfall >= _FAR:
                     break
-                row, condition = np.unravel_index(np.abs(left - shortfall).argmin(), left.shape)
+                row, condition = divmod(int(np.abs(left - shortfall).argmin()), left.shape[1])
                 if (row, condition) in chosen:
                     break
-                chosen.append((int(row), int(condition)))
+                chosen.append((row, condition))
                 at = tuple(np.transpose(chosen))
                 normals = -self.slopes[at] / self._steepness[at][:, None]
                 plan = nearest(normals, gaps[at], origin, low, high)

@@ -78,7 +78,7 @@ class Formula:
             return self._whole.over(Prefix(signals, is_known, is_whole=True))[:, 0]
 
     def comparisons(self, signals: Mapping[str, Floats]) -> list[Floats]:
-        """The margins of each one at every row. The formula holds the more, the greater they are."""
+        """Each one's margin at every row. The greater they are, the better the formula holds."""
         prefix = Prefix(signals)
         with np.errstate(all="ignore"):
             return [circuit.over(prefix) for circuit in self._comparisons.values()]

@@ -240,7 +240,7 @@ class ConcurrentTurns:
         return np.concatenate(list(self._requests.values()))[:most]
 
     def answer(self, results: Iterable[Any]) -> None:
-        """Hand out a result for each point of the batch. A turn goes on once it has all of its own."""
+        """Hand out a result for each point of the batch. A turn goes on when it has all."""
         results = iter(results)
         for coroutine, points in list(self._requests.items()):
             own = list(itertools.islice(results, len(points)))
