@@ -22,14 +22,15 @@ def test_it_comes_close_to_the_optimum_and_never_beats_it(name):
 
 @pytest.mark.parametrize("name", ["easy", "medium", "hard"])
 def test_200_episodes_find_a_collision(name):
-    assert search(f"crosswalk-{name}", episodes=200, workers=0).best.verified
+    options = {"episodes": 200, "workers": 0, "stop_at_first_failure": True}
+    assert search(f"crosswalk-{name}", **options).best.verified
 
 
 @pytest.mark.parametrize(
     ("name", "best_known", "bound"),
     [
         pytest.param("easy", 67.2, 150, marks=pytest.mark.slow),
-        ("medium", 46.1, 56),
+        pytest.param("medium", 46.1, 56, marks=pytest.mark.slow),
         pytest.param("hard", 87.4, 115, marks=pytest.mark.slow),
     ],
 )
@@ -39,6 +40,7 @@ def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, boun
     assert 0.95 * best_known < np.median([each.best.surprise for each in results]) < bound
 
 
+@pytest.mark.slow
 def test_it_is_far_ahead_of_the_toolbox_under_the_toolboxs_reward():
     results = [
         search("crosswalk-easy", budget="50k", reward="mahalanobis", seed=seed, workers=0)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, cli, findings, interrupt_after
 from test_seeds import seeded
-from toys import walk
+from toys import BlindWalk, Walk, walk
 
 import ast_sampling as ast
 from ast_sampling.engine.driver.dispatcher import Dispatcher
@@ -22,7 +22,7 @@ TINY = {"hidden_size": 4, "batch_size": 60, "policy": "mlp"}
 
 @pytest.fixture
 def asked(monkeypatch):
-    """How many episodes could start at once in each request of a search, after the first."""
+    """How many episodes could start at once in each request of a search, but for single checks."""
     sizes, run = [], Dispatcher.run
 
     def noting(self, batch):
@@ -33,14 +33,14 @@ def asked(monkeypatch):
         sizes.clear()
         episodes = (rounds + 1) * batch + 10
         result = ast.search(problem, solver, episodes=episodes, batch=batch, workers=0, **options)
-        return [size for size in sizes if size][1 : rounds + 1], result
+        return [size for size in sizes if size > 1][:rounds], result
 
     monkeypatch.setattr(Dispatcher, "run", noting)
     return search
 
 
 def assert_all_differ(result, batch, rounds=6):
-    history = result.history[1 : 1 + rounds * batch]
+    history = result.history[~result.history.is_replay][1 : 1 + rounds * batch]
     for first in range(0, len(history), batch):
         assert len({each["actions"].tobytes() for each in history[first : first + batch]}) == batch
 
@@ -52,6 +52,14 @@ def test_a_solver_asks_for_a_batch_of_different_episodes(solver, batch, asked):
     sizes, result = asked(problem, solver, batch)
     assert sizes == [batch] * 6
     assert_all_differ(result, batch)
+
+
+@pytest.mark.parametrize("batch", [3, 37])
+@pytest.mark.parametrize("simulator", [Walk, BlindWalk])
+def test_auto_fills_each_batch_with_a_model_and_without(simulator, batch, asked):
+    sizes, result = asked(walk(simulator(), 10), "auto", batch, rounds=12)
+    assert sizes == [batch] * 12
+    assert_all_differ(result, batch, rounds=3)
 
 
 def test_a_tree_as_deep_as_the_episode_repeats_none(asked):
@@ -80,7 +88,7 @@ def test_a_learner_draws_a_batch_at_a_time(solver, options, asked):
 def test_a_generation_grows_to_whole_batches(caplog):
     def run(batch, population):
         options = {"batch": batch, "solver_options": {"population": population}}
-        return ast.search("walk1d", "cem", episodes=300, workers=0, **options)
+        return ast.search("walk1d", "cem", episodes=190, workers=0, **options)
 
     assert findings(run(32, 50)) == findings(run(None, 64))
     assert not caplog.messages

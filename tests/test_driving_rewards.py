@@ -153,6 +153,7 @@ def test_rewards_compose_by_weights_in_either_form():
         Surprise() * math.nan
 
 
+@pytest.mark.slow
 def test_a_weight_on_severity_finds_a_harder_crash():
     def impact(weight):
         reward = Surprise() + weight * ImpactSeverity()

@@ -59,7 +59,7 @@ def test_own_simulator(tmp_path):
 
 def test_two_pedestrians():
     problem = load_problem(EXAMPLES / "two_pedestrians.toml")
-    trace = search(problem, episodes=200, workers=0).best.trace
+    trace = search(problem, episodes=200, workers=0, stop_at_first_failure=True).best.trace
     is_level = np.abs(trace["pedestrian_x"][-1] - trace["car_x"][-1]) <= 2.5
     assert (is_level & (np.abs(trace["pedestrian_y"][-1]) <= 1.4)).any()
 

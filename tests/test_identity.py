@@ -72,7 +72,10 @@ def written_at(result):
     return (result.jobs[0].folder / "run.db").stat().st_mtime_ns
 
 
-@pytest.mark.parametrize("kind", CONTROLLERS)
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(it, marks=pytest.mark.slow if i else ()) for i, it in enumerate(CONTROLLERS)],
+)
 def test_a_campaign_reuses_a_pass_until_the_controller_changes(kind):
     make, read = CONTROLLERS[kind]
     first = gate(make(2.0), read)
@@ -240,6 +243,7 @@ print(json.dumps([described(each) for each in json.load(sys.stdin)]))
 """
 
 
+@pytest.mark.slow
 def test_any_leaf_changes_the_identity_and_another_process_does_not(tmp_path):
     seen = []
 

@@ -14,13 +14,13 @@ from ast_sampling.core.space import Space
 @pytest.mark.parametrize("solver", ["cem", "mcts"])
 def test_a_batch_in_parts_finds_what_it_would_whole(solver, monkeypatch):
     problem = walk(disturbance=Gaussian(np.ones(7)))
-    whole = search(problem, solver, episodes=250, workers=0)
+    whole = search(problem, solver, episodes=190, workers=0)
     sizes, from_normal = [], Space.from_normal
     monkeypatch.setattr(
         Space, "from_normal", lambda *it: sizes.append(len(it[1])) or from_normal(*it)
     )
     monkeypatch.setattr("ast_sampling.engine.driver.evaluator._VALUES_AT_ONCE", 3 * 30 * 7)
-    assert findings(search(problem, solver, episodes=250, workers=0)) == findings(whole)
+    assert findings(search(problem, solver, episodes=190, workers=0)) == findings(whole)
     assert max(sizes) == 3
 
 

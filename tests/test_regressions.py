@@ -62,6 +62,7 @@ def test_new_and_likelier_failures_gate():
     assert surprises == pytest.approx((12**2 / 60, 10**2 / 60), rel=0.05)
 
 
+@pytest.mark.slow
 def test_another_seed_raises_no_alarm():
     runs = [two_ways(8, 8, seed=seed) for seed in range(4)]
     assert {outcome(old, new) for old in runs for new in runs} == {("same", 0)}

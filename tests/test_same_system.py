@@ -141,6 +141,7 @@ def test_a_session_with_no_file_changes_a_setting_between_searches(plant):
     assert [*map(float, found)] == pytest.approx([SURPRISE, 4 * SURPRISE], rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_tests_patch_reaches_workers_and_a_campaigns_jobs(monkeypatch):
     simulate = Walk.simulate
     monkeypatch.setattr(

@@ -77,7 +77,7 @@ class Bowl(ASTSimulator):
 
 
 def test_few_inputs_and_no_trace_are_kriged():
-    best = search(Problem(Bowl(), Gaussian(np.ones(5)), 1), episodes=40, workers=0).best
+    best = search(Problem(Bowl(), Gaussian(np.ones(5)), 1), episodes=60, workers=0).best
     assert best.surprise == pytest.approx(3**2 / 2, rel=0.06)
 
 

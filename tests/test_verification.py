@@ -37,7 +37,7 @@ def nothing_has_leaked_yet():
     TOTAL[0] = Leaky.total = 0.0
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("place", ["instance", "class", "module"])
 def test_a_failure_that_needs_leaked_state_is_unverified_and_the_leak_is_named(place, workers):
     options = {"episodes": 120, "workers": workers, "fail_if_found": True, "out": "run"}
@@ -49,6 +49,7 @@ def test_a_failure_that_needs_leaked_state_is_unverified_and_the_leak_is_named(p
     assert "State leaks" in str(result)
 
 
+@pytest.mark.slow
 def test_a_leak_that_hides_failures_is_no_pass_and_its_remedy_works():
     problem = walk(Leaky("instance", limit=1000), 10)
     options = {"episodes": 20, "fail_if_found": True}

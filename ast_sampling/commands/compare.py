@@ -117,8 +117,11 @@ class _Side:
         return likeliest_failure(self.failures)
 
     def searches(self, *settings: str) -> set[str]:
-        # An earlier release stored no batch.
-        return {repr([run.settings.get(name) for name in settings]) for run in self.runs}
+        # An earlier release stored no batch, and its solvers ran other episodes.
+        return {
+            repr([run.versions["ast-sampling"], *map(run.settings.get, settings)])
+            for run in self.runs
+        }
 
 
 @takes(_Options.model_fields)

@@ -29,6 +29,7 @@ class Surrogates:
     """A model of the trace if that has signals, and of the distance if inputs are few.
 
     Attributes:
+        size: How many values of an episode a model reads.
         samples: The first is the undisturbed episode.
         episodes: How many others it has been shown, with those that said nothing.
     """
@@ -38,6 +39,7 @@ class Surrogates:
     ) -> None:
         self._space = space = problem.space
         self.chart, self.logging, self._time_step = Chart(space, coordinates), logging, time_step
+        self.size = space.horizon * logging.rate * (len(logging.names) + space.channels)
         self.samples: list[Sample] = []
         self.episodes, self._models = -1, list[Surrogate]()
         if 0 < space.horizon * logging.rate * len(logging.names) * space.size <= _MOST_SLOPES:

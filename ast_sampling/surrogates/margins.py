@@ -70,7 +70,7 @@ class Faces(Margin):
 def faces_by_rows(signals: Floats, distances: Floats, rng: np.random.Generator) -> Faces:
     """Explains a distance that is given at each row (Magnani and Boyd 2009)."""
     rows = rng.permutation(len(signals))[:_MOST_ROWS]
-    centre, spread = signals.mean(axis=0), signals.std(axis=0) + 1e-12
+    centre, spread = signals.mean(axis=0), _spread(signals)
     columns = np.column_stack([(signals[rows] - centre) / spread, np.ones(len(rows))])
     distances = distances[rows]
     ranks = distances.argsort().argsort() / len(rows)
@@ -109,6 +109,12 @@ def faces_by_rows(signals: Floats, distances: Floats, rng: np.random.Generator) 
     return min(fits, key=lambda each: each.misfit)
 
 
+def _spread(signals: Floats) -> Floats:
+    """Infinite for a constant, which then plays no part."""
+    spread = signals.std(axis=0)
+    return np.where(spread > 1e-12 * np.abs(signals).max(axis=0), spread, np.inf)
+
+
 def _unscaled(weights: Floats, centre: Floats, spread: Floats) -> Floats:
     slopes = weights[:-1] / spread[:, None]
     return np.vstack([slopes, weights[-1] - centre @ slopes])
@@ -125,7 +131,7 @@ class _Extremes:
                 for each in samples
             ]
         )
-        self.centre, self.spread = padded.mean(axis=(0, 1)), padded.std(axis=(0, 1)) + 1e-12
+        self.centre, self.spread = padded.mean(axis=(0, 1)), _spread(np.vstack(list(padded)))
         self.columns = np.pad(
             (padded - self.centre) / self.spread, ((0, 0), (0, 0), (0, 1)), constant_values=1
         )
@@ -170,7 +176,7 @@ class _Extremes:
                         yield np.column_stack([weights, face])
         for signal, face in zip(*np.nonzero(weights[:-1] == 0), strict=True):
             wider = weights.copy()
-            wider[signal, face] = 1e-9
+            wider[signal, face] = 1e-9 * self.scale
             yield wider
         for face in weights.T:  # as for an absolute value
             yield np.column_stack([weights, [*-face[:-1], face[-1]]])

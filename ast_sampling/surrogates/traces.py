@@ -21,6 +21,7 @@ _MOST_ROWS, _FEWEST_EPISODES = 2500, 12  # to fit to
 _REVIEW_GROWTH = 1.5
 _WORST_MISFIT = 0.5
 _BLENDS, _MOST_PARTNERS = np.linspace(0.03, 0.97, 20), 12
+_STEEPEST = 1e12
 _NUDGE = 1e-6
 _STRUCTURES = ((1, False), (2, True), (2, False), (1, True), (4, True), (8, False), (4, False))
 _RIDGE, _MOST_FEATURES = 1e-6, 100
@@ -58,6 +59,7 @@ class TraceModel(Surrogate):
         self._tried = 0
         self._faces: Faces | None = None
         self._read = list(range(len(logging.names)))  # the signals that the dynamics cover
+        self._units: Floats = np.empty(0)
         self._is_exact = False
         self._dynamics: Dynamics
 
@@ -72,6 +74,7 @@ class TraceModel(Surrogate):
             "tried": self._tried,
             "faces": self._faces and vars(self._faces),
             "read": self._read,
+            "units": self._units,
         }
 
     def set_state(self, state: Tree) -> None:
@@ -79,6 +82,7 @@ class TraceModel(Surrogate):
         self._next_review, self._tried, self._read = (
             state[key] for key in ("next_review", "tried", "read")
         )
+        self._units = state["units"]
         self._faces = state["faces"] and Faces(**state["faces"])
 
     @property
@@ -87,6 +91,10 @@ class TraceModel(Surrogate):
         return [*self._robustness, *([self._faces] if is_known else [])]  # type: ignore[list-item]
 
     def fit(self, focus: Floats, rng: np.random.Generator) -> bool:
+        if not len(self._units):  # powers of two, which round nothing
+            self._units = (
+                2.0 ** np.frexp(np.ptp(np.vstack([it.signals for it in self.samples]), axis=0))[1]
+            )
         is_due = len(self.samples) >= self._next_review or not self._margins
         read, self._robustness = self._read, [it.scaled_to(self.samples) for it in self._unscaled]
         if is_due or self._has_missed_a_face():
@@ -95,7 +103,7 @@ class TraceModel(Surrogate):
             return False
         traces = self._traces_near(focus)
         if is_due or self._read != read:
-            start = self.samples[0].signals[0, self._read]
+            start = self._states(self.samples[0])[0]
             self._linear = _Candidate(
                 *best_structure(traces, self._space, self._logging.rate, start)
             )
@@ -132,7 +140,7 @@ class TraceModel(Surrogate):
         self._curved.sort(key=lambda each: each.drift)
 
     def _fitting(self, candidate: _Candidate, traces: Traces) -> Fitting:
-        start = self.samples[0].signals[0, self._read]
+        start = self._states(self.samples[0])[0]
         if candidate.has_integrals:
             traces = self._with_integrals(traces)
             start = np.pad(start, (0, len(start) + self._space.channels))
@@ -141,9 +149,7 @@ class TraceModel(Surrogate):
         )
 
     def _with_integrals(self, traces: Traces) -> Traces:
-        return traces.with_integrals(
-            self._space, self.samples[0].signals[:, self._read].mean(axis=0)
-        )
+        return traces.with_integrals(self._space, self._states(self.samples[0]).mean(axis=0))
 
     def _judged(
         self, candidate: _Candidate, fitting: Fitting, solution: Solution
@@ -200,7 +206,7 @@ class TraceModel(Surrogate):
         rest = order[count // 2 :]
         spread = np.linspace(0, len(rest) - 1, min(count // 2, len(rest))).astype(int)
         chosen = np.r_[order[: count // 2], rest[spread]]
-        signals = [self.samples[i].signals[:, self._read] for i in chosen]
+        signals = [self._states(self.samples[i]) for i in chosen]
         return Traces.of(self.chart.inputs(plans[chosen]), signals, rows, weights[chosen])
 
     def linearise(self, plan: Floats, anchor: Sample | None) -> list[Linearisation]:
@@ -211,13 +217,13 @@ class TraceModel(Surrogate):
         if not (np.isfinite(slopes).all() and np.abs(read).max() < 1e30):
             return []
         signals = self._in_full(read)
-        nudges = _NUDGE * (np.abs(read).max(axis=0) + 1e-9)
-        nudged = signals + (nudges[:, None] * np.eye(signals.shape[1])[self._read])[:, None]
+        nudges = _NUDGE * (np.abs(read).max(axis=0) + 1e-3)
+        nudged = signals + self._in_full(np.diag(nudges))[:, None]
         ways = []
         for margin in self._margins:
             conditions = margin.conditions(signals)
             along = (margin.conditions(nudged) - conditions) / nudges[:, None, None]
-            along[np.abs(along) > 1e9] = 0  # a flag has flipped
+            along[np.abs(along) > _STEEPEST] = 0  # a flag flipped
             total = self.chart.pull_back(along.transpose(1, 2, 0) @ slopes, plan)
             ways.append(
                 Linearisation(plan, conditions + self._shift(margin, anchor), total, margin.join)
@@ -277,10 +283,14 @@ class TraceModel(Surrogate):
         is_sound = np.abs(signals).max(axis=(1, 2)) < 1e30
         return np.where(is_sound, np.min(ways, axis=0), np.inf)
 
+    def _states(self, sample: Sample) -> Floats:
+        """The signals that the dynamics cover, in units that make each about 1."""
+        return (sample.signals / self._units)[:, self._read]
+
     def _in_full(self, read: Floats) -> Floats:
         signals = np.zeros((*read.shape[:-1], len(self._logging.names)))
         signals[..., self._read] = read
-        return signals
+        return signals * self._units
 
     def _shift(self, margin: Margin, anchor: Sample | None) -> float:
         unexplained = self._unexplained(anchor) if anchor else 0.0
@@ -289,7 +299,7 @@ class TraceModel(Surrogate):
     def _errors_in(self, sample: Sample | None) -> Floats | float:
         if sample is None:
             return 0.0
-        rows, signals = self._dynamics.lagging.rows, [sample.signals[:, self._read]]
+        rows, signals = self._dynamics.lagging.rows, [self._states(sample)]
         one = Traces.of(self.chart.inputs(sample.plan[None]), signals, rows, np.ones(1))
         if len(self._dynamics.lagging.start) > len(self._read):
             one = self._with_integrals(one)

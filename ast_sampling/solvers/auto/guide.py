@@ -21,7 +21,8 @@ _LEAST_GAIN, _LEAST_APPROACH = 0.997, 0.5  # times the best length, and the clos
 _REST, _MOST_RESTS = 20, 4  # episodes, and twice as many each time
 _MOST_EPISODES = 600
 # A large budget is a sign of a quick simulator, whose user would notice the thinking.
-_FITS_TIMES_EPISODES, _FEWEST_FITS, _MOST_FITS = 30_000, 8, 110
+_FITS_TIMES_ROUNDS, _FEWEST_FITS, _MOST_FITS = 20_000, 8, 110
+_USUAL_SIZE = 700  # values in an episode. A fit to more takes longer
 
 
 @dataclass
@@ -50,7 +51,8 @@ class Guide:
 
     def __init__(self, surrogates: Surrogates, rounds: int = 1) -> None:
         self.surrogates = surrogates
-        fits = min(max(_FITS_TIMES_EPISODES // max(rounds, 1), _FEWEST_FITS), _MOST_FITS)
+        affordable = _FITS_TIMES_ROUNDS / max(rounds, 1) / max(1, surrogates.size / _USUAL_SIZE)
+        fits = min(max(int(affordable), _FEWEST_FITS), _MOST_FITS)
         self._standing = _Standing(fits)
         self._pursuits: list[Pursuit] = []
         self._awaited: list[list[int]] = []  # the samples of each open pursuit's last tries

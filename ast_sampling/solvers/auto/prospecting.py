@@ -11,7 +11,8 @@ from .pursuit import Pursuit
 from .shapes import random_direction, retimed
 from .turns import Turn, cosine, size
 
-_SAME_START, _SAME_PLAN = 0.9, 0.93  # cosines
+_SAME_KIND, _SAME_START, _SAME_PLAN = 0.3, 0.9, 0.93  # cosines
+_OTHER_KINDS_UP_TO = 1.4  # times the best failure's length
 _HOPELESS = 1e5
 
 
@@ -41,7 +42,18 @@ def new_pursuits(turn: Turn, model: Surrogate, earlier: list[Pursuit], count: in
         cost, plan = found.pop(0)
         if cost < limit:
             new.append(Pursuit(plan, model.on_the_brink(plan, None), cost))
+        else:
+            new += _other_kind(model, [Prospect(cost, plan), *found], earlier + new)
     return new
+
+
+def _other_kind(model: Surrogate, found: list[Prospect], earlier: list[Pursuit]) -> list[Pursuit]:
+    """With no gain in sight, a failure of another kind is still worth knowing of."""
+    for cost, plan in found:
+        is_new = all(cosine(plan, each.plan) < _SAME_KIND for each in earlier)
+        if is_new and cost < min(_HOPELESS, _OTHER_KINDS_UP_TO * model.record):
+            return [Pursuit(plan, model.on_the_brink(plan, None), cost)]
+    return []
 
 
 def _starts(turn: Turn, model: Surrogate) -> list[Floats]:

@@ -89,9 +89,10 @@ class Gauge:
         distances, failed = episodes.distances[is_finite], episodes.failed[is_finite]
         self.failing_distance = float(distances[failed].max(initial=self.failing_distance))
         self.is_level &= bool((distances[~failed] == undisturbed).all())
+        slack = 1e-12 * np.nanmax([abs(undisturbed), *abs(distances), 0])
         while (
             self.decimals < _EXACT
-            and (abs(distances.round(self.decimals) - distances) > 1e-11).any()
+            and (abs(distances.round(self.decimals) - distances) > slack).any()
         ):
             self.decimals += 1
 
