@@ -68,11 +68,14 @@ def test_another_seed_raises_no_alarm():
     assert {outcome(old, new) for old in runs for new in runs} == {("same", 0)}
 
 
+@pytest.mark.slow
 def test_a_new_kind_gates_although_it_is_no_likelier():
     old = two_ways(8, 1e9)
     assert outcome(old, two_ways(1e9, 8, seed=1)) == ("new", 1)
     assert outcome(old, two_ways(1e9, 10)) == ("new", 1)
-    assert outcome(old, two_ways(8, 8.5)) == ("new", 1)
+    enough_for_both = {"budget": 10_000}
+    before, after = (two_ways(8, second, **enough_for_both) for second in (1e9, 8.5))
+    assert outcome(before, after) == ("new", 1)
 
 
 def test_errors_and_unfinished_runs_never_pass():

@@ -1,4 +1,4 @@
-"""`auto` learns from whole episodes. The optima are closed forms, or come from benchmarks/plants."""
+"""`auto` learns from whole episodes. The optima are closed forms, or from benchmarks/plants."""
 
 import numpy as np
 import pytest
@@ -81,9 +81,21 @@ def test_few_inputs_and_no_trace_are_kriged():
     assert best.surprise == pytest.approx(3**2 / 2, rel=0.06)
 
 
-def test_probes_are_sized_above_the_rounding():
-    best = search(swinging("no trace", 2), episodes=1500, workers=0).best
-    assert best.surprise < 1.15 * OPTIMUM
+class Crane(ASTSimulator):
+    """Fails when the first channel sums to 10 over five steps, give or take some noise."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng(1)
+
+    def simulate_batch(self, actions, s_0):
+        total = actions[:, 10:15, 0].sum(axis=1) + self.rng.normal(0, 0.1, len(actions))
+        return np.where(total >= 10, 19, -1), {"distance": np.maximum(0, 10 - total)}
+
+
+def test_probes_are_sized_above_the_noise():
+    best = search(Problem(Crane(), Gaussian(np.ones(6)), 20), episodes=1000, workers=0).best
+    assert best.verified
+    assert best.surprise < 1.12 * 10**2 / (2 * 5)
 
 
 class Window(ASTSimulator):

@@ -277,7 +277,9 @@ def _new_kinds(old: _Side, new: _Side, least_surprise: float) -> list[Failure]:
     problem = new.runs[0].problem
     explained = [each for run in old.runs for each in _explained(run.folder)]
     before = explained + [each for run in old.runs for each in run.best_failures]
-    known = [(each, _signature(each, old.runs[0])) for each in before]
+    # Only each kind's likeliest, since a rough one also pushes channels that play no part.
+    old_kinds = group_failures(sorted(before, key=lambda it: it.unlikeliness), old.runs[0].problem)
+    known = [(each, _signature(each, old.runs[0])) for each, *_ in old_kinds]
     broken = {name for each in before for name in each.violated}
     limit = _STRAY * abs(least_surprise) + _SLACK
     found = [
