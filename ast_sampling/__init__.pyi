@@ -31,6 +31,15 @@ from .core.disturbances.distribution import Distribution as Distribution
 from .core.disturbances.gaussian import Gaussian as Gaussian
 from .core.disturbances.seeds import Seeds as Seeds
 from .core.disturbances.uniform import Uniform as Uniform
+from .core.disturbances.autoregressive import Autoregressive as Autoregressive
+from .core.disturbances.cases import Cases as Cases
+from .core.disturbances.fitted import Fitted as Fitted
+from .core.disturbances.gaussian_mixture import GaussianMixture as GaussianMixture
+from .core.disturbances.held import Held as Held
+from .core.disturbances.markov import Markov as Markov
+from .core.disturbances.regimes import Regimes as Regimes
+from .core.disturbances.mixture import Mixture as Mixture
+from .core.disturbances.mixture import Empirical as Empirical
 from .core.episodes import EpisodeError as EpisodeError
 from .core.episodes import Episodes as Episodes
 from .core.errors import ASTError as ASTError

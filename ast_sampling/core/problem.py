@@ -7,7 +7,7 @@ from typing import Any
 
 from .arrays import Floats
 from .disturbances.base import Disturbance
-from .disturbances.channels import as_disturbance
+from .disturbances.channels import as_disturbance, is_law
 from .disturbances.constant import Constant
 from .errors import InputError
 from .plugins import load_plugin
@@ -118,8 +118,7 @@ class Problem:
 
 
 def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
-    is_law = isinstance(initial_state, Disturbance | Mapping) or hasattr(initial_state, "rvs")
-    if is_law:
+    if is_law(initial_state):
         initial = as_disturbance(initial_state, "initial_state")
     else:
         initial = Constant(() if initial_state is None else initial_state, field="initial_state")

@@ -1,5 +1,6 @@
 """The inputs of an episode, and the standard-normal coordinates that solvers search."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.constant import Constant
 from .disturbances.coordinate import Coordinate
+from .errors import InputError
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,31 @@ class Space:
             surprises[:, :1] += initial_surprises
             norms[:, :1] += initial_norms
         return surprises, norms
+
+    def log_likelihoods(self, initial_states: Floats, actions: Floats, surprises: Floats) -> Floats:
+        """Each step's, (n, steps), given the `surprises` that `measure` gave."""
+        if self.disturbance.has_peak and self.initial.has_peak:
+            return self.log_peaks[: actions.shape[1]] - surprises
+        logs = self.disturbance.log_likelihood(actions)
+        logs[:, :1] += self.initial.log_likelihood(initial_states[:, None])
+        return logs
+
+    def refuse_another_time_step(self, time_step: float | None) -> None:
+        """A law that was fitted at one time step is wrong at another."""
+        law = self.disturbance
+        for name, logged in zip(law.names, law.logged(), strict=True):
+            own = logged and logged.time_step
+            if own and time_step and not math.isclose(own, time_step, rel_tol=0.01):
+                raise InputError(
+                    f"the law of {name} was fitted at a time step of {own:g} s, and the "
+                    f"simulator's is {time_step:g} s. Fit it again with --time-step {time_step:g}"
+                )
+
+    def stand_in(self) -> "Space":
+        """With the laws' stand-ins. Itself, if they have none."""
+        laws = self.disturbance.stand_in(), self.initial.stand_in()
+        is_same = laws[0] is self.disturbance and laws[1] is self.initial
+        return self if is_same else Space(*laws, self.horizon)
 
     @cached_property
     def log_peaks(self) -> Floats:

@@ -55,6 +55,17 @@ def vector(field: str, value: Any, *, finite: bool = True) -> Floats:
     return array
 
 
+def shares(field: str, value: Any, count: int, *, allow_zero: bool = False) -> Floats:
+    """`count` probabilities that sum to 1. For None they are equal."""
+    masses = np.full(count, 1 / count) if value is None else vector(field, value)
+    if len(masses) != count:
+        raise InputError(f"{field} has {len(masses)} entries for {count} values")
+    if (masses < 0 if allow_zero else masses <= 0).any() or abs(masses.sum() - 1) > 1e-6:
+        least = "0 or more" if allow_zero else "positive"
+        raise InputError(f"{field} must be {least} and sum to 1, not {masses.sum():g}")
+    return masses / masses.sum()
+
+
 def per_channel(field: str, value: Any, channels: int, *, finite: bool = True) -> Floats:
     """One value for each channel. A bare number stands for all of them."""
     array = vector(field, value, finite=finite)

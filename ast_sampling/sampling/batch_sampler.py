@@ -38,13 +38,14 @@ def cut(space: Space, paths: Paths, steps: int) -> Paths:
     kept = map_tree(lambda flat: flat[:steps], paths.steps)
     last = map_tree(lambda flat: flat[paths.starts[-1] :], kept)
     length = len(last["rewards"])
-    surprises, norms = space.measure(paths.initial_states[-1:], last["actions"][None])
+    inputs = paths.initial_states[-1:], last["actions"][None]
+    surprises, norms = space.measure(*inputs)
     ending = {
         "lengths": length,
         "failure_indices": -1,
         "distances": np.min(last["env_infos"].get("distance", np.nan)),
         "surprises": surprises.sum(),
-        "log_likelihoods": space.log_peaks[:length].sum() - surprises.sum(),
+        "log_likelihoods": space.log_likelihoods(*inputs, surprises).sum(),
         "returns": last["rewards"].sum(),
         "norms": norms.sum(),
         "ruled_out": False,

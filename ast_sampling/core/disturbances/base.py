@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Array, Floats
 from ..constructed import remember
 from ..errors import InputError
 from ..validate import MAX_CHANNELS, whole_number
 from .coordinate import Coordinate, probed_coordinates
+from .logged import Logged
 
 Labels: TypeAlias = str | Sequence[str] | None
 _FORMS = {"next_actions", "from_normal"}
+_ROUNDING = 1e-6
 
 
 class Disturbance(ABC):
@@ -29,9 +31,13 @@ class Disturbance(ABC):
         scale: Each channel's typical spread, in its own units.
         has_density: If not, there is no surprise, and the simulator reports each step's
             `log_probability`.
+        has_peak: Whether the log-likelihood is `log_peaks` less the surprise. If not, the law
+            defines `log_likelihood`.
+        law_arguments: Those of its constructor that are laws, or lists of laws, in a problem file.
     """
 
-    has_density = True
+    has_density = has_peak = True
+    law_arguments: tuple[str, ...] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -45,6 +51,8 @@ class Disturbance(ABC):
             setattr(cls, missing, partialmethod(derive, owner[given]))
         if has_own_form and "search_coordinates" not in vars(cls):  # nor its bounds
             cls.search_coordinates = Disturbance.search_coordinates  # type: ignore[method-assign]
+        if has_own_form and "stand_in" not in vars(cls):
+            cls.stand_in = Disturbance.stand_in  # type: ignore[method-assign]
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         return remember(super().__new__(cls), positional, named)
@@ -110,6 +118,30 @@ class Disturbance(ABC):
     def search_coordinates(self, steps: int) -> list[Coordinate]:
         """How a solver should move in each channel, in episodes of this many steps."""
         return probed_coordinates(self, steps)
+
+    def used_normals(self, steps: int) -> Array:
+        """Whether each normal of an episode has any effect, (steps, size)."""
+        return np.ones((steps, self.size), bool)
+
+    def stand_in(self) -> "Disturbance":
+        """A simpler law of the same actions and mode, for a solver to move in. It scores nothing."""
+        return self
+
+    def levels(self) -> list[dict[float, str | None]]:
+        """For each channel that takes a few values, those, with the name of each that has one."""
+        return [{} for _ in range(self.size)]
+
+    def logged(self) -> list[Logged | None]:
+        """For each channel that was fitted to a log, what the log held."""
+        return [None] * self.size
+
+    def snapped(self, actions: Floats) -> Floats:
+        """`actions`, with those that rounding has put just past a bound brought back."""
+        if not (is_out := np.isinf(self.surprise(actions))).any():
+            return actions
+        nearest = self.from_normal(self.to_normal(actions))
+        is_near = np.abs(nearest - actions) < _ROUNDING * self.scale
+        return np.where(is_out[..., None] & is_near, nearest, actions)
 
     def parts(self) -> list["Disturbance"]:
         """The independent laws that make this one up, in the order of their channels."""

@@ -1,19 +1,56 @@
 """A disturbance that takes one of a few values, such as a sensor that drops out."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
-from ..validate import vector
+from ..validate import shares, vector
 from .base import Disturbance, Labels, first_order
-from .quantiles import normal_between
+from .quantiles import normal_cells
+
+
+class Levels(NamedTuple):
+    """The values of a discrete channel. Names stand for 0, 1, ... in the order given.
+
+    Attributes:
+        values: Rising.
+        order: The place of each among those that were given.
+    """
+
+    values: Floats
+    order: Ints
+    categories: list[str] | None
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        listed = given.tolist() if isinstance(given, np.ndarray) else given
+        is_text = isinstance(listed, list | tuple) and all(isinstance(it, str) for it in listed)
+        numbers = np.arange(float(len(listed))) if is_text else vector("values", given)
+        values, order = np.unique(numbers, return_index=True)
+        if len(set(listed) if is_text else values) != len(numbers) or len(numbers) < 2:
+            raise InputError("values must be two or more different numbers, or names")
+        return cls(values, order, list(listed) if is_text else None)
+
+    @property
+    def spacing(self) -> Floats:
+        return np.array([np.ptp(self.values) / (len(self.values) - 1)])
+
+    def nearest(self, actions: Floats) -> Ints:
+        return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, actions)
+
+    def by_value(self) -> dict[float, str | None]:
+        names = self.categories or [None] * len(self.values)
+        return dict(zip(self.values.tolist(), names, strict=True))
 
 
 class Categorical(Disturbance):
-    """One channel that takes `values` with `probabilities`, which are equal by default."""
+    """One channel that takes `values` with `probabilities`, which are equal by default.
+
+    Values may be names. The simulator then gets each one's place in the list, from 0.
+    """
 
     def __init__(
         self,
@@ -23,25 +60,14 @@ class Categorical(Disturbance):
         *,
         units: Labels = None,
     ) -> None:
-        given = vector("values", values)
-        self.values, order = np.unique(given, return_index=True)
-        if len(self.values) != len(given) or len(given) < 2:
-            raise InputError("values must be two or more different numbers")
-        equal = np.full(len(given), 1 / len(given))
-        masses = equal if probabilities is None else vector("probabilities", probabilities)
-        if len(masses) != len(given):
-            raise InputError(f"probabilities has {len(masses)} entries for {len(given)} values")
-        if (masses <= 0).any() or abs(masses.sum() - 1) > 1e-6:
-            raise InputError(f"probabilities must be positive and sum to 1, not {masses.sum():g}")
-        self.probabilities = masses = masses[order] / masses.sum()
-
-        up_to, down_to = np.cumsum(masses), np.cumsum(masses[::-1])[::-1]
-        self._edges = normal_between(up_to[:-1], down_to[1:])
-        self._centres = normal_between(up_to - masses / 2, down_to - masses / 2)
+        self._levels = levels = Levels.of(values)
+        self.values, self.order, self.categories = levels
+        masses = shares("probabilities", probabilities, len(self.values))
+        self.probabilities = masses = masses[levels.order]
+        self._edges, self._centres = normal_cells(masses)
         self._surprises = np.log(masses.max() / masses)
         likeliest = np.lexsort((np.abs(self._centres), self._surprises))[:1]
-        spacing = np.ptp(self.values) / (len(given) - 1)
-        super().__init__(self.values[likeliest], np.array([spacing]), names, units)
+        super().__init__(self.values[likeliest], levels.spacing, names, units)
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         return self.values[np.searchsorted(self._edges, normals)]
@@ -49,17 +75,18 @@ class Categorical(Disturbance):
     next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
-        return self._centres[self._nearest(actions)]
+        return self._centres[self._levels.nearest(actions)]
 
     def surprise(self, actions: Floats) -> Floats:
-        nearest = self._nearest(actions)
+        nearest = self._levels.nearest(actions)
         return np.where(self.values[nearest] == actions, self._surprises[nearest], np.inf)[..., 0]
-
-    def _nearest(self, actions: Floats) -> Ints:
-        return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, actions)
 
     def log_peaks(self, steps: int) -> Floats:
         return np.full(steps, np.log(self.probabilities.max()))
 
+    def levels(self) -> list[dict[float, str | None]]:
+        return [self._levels.by_value()]
+
     def parameters(self) -> dict[str, Any]:
-        return {"type": "categorical", "values": self.values, "probabilities": self.probabilities}
+        values = self.categories or self.values
+        return {"type": "categorical", "values": values, "probabilities": self.probabilities}

@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Array, Floats
 from ..errors import InputError
+from ..validate import vector
 from .base import Disturbance
+from .categorical import Categorical
 from .constant import Constant
 from .coordinate import Coordinate
 from .distribution import Distribution
 from .gaussian import Gaussian
+from .logged import Logged
+from .mixture import Empirical
+from .univariate import is_random_variable
+
+_FEWEST_SAMPLES = 30  # or a list may be a mistake for a range
+_MOST_LEVELS = 8
 
 
 class Channels(Disturbance):
@@ -23,6 +31,7 @@ class Channels(Disturbance):
             raise InputError("there must be at least one channel")
         self.laws = {name: as_disturbance(law, name) for name, law in laws.items()}
         parts = self.laws.values()
+        self.has_peak = all(law.has_peak for law in parts)
         super().__init__(
             np.concatenate([law.mode for law in parts]),
             np.concatenate([law.scale for law in parts]),
@@ -41,6 +50,19 @@ class Channels(Disturbance):
 
     def search_coordinates(self, steps: int) -> list[Coordinate]:
         return [each for law in self.laws.values() for each in law.search_coordinates(steps)]
+
+    def used_normals(self, steps: int) -> Array:
+        return np.hstack([law.used_normals(steps) for law in self.laws.values()])
+
+    def stand_in(self) -> Disturbance:
+        laws = {name: law.stand_in() for name, law in self.laws.items()}
+        return self if all(laws[name] is self.laws[name] for name in laws) else Channels(laws)
+
+    def levels(self) -> list[dict[float, str | None]]:
+        return [each for law in self.laws.values() for each in law.levels()]
+
+    def logged(self) -> list[Logged | None]:
+        return [each for law in self.laws.values() for each in law.logged()]
 
     def next_actions(
         self, normals: Floats, previous: Floats | None, state: Any
@@ -72,6 +94,10 @@ class Channels(Disturbance):
             total += law.surprise(actions[..., own])
         return total
 
+    def log_likelihood(self, actions: Floats) -> Floats:
+        parts = [law.log_likelihood(actions[..., own]) for law, own in self._columns()]
+        return np.sum(parts, axis=0)
+
     def log_peaks(self, steps: int) -> Floats:
         return np.sum([law.log_peaks(steps) for law in self.laws.values()], axis=0)
 
@@ -90,14 +116,39 @@ def as_disturbance(law: Any, field: str) -> Disturbance:
             return Constant(float(law), field="the value")
         if type(law).__name__ == "multivariate_normal_frozen":
             return Gaussian(mean=law.mean, cov=law.cov)
-        if hasattr(law, "rvs"):
+        if type(law).__name__ == "gaussian_kde" and law.d > 1:
+            from .gaussian_mixture import GaussianMixture  # which loads Numba
+
+            return GaussianMixture(law.dataset.T, law.covariance, law.weights)
+        if is_law(law):
             return Distribution(law)
+        if hasattr(law, "__len__") and not isinstance(law, str) and len(law) >= _FEWEST_SAMPLES:
+            return _of_samples(np.asarray(law))
     except InputError as error:
         raise InputError(f"{field}: {error}") from None
     raise InputError(
-        f"{field} must be a Gaussian, Uniform, Categorical, frozen SciPy distribution, "
-        f"or a mapping of names to these, not {law!r:.80}"
+        f"{field} must be a law such as a Gaussian, Uniform, Categorical or frozen SciPy "
+        f"distribution, {_FEWEST_SAMPLES} or more samples, or a mapping of names to these, "
+        f"not {law!r:.80}"
     )
+
+
+def is_law(value: Any) -> bool:
+    """Whether it is one, and not plain values."""
+    is_scipys = hasattr(value, "rvs") or type(value).__name__ == "gaussian_kde"
+    return isinstance(value, Disturbance | Mapping) or is_scipys or is_random_variable(value)
+
+
+def _of_samples(samples: Array) -> Disturbance:
+    if samples.ndim != 1:
+        raise InputError("samples must be a flat list. For a table, use fit with events=True")
+    samples = np.array(samples.tolist())  # a pandas column of text holds objects
+    if samples.dtype.kind != "U":
+        samples = vector("samples", samples)
+    values, counts = np.unique(samples, return_counts=True)
+    if samples.dtype.kind == "U" or len(values) <= _MOST_LEVELS:
+        return Categorical(values, counts / len(samples))
+    return Empirical(samples)
 
 
 def _channel_names(name: str, law: Disturbance) -> list[str]:

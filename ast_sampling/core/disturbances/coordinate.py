@@ -53,7 +53,7 @@ def probed_coordinates(law: Law, steps: int) -> list[Coordinate]:
     with np.errstate(all="ignore"):
         reach = _reach(law, steps)
         # One step says nothing of the others, if they depend on it or on the time.
-        if law.size > _MOST_PROBED_CHANNELS or not _is_alike_at_every_step(law, steps):
+        if law.size > _MOST_PROBED_CHANNELS or not is_alike_at_every_step(law, steps):
             return [Coordinate(-reach, reach)] * law.size
         return [_stretched(law, channel, reach) for channel in range(law.size)]
 
@@ -68,7 +68,7 @@ def _reach(law: Law, steps: int) -> float:
     return FLAT_BOUND
 
 
-def _is_alike_at_every_step(law: Law, steps: int) -> bool:
+def is_alike_at_every_step(law: Law, steps: int) -> bool:
     noise = np.random.default_rng(0).standard_normal((2, steps, law.size))
     normals = np.clip(noise * np.array([1, 3])[:, None, None], -FLAT_BOUND, FLAT_BOUND)
     try:

@@ -1,4 +1,4 @@
-"""Any frozen SciPy distribution of one variable as a channel."""
+"""Any SciPy distribution of one variable as a channel."""
 
 import warnings
 from typing import Any
@@ -8,33 +8,49 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import InputError
 from .base import Disturbance, Labels, first_order
+from .gaussian import Gaussian
 from .quantiles import normal_between, tail_probability
+from .univariate import Univariate, as_univariate
+
+_HIGHEST = 700.0  # the log density at a pole
 
 
 class Distribution(Disturbance):
     """One channel drawn from a frozen SciPy distribution, such as `scipy.stats.laplace(0, 2)`.
 
     A bare distribution works wherever a disturbance does. Wrap it to give it a name or units.
+    If its density has no finite peak, the median is undisturbed, and a value is as surprising as a
+    normal at the same quantile.
     """
 
     def __init__(self, frozen: Any, names: Labels = None, *, units: Labels = None) -> None:
         if not hasattr(frozen, "dist") and hasattr(frozen, "freeze") and not frozen.shapes:
             frozen = frozen.freeze()  # a histogram or a table of values needs no arguments
-        if not (hasattr(frozen, "dist") and hasattr(frozen, "ppf")):
+        self.frozen = frozen = as_univariate(frozen)
+        if isinstance(frozen, Univariate):
+            self.family, self.is_discrete = frozen.name, frozen.is_discrete
+        elif hasattr(frozen, "dist") and hasattr(frozen, "ppf"):
+            self.family, self.is_discrete = frozen.dist.name, hasattr(frozen.dist, "pmf")
+        else:
             raise InputError(
                 "expected a frozen SciPy distribution of one variable, "
                 f"such as scipy.stats.laplace(0, 2), not {frozen!r:.80}"
             )
-        self.frozen = frozen
-        self._is_discrete = hasattr(frozen.dist, "pmf")
         if np.ndim(frozen.median()) != 0:
             raise InputError(
                 "a SciPy distribution is one channel, so its arguments must be scalars"
             )
         if np.isnan(frozen.median()):
-            raise InputError(f"the arguments of {frozen.dist.name} are not valid")
+            raise InputError(f"the arguments of {self.family} are not valid")
+        self._ends, self._has_pole = frozen.support(), False
         with warnings.catch_warnings(action="ignore"):
             mode, self._log_peak = self._find_peak()
+            if self._log_peak == np.inf:
+                self._ends, self._has_pole = np.nextafter(self._ends, frozen.median()), True
+                mode = float(frozen.median())
+                self._log_peak = float(self.log_likelihood(np.array([mode])))
+            self._has_humps = self._count_humps() > 1 and not self._has_pole
+        self.has_peak = not (self._has_pole or self._has_humps)
         spread = np.diff(self.from_normal(np.array([-1.0, 1.0])))[0] / 2
         super().__init__(np.array([mode]), np.array([spread or 1.0]), names, units)
 
@@ -48,16 +64,30 @@ class Distribution(Disturbance):
                 if (chosen := todo & side).any():
                     with np.errstate(all="ignore"):
                         values[chosen] = quantile(np.maximum(tails[chosen], floor))
-        return np.clip(values, *self.frozen.support())
+        return np.clip(values, *self._ends)
 
     next_actions = first_order(from_normal)
 
     def to_normal(self, actions: Floats) -> Floats:
-        half = self.frozen.pmf(actions) / 2 if self._is_discrete else 0.0
+        half = self._masses(actions) / 2 if self.is_discrete else 0.0
         return normal_between(self.frozen.cdf(actions) - half, self.frozen.sf(actions) + half)
 
     def surprise(self, actions: Floats) -> Floats:
-        return np.maximum(self._log_peak - self._log_density(actions[..., 0]), 0.0)
+        log_densities = self._log_density(actions[..., 0])
+        if self._has_pole:
+            rarity = self.to_normal(actions[..., 0]) ** 2 / 2
+            return np.where(log_densities > -np.inf, rarity, np.inf)
+        return np.maximum(self._log_peak - log_densities, 0.0)
+
+    def log_likelihood(self, actions: Floats) -> Floats:
+        return np.minimum(self._log_density(actions[..., 0]), _HIGHEST)
+
+    def stand_in(self) -> Disturbance:
+        """Where there are humps, no coordinate makes the surprise half its square."""
+        if not self._has_humps:
+            return self
+        reach = np.abs(self.from_normal(np.array([-3.0, 3.0])) - self.mode).max()
+        return Gaussian(reach / 3, self.mode, *self._ends)
 
     def log_peaks(self, steps: int) -> Floats:
         return np.full(steps, self._log_peak)
@@ -65,14 +95,30 @@ class Distribution(Disturbance):
     def parameters(self) -> dict[str, Any]:
         # The quantiles tell apart laws that have no arguments, such as two histograms.
         quantiles = [float(f"{value:.9g}") for value in self.frozen.ppf([0.01, 0.3, 0.7, 0.99])]
+        if isinstance(self.frozen, Univariate):
+            return {"type": self.family, "quantiles": quantiles}
         arguments = {"arguments": self.frozen.args, **self.frozen.kwds}
-        return {"type": self.frozen.dist.name, **arguments, "quantiles": quantiles}
+        return {"type": self.family, **arguments, "quantiles": quantiles}
+
+    def _masses(self, values: Floats) -> Floats:
+        if isinstance(self.frozen, Univariate):
+            return np.exp(self.frozen.logpdf(values))
+        return self.frozen.pmf(values)
 
     def _log_density(self, values: Any) -> Floats:
-        return self.frozen.logpmf(values) if self._is_discrete else self.frozen.logpdf(values)
+        is_mass = self.is_discrete and not isinstance(self.frozen, Univariate)
+        return self.frozen.logpmf(values) if is_mass else self.frozen.logpdf(values)
+
+    def _count_humps(self) -> int:
+        """Those that stand well clear of the dips beside them."""
+        if self.is_discrete:
+            return 1
+        heights = self._log_density(self.from_normal(np.linspace(-4, 4, 801)))
+        rims = np.minimum(*(np.fmax.accumulate(heights[::way])[::way] for way in (1, -1)))
+        return 1 + int((np.diff((rims - heights > 0.2).astype(int)) > 0).sum())
 
     def _find_peak(self) -> tuple[float, float]:
-        """The mode and its log density. Of equal peaks, the one nearest to the median."""
+        """The mode and its log density, which is infinite at a pole. Of equal peaks, the one nearest to the median."""
         median = self.frozen.median()
         ends = [end for end in self.frozen.support() if np.isfinite(end)]
         values = np.unique([*self.from_normal(np.linspace(-6, 6, 241)), median, *ends])
@@ -86,11 +132,7 @@ class Distribution(Disturbance):
             closer = np.linspace(
                 values[max(best - 1, 0)], values[min(best + 1, len(values) - 1)], 41
             )
-            values = np.unique([*(closer.round() if self._is_discrete else closer), mode])
+            values = np.unique([*(closer.round() if self.is_discrete else closer), mode])
         # A true peak stops growing as the grid closes in on it; a pole does not.
-        if not np.isfinite(peaks[-1]) or peaks[-1] - peaks[-3] > 0.01:
-            raise InputError(
-                f"the density of this {self.frozen.dist.name} distribution is unbounded near "
-                f"{mode:.3g}, so it has no most likely value. Choose one with a finite peak"
-            )
-        return float(mode), float(peaks[-1])
+        is_pole = not np.isfinite(peaks[-1]) or peaks[-1] - peaks[-3] > 0.01
+        return float(mode), np.inf if is_pole else float(peaks[-1])

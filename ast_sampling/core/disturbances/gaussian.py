@@ -63,6 +63,11 @@ class Gaussian(Disturbance):
         self._has_memory = bool(self.autocorrelation.any())
         self._is_bounded = bool(np.isfinite([self.low, self.high]).any())
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no bounds and no memory."""
+        return not (self._has_memory or self._is_bounded)
+
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
         actions = np.multiply(_mix(self._mixing, normals), _tiled(self.std, normals))
         if not self._has_memory:

@@ -24,3 +24,11 @@ def normal_between(below: Floats, above: Floats) -> Floats:
     tail = np.minimum(below, above)
     size = np.where(tail > 0, -ndtri(tail), NORMAL_AT_A_BOUND)
     return np.where(below < above, -size, size)
+
+
+def normal_cells(masses: Floats) -> tuple[Floats, Floats]:
+    """The normals that divide outcomes of these probabilities, (..., n), and one inside each."""
+    up_to, down_to = np.cumsum(masses, axis=-1), np.cumsum(masses[..., ::-1], axis=-1)[..., ::-1]
+    below, above = up_to[..., :-1], down_to[..., 1:]
+    edges = np.select([below == 0, above == 0], [-np.inf, np.inf], normal_between(below, above))
+    return edges, normal_between(up_to - masses / 2, down_to - masses / 2)

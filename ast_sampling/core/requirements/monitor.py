@@ -54,6 +54,7 @@ class Monitor:
         self.signals = signals = simulator.describe_signals()
         if not isinstance(signals, Signals):
             raise InputError(f"describe_signals must return Signals, not {signals!r:.80}")
+        space.refuse_another_time_step(signals.time_step)
         self._space, self._has_goal = space, defines(simulator, "is_goal")
         clock = signals.time_step, space.horizon, signals.rows_per_step
         self._rules = Rules(requirements, validity, *clock, definitions)

@@ -36,7 +36,7 @@ def score(
 ) -> Piece:
     """The finished piece for episodes numbered from `first`."""
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
-    info = _framework_info(space, simulated, surprises, settings.distance_scale)
+    info = _framework_info(space, inputs, simulated, surprises, settings.distance_scale)
     if not space.disturbance.has_density:
         info["log_likelihood"] = _reported_log_likelihoods(space, inputs, simulated)
     rewards = _rewards(reward, inputs.actions, simulated, info)
@@ -109,8 +109,9 @@ def score_step(
     The parts that need the whole trace must wait for its end, and count as 0 here.
     """
     step = len(actions) - 1
-    surprise = float(space.measure(initial_state[None], actions[None])[0][0, -1])
-    log_likelihood = float(space.log_peaks[step]) - surprise
+    surprises = space.measure(initial_state[None], actions[None])[0]
+    surprise = float(surprises[0, -1])
+    log_likelihood = float(space.log_likelihoods(initial_state[None], actions[None], surprises)[0, -1])
     if not space.disturbance.has_density:
         log_likelihood = step_info.get("log_probability", 0.0)
     distance = float(np.nan_to_num(read_distance(step_info.get("distance")), posinf=np.inf))
@@ -134,7 +135,7 @@ def score_step(
     return total
 
 
-def _framework_info(space: Space, simulated: Simulated, surprises: Floats, scale: float) -> Tree:
+def _framework_info(space: Space, inputs: Inputs, simulated: Simulated, surprises: Floats, scale: float) -> Tree:
     """The entries that the framework sets, each (n, horizon)."""
     steps = np.arange(space.horizon)
     distances = np.where(np.isnan(simulated.distances), 0.0, simulated.distances)[:, None]
@@ -144,7 +145,7 @@ def _framework_info(space: Space, simulated: Simulated, surprises: Floats, scale
         "step": steps,
         "horizon": np.array(space.horizon),
         "surprise": surprises,
-        "log_likelihood": space.log_peaks - surprises,
+        "log_likelihood": space.log_likelihoods(inputs.initial_states, inputs.actions, surprises),
         "distance": distances,
         "scaled_distance": distances / scale,
     }
