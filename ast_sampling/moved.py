@@ -31,7 +31,7 @@ _TABLE = {
         runs.campaigns.result         campaigns.result
         runs.campaigns.runner         campaigns.runner
         runs.campaigns.schedule       campaigns.schedule
-        runs.campaigns.table          campaigns.table
+        runs.campaigns.table          problems.csv_files
         runs.campaigns.variants       campaigns.variants
         runs.catalogue                commands.catalogue
         runs.causes                   results.explanation

@@ -17,6 +17,7 @@ from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.validate import whole_number
+from ..problems.csv_files import Cell, read_table
 from ..problems.loading import locate
 from ..problems.references import existing_file
 from ..problems.text_files import read_text
@@ -24,7 +25,6 @@ from ..results.folders import full_path
 from ..results.verdict import Rule
 from ..runs.searching import with_solver_defaults
 from ..runs.settings import Settings
-from .table import Cell, read_table
 from .variants import Variant, tidy
 
 MAX_JOBS = 100_000

@@ -14,8 +14,8 @@ from ..core.choices import suggest
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..core.simulator import ASTSimulator
+from ..problems.csv_files import Cell
 from ..runs.scenario import initial_names
-from .table import Cell
 
 # The keys of a problem file that a variant may replace, each with an example of what a cell holds.
 _WHOLE: dict[str, Any] = {

@@ -1,6 +1,5 @@
 """Reads the text files that users write."""
 
-import io
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -14,10 +13,11 @@ def read_text(file: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
 
     try:
         with file.open("rb") as stream:
-            content = stream.read(most_bytes + 1)
+            is_too_large = file.stat().st_size > most_bytes  # a pipe does not know its size
+            content = b"" if is_too_large else stream.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    if len(content) > most_bytes:
+    if is_too_large or len(content) > most_bytes:
         raise InputError(f"the file is larger than the limit of {most_bytes:,} bytes")
     # With no sample to guess a language from, it takes the first of these that fits every byte.
     # Its guesses would read a short "°C" in UTF-8 as Windows-1252.
@@ -31,4 +31,4 @@ def read_text(file: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     ).best()
     if text is None:
         raise InputError("the file is not text; save it as UTF-8")
-    return io.StringIO(str(text), newline=None).read()
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
