@@ -37,6 +37,7 @@ _COMMANDS = {
     ),
 }
 _SETTING = "NAME=VALUE"  # the placeholder of a flag that fills a mapping
+_SEVERAL = "..."  # ends the placeholder of what takes a list
 
 
 class _Parser(argparse.ArgumentParser):
@@ -86,15 +87,20 @@ def _declare(
             continue
         declared[name] = declaration
         placeholder, text = declaration.placeholder, help_of(parameter).replace("%", "%%")
+        count = None
+        if placeholder and placeholder.endswith(_SEVERAL):
+            placeholder, count = placeholder.removesuffix(_SEVERAL), "+"
         if isinstance(declaration, Argument):
-            count = None if parameter.default is parameter.empty else "?"
+            if parameter.default is not parameter.empty:
+                count = "*" if count else "?"
             parser.add_argument(name, metavar=placeholder, nargs=count, help=text)
         elif placeholder is None:
             parser.add_argument(_flag(name, declaration), dest=name, action="store_true", help=text)
         else:
-            action = "append" if placeholder == _SETTING else "store"
+            action = "extend" if count else "append" if placeholder == _SETTING else "store"
+            flag = _flag(name, declaration)
             parser.add_argument(
-                _flag(name, declaration), dest=name, action=action, metavar=placeholder, help=text
+                flag, dest=name, action=action, nargs=count, metavar=placeholder, help=text
             )
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object and nothing else"

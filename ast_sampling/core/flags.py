@@ -11,7 +11,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Declaration:
-    """`placeholder` stands for the value in the help. A switch has none."""
+    """`placeholder` stands for the value in the help. A switch has none.
+
+    One that ends in "..." takes several values, as a list.
+    """
 
     placeholder: str | None
     help: str
