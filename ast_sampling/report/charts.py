@@ -67,7 +67,8 @@ class Axis:
 class Chart:
     """`band` is a range of y to shade, and `mark` an x to draw a rule at.
 
-    If `x_end` is an int, x counts something, and its ticks are whole numbers.
+    If `x_end` is an int, x counts something, and its ticks are whole numbers. The y axis
+    takes in the values of `y_reach` too, so that charts can share a scale.
     """
 
     title: str
@@ -78,14 +79,16 @@ class Chart:
     band: tuple[float, float] | None = None
     mark: float | None = None
     may_be_log: bool = False
+    x_start: float = 0
+    y_reach: tuple[float, ...] = ()
 
     @property
     def x_axis(self) -> Axis:
-        return Axis(0, self.x_end, is_count=isinstance(self.x_end, int))
+        return Axis(self.x_start, self.x_end, is_count=isinstance(self.x_end, int))
 
     @property
     def y_axis(self) -> Axis:
-        values = np.concatenate([self.band or (), *(line.y for line in self.lines)])
+        values = np.concatenate([self.band or (), self.y_reach, *(line.y for line in self.lines)])
         return Axis.around(values, self.may_be_log)
 
     def paths(self) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ import functools
 import html
 import json
 import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 import jinja2
@@ -51,22 +52,23 @@ def write_report(
         out: The file to write, by default report.html in `folder`.
     """
     folder = full_path("the run folder", folder)
+    values: dict[str, Any]
     if is_campaign(folder):
         campaign = open_campaign(folder)
-        page = _render("campaign.html", campaign=campaign, view=CampaignView(campaign))
+        template, values = "campaign.html", {"campaign": campaign, "view": CampaignView(campaign)}
     else:
         result, explanation = open_run(folder), open_explanation(folder)
-        modes, progress = modes_of(result, explanation), progress_charts(result)
-        page = _render(
-            "run.html", result=result, explanation=explanation, modes=modes, progress=progress
-        )
-    with whole_file(file := output_file(out, folder, "report.html")) as draft:
-        draft.write_text(xml_text(page), encoding="utf-8")
+        template, values = "run.html", {"result": result, "explanation": explanation}
+        values |= {"modes": modes_of(result, explanation), "progress": progress_charts(result)}
+    file = write_page(output_file(out, folder, "report.html"), template, **values)
     return Report(file, [file])
 
 
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def write_page(file: Path, template: str, **values: Any) -> Path:
+    page = _environment().get_template(template).render(values)
+    with whole_file(file) as draft:
+        draft.write_text(xml_text(page), encoding="utf-8")
+    return file
 
 
 @functools.cache
