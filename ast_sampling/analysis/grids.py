@@ -66,6 +66,9 @@ class GridRunner:
         self.rest = np.tile(
             np.hstack([space.initial.mode, space.disturbance.mode]), (space.horizon, 1)
         )
+        is_used = space.disturbance.used_normals(space.horizon)
+        is_held = is_used.any(axis=0) & ~is_used.all(axis=0)
+        self._is_held = np.append(np.zeros(self.first_channel, bool), is_held)
         self._passed: set[bytes] = set()  # digests, since a grid may take megabytes
 
     def grid(self, initial_state: Floats, actions: Floats) -> Floats:
@@ -83,19 +86,26 @@ class GridRunner:
         return float((self.pushes(grid) ** 2).sum())
 
     def surprise(self, grid: Floats) -> float:
-        inputs = self._inputs(grid[None])
+        inputs = self._inputs(self.joined(grid)[None])
         return float(self.space.measure(inputs.initial_states, inputs.actions)[0].sum())
 
-    def pushed(self, pushes: Floats) -> Floats:
-        """The grid nearest to these pushes that the laws allow, with their bounds and values."""
-        wanted = self.rest + pushes * self.scales
-        inputs = self._inputs(wanted[None])
+    def joined(self, grid: Floats) -> Floats:
+        """With each held channel on the curve through its control points."""
+        return np.where(self._is_held, self._allowed(grid), grid) if self._is_held.any() else grid
+
+    def _allowed(self, grid: Floats) -> Floats:
+        inputs = self._inputs(grid[None])
         initial_states, actions = self.space.from_normal(
             self.space.to_normal(inputs.initial_states, inputs.actions)
         )
         allowed = self.grid(initial_states[0], actions[0])
-        is_as_wanted = (pushes == 0) | (np.abs(allowed - wanted) < 1e-9 * self.scales)
-        return np.where(is_as_wanted, wanted, allowed)
+        is_same = np.abs(allowed - grid) < 1e-9 * self.scales
+        return np.where(is_same, grid, allowed)
+
+    def pushed(self, pushes: Floats) -> Floats:
+        """The grid nearest to these pushes that the laws allow, with their bounds and values."""
+        wanted = self.rest + pushes * self.scales
+        return np.where((pushes == 0) & ~self._is_held, wanted, self._allowed(wanted))
 
     def delayed(self, pushes: Floats, steps: int) -> Floats:
         first = self.first_channel

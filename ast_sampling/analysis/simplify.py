@@ -132,7 +132,8 @@ class Simplifier:
         grid = self.trial.grid.copy()
         for part in parts:
             grid[part.cells] = self._runner.rest[part.cells]
-        if np.array_equal(grid, self.trial.grid) or self._accept(grid):
+        grid = self._runner.joined(grid)
+        if np.array_equal(grid, self._runner.joined(self.trial.grid)) or self._accept(grid):
             return True
         if is_removed := growth > 1 and self._reshape(self._runner.pushes(grid), growth):
             self.weaken()

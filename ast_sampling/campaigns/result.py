@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
+from ..core.wording import counted
 from ..results.folders import full_path, reading
 from ..results.result import open_run
-from ..results.run_data import counted
 from ..results.store import DATABASE, strict
 from ..results.verdict import Outcome, Rule, exit_status_of, judge
 

@@ -25,6 +25,7 @@ _COMMANDS = {
     "check": ("commands.check:check", "look for mistakes in a simulator adapter"),
     "check-law": ("commands.check_law:check_law", "test a law of your own"),
     "check-solver": ("commands.check_solver:check_solver", "test a solver of your own"),
+    "fit": ("commands.fit:fit", "learn a law of disturbance from logs"),
     "estimate": ("commands.estimate:estimate", "estimate how often a problem fails"),
     "campaign": ("commands.campaigns:campaign", "run many searches, and judge them"),
     "explain": ("commands.explain:explain", "group a run's failures into modes, and simplify each"),

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ..core.flags import Flag
+from ..core.wording import counted
 from ..report.files import output_folder, whole_file
 from ..results.result import Result, open_run
-from ..results.run_data import counted
 from ..runs.studies.requests import Request
 from .parameters import Location, OtherProblem, StudyFolder
 from .study import open_study

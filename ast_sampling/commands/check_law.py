@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..analysis.defects import CheckReport
 from ..analysis.law_contract import LawContract
-from ..core.disturbances.channels import as_disturbance
+from ..core.disturbances.channels import as_disturbance, is_law
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Count, Options, Whole
 from ..core.problem import Problem
@@ -37,7 +37,7 @@ def check_law(
     settings = _Options.read(options, "option")
     if isinstance(law, str) and ":" in law and not law.lower().endswith(".toml"):
         law = resolve(name := law, Path.cwd())[0]
-        if callable(law) and not hasattr(law, "rvs"):
+        if callable(law) and not is_law(law):
             with user_code(f"calling {name}"):
                 law = law()
     elif isinstance(law, str | Path):

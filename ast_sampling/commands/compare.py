@@ -13,10 +13,11 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Options
+from ..core.wording import counted
 from ..problems.changes import differences
 from ..results.explanation import group_failures, open_explanation, signature_of
 from ..results.result import Result, open_run
-from ..results.run_data import Failure, counted
+from ..results.run_data import Failure
 from ..results.store import record_of, strict
 from ..results.verdict import (
     ENOUGH_EPISODES,

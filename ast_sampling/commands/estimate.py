@@ -19,15 +19,15 @@ from ..core.flags import Flag, takes
 from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..core.space import Space
+from ..core.wording import counted
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.script_check import refuse_another_system
-from ..engine.driver.tally import Budget
+from ..engine.driver.tally import Budget, Tally
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..problems.describe import describe
 from ..problems.loading import locate
-from ..results.run_data import counted
 from ..results.store import strict
 from ..results.summary import error_causes
 from ..runs.archive import SAVED_ERRORS
@@ -41,6 +41,7 @@ _NAMES = {
     "monte-carlo": "Plain Monte Carlo",
     "subset": "Subset simulation",
     "importance": "Importance sampling",
+    "log": "Replaying the log",
 }
 # For finding modes. More than this only polishes the best one.
 _EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
@@ -142,22 +143,32 @@ class _Estimating(Work[Estimate]):
         warnings = list(answer.warnings)
         if evaluate.undisturbed is not None and evaluate.undisturbed.failed.any():
             warnings.insert(0, "It fails with no disturbance at all. Check the scenario.")
-        if tally.errors:
-            ((commonest, _),) = error_causes(run.recorder.archive.errors).most_common(1)
-            among = f" of the first {SAVED_ERRORS}" if tally.errors > SAVED_ERRORS else ""
-            warnings.insert(
-                0,
-                f"{tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an error. "
-                "Errors count as survivals in the estimate and the lower bound, and as failures "
-                f"in the upper bound. The commonest{among}: {commonest}",
-            )
+        misses = (
+            it.misses[0]
+            for law in (problem.disturbance, problem.space.initial)
+            for it in law.logged()
+            if it and it.misses
+        )
+        warnings += (f"The law does not fit its log. {miss}" for miss in dict.fromkeys(misses))
         return Estimate(
             str(problem.name),
             *(answer.probability, answer.low, answer.high, answer.method),
             *(tally.steps, tally.episodes, tally.errors, tally.ruled_out),
-            warnings,
+            error_warnings(run, tally) + warnings,
             answer.diagnostics,
         )
+
+
+def error_warnings(run: Run, tally: Tally) -> list[str]:
+    if not tally.errors:
+        return []
+    ((commonest, _),) = error_causes(run.recorder.archive.errors).most_common(1)
+    among = f" of the first {SAVED_ERRORS}" if tally.errors > SAVED_ERRORS else ""
+    return [
+        f"{tally.errors:,} of {counted(tally.episodes, 'episode')} ended in an error. "
+        "Errors count as survivals in the estimate and the lower bound, and as failures "
+        f"in the upper bound. The commonest{among}: {commonest}"
+    ]
 
 
 def _check_fit(method: str, space: Space, limit: Budget) -> None:

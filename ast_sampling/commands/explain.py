@@ -16,6 +16,7 @@ from ..core.flags import Flag, takes
 from ..core.no_effect import warn_no_effect
 from ..core.options import Whole
 from ..core.problem import Problem
+from ..core.wording import counted
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.pool_settings import PoolSettings
 from ..engine.worker.state import Setup
@@ -30,7 +31,7 @@ from ..results.explanation import (
     signature_of,
 )
 from ..results.result import Result, read_result
-from ..results.run_data import Failure, counted, failure_of, violated_in
+from ..results.run_data import Failure, failure_of, violated_in
 from ..results.store import Store
 from ..runs.loop import Run, Work, create_run
 from ..runs.scenario import locate_unchanged

@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.paths import Paths
 from ..core.problem import Problem
+from ..core.wording import counted
 from ..engine.driver.comparing import mismatches
 from ..engine.driver.evaluator import open_evaluator
 from ..engine.driver.pool_settings import PoolSettings
@@ -23,7 +24,7 @@ from ..problems.describe import describe
 from ..problems.loading import ProblemLike
 from ..results.folders import full_path
 from ..results.result import open_run
-from ..results.run_data import counted, violated_in
+from ..results.run_data import violated_in
 from ..results.store import strict
 from ..results.verdict import WORST_FIRST, Outcome, exit_status_of, untested_by
 from ..runs.hints import carry_over, left_out

@@ -9,8 +9,8 @@ from ..core.arrays import as_plain_array
 from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.flags import Argument
+from ..core.wording import counted
 from ..results.folders import full_path
-from ..results.run_data import counted
 from ..runs.studies.answer_files import read_answers
 from ..runs.studies.answers import refusal
 from .parameters import Location, OtherProblem, StudyFolder

@@ -1,6 +1,5 @@
 """The inputs of an episode, and the standard-normal coordinates that solvers search."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +9,7 @@ from .arrays import Floats
 from .disturbances.base import Disturbance
 from .disturbances.constant import Constant
 from .disturbances.coordinate import Coordinate
+from .disturbances.logged import is_same_step
 from .errors import InputError
 
 
@@ -109,8 +109,7 @@ class Space:
         """A law that was fitted at one time step is wrong at another."""
         law = self.disturbance
         for name, logged in zip(law.names, law.logged(), strict=True):
-            own = logged and logged.time_step
-            if own and time_step and not math.isclose(own, time_step, rel_tol=0.01):
+            if logged and not is_same_step(own := logged.time_step, time_step):
                 raise InputError(
                     f"the law of {name} was fitted at a time step of {own:g} s, and the "
                     f"simulator's is {time_step:g} s. Fit it again with --time-step {time_step:g}"

@@ -33,7 +33,7 @@ class Pool:
     @classmethod
     def draw(cls, law: Disturbance, log: Log, window: int, rng: np.random.Generator) -> Self:
         steps = min(MOST_VALUES // law.size, max(100 * len(log.values), 100_000))
-        log = _cut(log, max(min(_LONGEST_EPISODE, steps // 300), 2 * window))
+        log = log.cut(max(min(_LONGEST_EPISODE, steps // 300), 2 * window))
         # Episodes are drawn in batches of like length, and then trimmed.
         batches = np.ceil(np.log2(log.lengths)).astype(int)
         longest = np.zeros(batches.max() + 1, int)
@@ -128,11 +128,3 @@ class Bootstrap:
         with np.errstate(divide="ignore", invalid="ignore"):
             values = statistic(*totals.T)
         return Estimate(float(values[0]), float(values[1]), values[2:][np.isfinite(values[2:])])
-
-
-def _cut(log: Log, longest: int) -> Log:
-    """The same log, with each longer stretch in equal parts."""
-    parts = -(-log.lengths // longest)
-    ranks = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
-    lengths = (np.repeat(log.lengths, parts) + ranks) // np.repeat(parts, parts)
-    return replace(log, lengths=lengths, trips=np.repeat(log.trips, parts))

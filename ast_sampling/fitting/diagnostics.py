@@ -1,6 +1,6 @@
 """How well a law fits a log: its draws are set beside the log, measure by measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 from ..core.disturbances.base import Disturbance
 from ..core.errors import InputError
 from ..core.validate import whole_number
+from ..core.wording import counted, duration
 from .bootstrap import MOST_VALUES, Pool
 from .log import Log
 from .measures import Kind, Measurement, Measurer, coupling
 from .overlays import ChannelCurves, curves_of
-from .series import Channel, duration
+from .series import Channel
 
 _FALSE_ALARMS = 0.02  # shared among all the checks
 _FEW_WINDOWS = 100
@@ -109,8 +110,17 @@ class Diagnosis:
     @property
     def misses(self) -> list[str]:
         """The worst miss of each channel and measure, with sums first, since they decide most."""
+        return self._worst(self.checks)
+
+    def misses_of(self, name: str) -> list[str]:
+        """Those of one channel, alone or beside another."""
+        return self._worst(
+            it for it in self.checks if f" and {name} and " in f" and {it.channel} and "
+        )
+
+    def _worst(self, checks: Iterable[Check]) -> list[str]:
         worst: dict[tuple[str, str], Check] = {}
-        for check in self.checks:
+        for check in checks:
             key = (check.channel, check.measure)
             if check.is_missed and check.gap >= worst.get(key, check).gap:
                 worst[key] = check
@@ -128,7 +138,7 @@ class Diagnosis:
     @property
     def reach(self) -> str:
         """What probabilities the log can vouch for."""
-        held = _counted(self.windows, "row" if self.window == 1 else "window")
+        held = counted(self.windows, "row" if self.window == 1 else "window")
         if self.window > 1:
             held += f" of {duration(self.window, self.time_step)}"
         return (
@@ -153,7 +163,7 @@ def diagnose(law: Disturbance, log: Log, horizon: int, seed: int = 0) -> Diagnos
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     if law.size != len(log.names):
         raise InputError(
-            f"the law has {_counted(law.size, 'channel')}, but the log has {len(log.names)}"
+            f"the law has {counted(law.size, 'channel')}, but the log has {len(log.names)}"
         )
     if not log.values.size:
         raise InputError("the log has no values to compare the law with")
@@ -225,15 +235,15 @@ def _judge(taken: Measurement, chance: float) -> Check:
 def _shortcomings(log: Log, window: int) -> Iterator[str]:
     if log.lengths.max() == 1:
         if len(log.values) < _FEW_WINDOWS:
-            yield f"The log has only {_counted(len(log.values), 'row')}, so a poor law could pass."
+            yield f"The log has only {counted(len(log.values), 'row')}, so a poor law could pass."
         return
     if (count := _independent_windows(log, window)) < _FEW_WINDOWS:
         yield (
-            f"The log is worth only about {_counted(count, 'independent window')} of "
+            f"The log is worth only about {counted(count, 'independent window')} of "
             f"{duration(window, log.time_step)}, so a poor law could pass."
         )
     if (count := len(np.unique(log.trips))) < _FEW_TRIPS:
-        yield f"The log has only {_counted(count, 'trip')}, too few to show how trips differ."
+        yield f"The log has only {counted(count, 'trip')}, too few to show how trips differ."
 
 
 def _scarce_bursts(channel: Channel) -> Iterator[str]:
@@ -251,7 +261,3 @@ def _independent_windows(log: Log, window: int) -> int:
     neighbours = (sums[1:] * sums[:-1])[trips[1:] == trips[:-1]].sum(axis=0)
     alike = max((neighbours / np.maximum((sums**2).sum(axis=0), 1e-300)).max(), 0)
     return max(round(len(sums) * (1 - alike) / (1 + alike)), len(np.unique(trips)))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,6 +1,6 @@
 """A log as fitting takes it: evenly sampled stretches with no gaps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -63,4 +63,31 @@ class Log:
         values = self.values[np.repeat(is_kept, self.lengths)]
         return replace(
             self, values=values, lengths=self.lengths[is_kept], trips=self.trips[is_kept]
+        )
+
+    def cut(self, longest: int) -> Self:
+        """With each longer stretch in equal parts."""
+        parts = -(-self.lengths // longest)
+        ranks = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
+        lengths = (np.repeat(self.lengths, parts) + ranks) // np.repeat(parts, parts)
+        return replace(self, lengths=lengths, trips=np.repeat(self.trips, parts))
+
+    def thinned(self, steps: int) -> Self:
+        """Stretches from all over it, with about so many steps in all."""
+        if len(self.values) <= steps:
+            return self
+        taken = np.ceil(np.arange(len(self.lengths) + 1) * steps / len(self.values))
+        return self.only(np.diff(taken) > 0)
+
+    def channels(self, places: Sequence[int]) -> Self:
+        categories = {
+            new: self.categories[old] for new, old in enumerate(places) if old in self.categories
+        }
+        return replace(
+            self,
+            names=tuple(self.names[at] for at in places),
+            units=tuple(self.units[at] for at in places),
+            values=self.values[:, places],
+            is_discrete=tuple(self.is_discrete[at] for at in places),
+            categories=categories,
         )

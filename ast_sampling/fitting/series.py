@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
+from ..core.disturbances.logged import runs_of
+from ..core.wording import duration
 from .bootstrap import Pool
 
 _BURST_SHARE = 0.05
@@ -117,12 +119,7 @@ class Channel:
                 f"bursts above {series.amount(high)}": self.values > high,
                 f"bursts below {series.amount(low)}": self.values < low,
             }
-        return {noun: self._runs(is_in) for noun, is_in in kinds.items()}
-
-    def _runs(self, is_in: Bools) -> tuple[Ints, Ints]:
-        goes_on = is_in & np.roll(is_in, 1) & (self.pool.both.ages > 0)
-        firsts = np.flatnonzero(is_in & ~goes_on)
-        return firsts, np.flatnonzero(is_in & ~np.roll(goes_on, -1)) - firsts + 1
+        return {noun: runs_of(is_in, self.pool.both.ages) for noun, is_in in kinds.items()}
 
     def duration(self, steps: int) -> str:
         return duration(steps, self.pool.both.time_step)
@@ -136,9 +133,3 @@ class Channel:
 
 def _quantile(ordered: Floats, share: float) -> float:
     return float(ordered[round(share * (len(ordered) - 1))])
-
-
-def duration(steps: int, time_step: float | None) -> str:
-    if time_step is None:
-        return f"{steps:,} step{'s' * (steps != 1)}"
-    return f"{steps * time_step:.6g} s"

@@ -30,6 +30,11 @@ class HierarchicalPolicy(Policy):
             raise InputError("the two levels must be two policies for the same problem")
         self.space, self.high, self.low = high.space, high, low
         self.period = whole_number("period", period, 1)
+        if (
+            low is None
+            and not self.space.disturbance.used_normals(self.space.horizon).any(axis=1).all()
+        ):
+            raise InputError("a Held law holds its values itself, so use a flat policy")
 
     def __copy__(self) -> Self:
         return type(self)(copy.copy(self.high), copy.copy(self.low), period=self.period)

@@ -114,7 +114,7 @@ def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in {**old, **new}:
             yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
-    elif old != new:
+    elif old not in (new, type(new).__name__):  # of a deep value, 0.1 stored only the type
         yield f"{field} was {old!r:.100} and is now {new!r:.100}"
 
 

@@ -5,6 +5,7 @@ import functools
 import inspect
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -21,7 +22,7 @@ from .identity import identify
 from .loading import Located
 from .sources import code_digest, file_of, source_digests
 
-_DEPTH = 5
+_DEPTH, _LAW_DEPTH = 5, 20
 _LONGEST_LIST = 200
 
 
@@ -79,8 +80,8 @@ class _Describer:
 
     def law(self, law: Disturbance) -> Tree:
         self.definitions |= {kind: None for part in law.parts() for kind in type(part).__mro__}
-        return {
-            "law": self.plain(law.parameters()),
+        description = {
+            "law": self.plain(law.parameters(), _LAW_DEPTH),
             "names": list(law.names),
             "is_named": law.is_named,
             "has_mode": law.has_mode,
@@ -88,6 +89,11 @@ class _Describer:
             "mode": law.mode.tolist(),
             "scale": law.scale.tolist(),
         }
+        if any(levels := law.levels()):
+            description["levels"] = [list(map(list, each.items())) for each in levels]
+        if any(logged := law.logged()):
+            description["logged"] = [each and asdict(each) for each in logged]
+        return description
 
     def plain(self, value: Any, depth: int = _DEPTH) -> Any:
         if isinstance(value, np.ndarray | np.generic):

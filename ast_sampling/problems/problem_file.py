@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import operator
+import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -49,12 +50,25 @@ def read_problem_file(file: Path, load_base: Callable[[str], Problem]) -> Proble
         raise InputError(f"{file.name}: its values are nested too deeply") from None
 
 
+def load_law(file: str | os.PathLike[str]) -> Disturbance:
+    """The law in a file, such as `fit` writes.
+
+    problem = Problem(MySimulator, load_law("lead.toml"), horizon=100)
+    """
+    try:
+        return ProblemReader(Path.cwd()).law_in("the law file", os.fspath(file))
+    except RecursionError:
+        raise InputError(f"{file}: its values are nested too deeply") from None
+
+
 class ProblemReader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: list[Path] = []
 
     def problem(self, table: dict[str, Any], load_base: Callable[[str], Problem]) -> Problem:
+        if "type" in table:
+            raise InputError("this is a law. Name it as the disturbance of a problem file")
         for key in table:
             one_of("key", key, _KEYS)
         base = load_base(_text("base", table.pop("base"))) if "base" in table else None
@@ -65,7 +79,7 @@ class ProblemReader:
         for key in table.keys() & {"name", "version"}:
             _text(key, table[key])
         for key in table.keys() & {"disturbance", "initial_state"}:
-            table[key] = self._law(key, table[key])
+            table[key] = self.law(key, table[key])
         if "simulator" in table:
             table["simulator"] = self._simulator(table["simulator"], base)
             if "disturbance" not in table and (base is None or _has_own_disturbance(base)):
@@ -98,8 +112,24 @@ class ProblemReader:
         _check_arguments("simulator", function, old.keywords | changes)
         return partial(old, **changes)
 
-    def _law(self, field: str, value: Any) -> Any:
+    def law_in(self, field: str, name: str) -> Disturbance:
+        file = self._path(field, name)
+        reader = ProblemReader(file.parent)
+        try:
+            law = reader.law("law", tomllib.loads(read_text(file)))
+        except (InputError, tomllib.TOMLDecodeError) as error:
+            raise InputError(f"{file.name}: {error}") from None
+        self._files += reader._files
+        return law
+
+    def law(self, field: str, value: Any) -> Any:
         """A table with `type` is one law. Any other table holds named channels."""
+        if isinstance(value, dict) and value.keys() == {"path"} and isinstance(value["path"], str):
+            return self.law_in(field, value["path"])
+        if isinstance(value, str) and value.lower().endswith(".toml"):
+            return self.law_in(field, value)
+        if isinstance(value, list):
+            return [self.law(f"{field}[{place}]", each) for place, each in enumerate(value)]
         if not isinstance(value, dict):
             return value
         if "type" not in value:
@@ -107,12 +137,16 @@ class ProblemReader:
                 isinstance(each, dict) for each in value.values()
             ):
                 raise InputError(f'{field}.type is missing; write type = "gaussian", for example')
-            laws = {name: self._law(f"{field}.{name}", each) for name, each in value.items()}
+            laws = {name: self.law(f"{field}.{name}", each) for name, each in value.items()}
             build: Callable[[], Disturbance] = partial(Channels, laws)
         else:
             arguments = dict(value)
             function = self._law_type(field, _text(f"{field}.type", arguments.pop("type")))
-            arguments = self._arguments(field, arguments)
+            inner = arguments.keys() & getattr(function, "law_arguments", ())
+            arguments = {
+                key: (self.law if key in inner else self._argument)(f"{field}.{key}", each)
+                for key, each in arguments.items()
+            }
             _check_arguments(field, function, arguments)
             build = partial(function, **arguments)
         with user_code(field):

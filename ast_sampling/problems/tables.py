@@ -11,8 +11,7 @@ import numpy as np
 
 from ..core.arrays import Tree
 from ..core.constructed import arguments_of
-from ..core.disturbances.base import Disturbance
-from ..core.disturbances.channels import Channels
+from ..core.disturbances.channels import Channels, as_disturbance, is_law
 from ..core.disturbances.constant import Constant
 from ..core.disturbances.distribution import Distribution
 from ..core.errors import ASTError
@@ -33,8 +32,8 @@ def table_of(problem: Problem) -> Tree | None:
     with contextlib.suppress(ASTError, TypeError, ValueError):
         table = {
             "horizon": problem.horizon,
-            "disturbance": _law(problem.disturbance),
-            "initial_state": initial.mode if isinstance(initial, Constant) else _law(initial),
+            "disturbance": law_table(problem.disturbance),
+            "initial_state": initial.mode if isinstance(initial, Constant) else law_table(initial),
             "reward": _reward(problem.reward),
             "requirements": problem.requirements,
             "validity": problem.validity,
@@ -60,18 +59,24 @@ def _posed(problem: Problem) -> list[Any]:
     return [description[part] for part in _POSED] + probed
 
 
-def _law(law: Disturbance) -> Any:
-    if isinstance(law, Constant):
+def law_table(law: Any) -> Any:
+    """A law, or a list of laws, as a problem file has it. Plain values stay as they are."""
+    if isinstance(law, list | tuple):
+        return list(map(law_table, law))
+    if not is_law(law):
+        return law
+    if isinstance(law := as_disturbance(law, "the law"), Constant):
         return law.mode.item()
     if type(law) is Channels:
-        return {name: _law(part) for name, part in law.laws.items()}
-    if type(law) is Distribution:
+        return {name: law_table(part) for name, part in law.laws.items()}
+    if type(law) is Distribution and hasattr(law.frozen, "dist"):
         family, frozen = law.frozen.dist, law.frozen
         names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
         labels = {"names": law.names if law.is_named else None, "units": law.units}
         arguments = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
         return {"type": family.name, **arguments, **labels}
-    return _call("law", "type", law)
+    table = _call("law", "type", law)
+    return {key: law_table(it) if key in law.law_arguments else it for key, it in table.items()}
 
 
 def _reward(reward: ASTReward) -> Any:

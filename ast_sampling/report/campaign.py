@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from ..campaigns.result import CampaignResult, Job
+from ..core.wording import counted
 from ..results.explanation import open_explanation
 from ..results.result import Result, open_run
-from ..results.run_data import counted
 from ..results.summary import Headline
 from ..results.verdict import WORST_FIRST
 from .charts import Chart

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, Tree
+from ..results.channels import Channel
 from ..results.explanation import Explanation, Mode, group_failures
 from ..results.result import Result
 from ..results.run_data import Failure, departures
@@ -86,7 +87,10 @@ class ModeView:
                 held = np.append(each.actions[:, channel], each.actions[-1, channel])
                 lines.append(Line(style, self._time(np.arange(len(held))), held, is_held=True))
             band = mode - spread, mode + spread
-            charts.append(self._chart(law["names"][channel], law["units"][channel], lines, band))
+            levels = Channel(law, channel).levels
+            key = ", ".join(f"{value:g} is {name}" for value, name in levels.items() if name)
+            title, unit = law["names"][channel], key or law["units"][channel]
+            charts.append(self._chart(title, unit, lines, None if levels else band))
         return charts
 
     def cause(self) -> str:
@@ -100,10 +104,12 @@ class ModeView:
     def initial_state(self) -> dict[str, str]:
         """The searched values that differ most from the undisturbed ones."""
         law, state = self.result.problem["initial_state"], self.failure.initial_state
-        return {
-            law["names"][i]: f"{state[i]:.4g} {law['units'][i]} (undisturbed: {law['mode'][i]:.4g})"
-            for i in _disturbed(state[None], law)[:_MOST_CHANNELS]
-        }
+        facts = {}
+        for column in _disturbed(state[None], law)[:_MOST_CHANNELS]:
+            channel = Channel(law, column)
+            value, rest = (channel.value(each[column], 4) for each in (state, law["mode"]))
+            facts[channel.name] = f"{value} (undisturbed: {rest})"
+        return facts
 
     def scene(self) -> Scene | None:
         result, length = self.result, len(self.failure.actions)

@@ -12,11 +12,11 @@ import jinja2
 from .. import __version__
 from ..campaigns.result import is_campaign, open_campaign
 from ..core.flags import Argument, Flag
+from ..core.wording import counted
 from ..results import summary
 from ..results.explanation import open_explanation
 from ..results.folders import full_path
 from ..results.result import open_run
-from ..results.run_data import counted
 from . import provenance, scene
 from .campaign import CampaignView
 from .files import Location, Written, output_file, whole_file

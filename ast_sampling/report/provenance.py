@@ -10,22 +10,27 @@ from typing import Any
 from ..core.arrays import Tree, leaves
 from ..core.episodes import EpisodeError
 from ..engine.driver.pool_settings import PoolSettings
+from ..results.channels import Channel
 from ..results.result import Result
 from ..runs.settings import Settings
 
 _MOST_LISTED = 12  # beyond this, neighbouring channels with one law share a row
+_JOINT = ("autoregressive", "regimes", "gaussian-mixture", "combinations")  # no list is by channel
 _DEFAULTS = {"low": -math.inf, "high": math.inf, "autocorrelation": 0, "arguments": []}
 
 
 def law_facts(described: Tree) -> dict[str, str]:
     """The law of each channel, from the description of a disturbance or an initial state."""
     laws = _laws(described["law"], deque(described["names"]), "")
-    columns = (described[part] for part in ("names", "units", "mode", "scale"))
     facts = {}
-    for law, name, unit, mode, scale in zip(laws, *columns, strict=True):
-        spread = "" if f"std {scale:.6g}" in law else f"usual spread {scale:.6g}, "
-        summary = f"{law}; {spread}undisturbed at {mode:.6g} {unit}".strip()
-        facts[name] = law if law.startswith(("seeds", "constant")) else summary
+    for column, law in enumerate(laws):
+        channel, scale = Channel(described, column), described["scale"][column]
+        is_told = channel.levels or f"std {scale:.6g}" in law
+        spread = "" if is_told else f"usual spread {scale:.6g}, "
+        summary = f"{law}; {spread}undisturbed at {channel.value(described['mode'][column], 6)}"
+        if channel.logged and channel.logged.hours:
+            summary += f"; from {channel.logged.hours:.3g} hours of logs"
+        facts[channel.name] = law if law.startswith(("seeds", "constant")) else summary
     if len(facts) <= _MOST_LISTED:
         return facts
     runs = (list(alike) for _, alike in itertools.groupby(facts, facts.get))
@@ -52,6 +57,7 @@ def _laws(law: Any, names: deque[str], path: str) -> Iterator[str]:
     parameters = {name: each for name, each in parameters.items() if not _is_digest(each)}
     for channel in range(size):
         own = {name: _of_channel(value, channel, size) for name, value in parameters.items()}
+        own = parameters if kind in _JOINT else own
         told = {name: each for name, each in own.items() if each != _DEFAULTS.get(name)}
         yield f"{kind}: {_in_words(told)}" if told else str(kind)
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.arrays import Array, Tree, leaves, stack_trees
 from ..core.rows import as_logged, rows_per_step_of
 from ..core.signals import flat_signals
+from ..results.channels import Channel
 from ..results.result import Result
 from ..results.run_data import Failure
 from ..results.store import strict
@@ -37,6 +38,7 @@ def write_csv(result: Result, file: Path) -> None:
     header += [f"action.{name}" for name in result.problem["disturbance"]["names"]]
     header += [f"trace.{name}" for name in signals]
     name, time_step = result.problem["name"], result.signals.time_step
+    levels = [each.levels for each in _channels(result)]
     with file.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
         writer = csv.writer(stream)
         writer.writerow(header)
@@ -48,7 +50,8 @@ def write_csv(result: Result, file: Path) -> None:
             parts = sorted({Fraction(k, rate) for rate in {1, *rates} for k in range(1, rate + 1)})
             for (step, action), part in itertools.product(enumerate(failure.actions), parts):
                 row = [*same, step, time_step and round((step + part) * time_step, 12)]
-                row += [*failure.initial_state.tolist(), *action.tolist()]
+                values = [*failure.initial_state.tolist(), *action.tolist()]
+                row += [own.get(it) or it for own, it in zip(levels, values, strict=True)]
                 row += [
                     _at(column, (step + part) * rate)
                     for column, rate in zip(columns, rates, strict=True)
@@ -68,9 +71,11 @@ def cell(value: Any) -> Any:
 
 def write_json(result: Result, file: Path) -> None:
     failures = (each.to_dict() | {"trace": each.trace} for each in result.best_failures)
-    write_record(
-        file, labels_of(result) | {"signals": result.signals.to_record()}, "failures", failures
-    )
+    head = labels_of(result) | {"signals": result.signals.to_record()}
+    names = {
+        it.name: list(it.levels.values()) for it in _channels(result) if any(it.levels.values())
+    }
+    write_record(file, head | ({"categories": names} if names else {}), "failures", failures)
 
 
 def write_record(file: Path, head: Tree, name: str, episodes: Iterable[Tree]) -> None:
@@ -99,6 +104,11 @@ def write_npz(result: Result, file: Path) -> None:
     arrays |= {xml_text(name): values for name, values in leaves(stack_trees(episodes))}
     with file.open("wb") as stream:  # given a name, NumPy would add a suffix to it
         np.savez_compressed(stream, **arrays)
+
+
+def _channels(result: Result) -> list[Channel]:
+    laws = result.problem["initial_state"], result.problem["disturbance"]
+    return [Channel(law, column) for law in laws for column in range(len(law["names"]))]
 
 
 def labels_of(result: Result) -> dict[str, Any]:

@@ -11,9 +11,11 @@ import numpy as np
 from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
+from ..core.wording import counted
+from .channels import Channel
 from .folders import reading
 from .result import Result, read_result
-from .run_data import Failure, counted, departures
+from .run_data import Failure, departures
 from .store import Store, record_of, strict
 
 _KEY = "explanation"
@@ -199,14 +201,14 @@ def sentence(failure: Failure, causes: list[Cause], run: Result) -> str:
     if not causes:
         return f"{outcome} with no disturbance at all."
     by_channel = itertools.groupby(causes, lambda each: (each.channel, each.first_step is None))
-    channels = [_Channel(list(own), run) for _, own in by_channel]
-    clauses = [each.clause() for each in sorted(channels, key=lambda each: -each.strength)]
+    by_strength = [_Clause(list(own), run) for _, own in by_channel]
+    clauses = [str(each) for each in sorted(by_strength, key=lambda each: -each.strength)]
     if len(clauses) > _MOST_CHANNELS + 1:
         clauses[_MOST_CHANNELS:] = [f"{len(clauses) - _MOST_CHANNELS} more channels are disturbed"]
     return f"{outcome} when {_listed(clauses, ', and ')}."
 
 
-class _Channel:
+class _Clause:
     """The causes in one channel."""
 
     def __init__(self, causes: list[Cause], run: Result) -> None:
@@ -214,6 +216,7 @@ class _Channel:
         self._name, self._is_initial = causes[0].channel, causes[0].first_step is None
         law = run.problem["initial_state" if self._is_initial else "disturbance"]
         column = law["names"].index(self._name)
+        self._channel = Channel(law, column, run.signals.time_step)
         self._values = np.concatenate([each.values for each in causes])
         gaps = np.abs(self._values - law["mode"][column])
         # Rounded, so that channels that are about as strong stay in their order.
@@ -221,12 +224,19 @@ class _Channel:
         # Enough to tell 101,325.4 Pa from an undisturbed 101,325 Pa.
         self._digits = 3 + max(0, int(np.log10(1 + abs(law["mode"][column]) / gaps.max())))
 
-    def clause(self) -> str:
+    def __str__(self) -> str:
         name, causes, amount = self._name, self._causes, self._amount(self._values)
         if self._is_initial:
             return f"the initial {name} is {amount}"
         if self._run.problem["horizon"] == 1:
             return f"{name} is {amount}"
+        if self._channel.levels:
+            values = np.full(
+                self._run.problem["horizon"], self._channel.law["mode"][self._channel.column]
+            )
+            for each in causes:
+                values[each.first_step :][: len(each.values)] = each.values
+            return f"{name} is {self._channel.bursts(values)}"
         if len(causes) > _MOST_WINDOWS:
             return (
                 f"{name} is {amount} in {len(causes)} windows {self._span(causes[0], causes[-1])}"
@@ -235,6 +245,8 @@ class _Channel:
         return f"{name} is {', then '.join(phrases)}"
 
     def _amount(self, values: Floats) -> str:
+        if self._channel.levels:
+            return self._channel.value(values[0])
         low, high = (
             f"{float(f'{value:.{self._digits}g}'):.15g}" for value in (values.min(), values.max())
         )

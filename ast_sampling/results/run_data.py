@@ -200,7 +200,3 @@ def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
 def departures(values: Floats, law: Tree) -> Floats:
     """How many usual spreads `values` lie from undisturbed, under a law of a run's `problem`."""
     return (values - np.array(law["mode"])) / np.array(law["scale"]) * law["has_mode"]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,17 +2,21 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from html import escape
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
-from .run_data import Failure, RunData, counted, departures
+from ..core.wording import counted
+from .channels import Channel
+from .run_data import Failure, RunData, departures
 from .verdict import failure_in_words, judge, likeliest_failure
 
+_MOST_CHANNELS = 3
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
     "first failure": "Stopped at the first failure.",
@@ -83,15 +87,31 @@ def _verdict(result: RunData) -> list[str]:
         f"  Surprise {best.surprise:.4g} (lower is likelier, 0 is undisturbed); "
         f"log-likelihood {best.log_likelihood:.5g}; return {best.return_:.5g}."
     )
-    lines += _largest("disturbance", result.problem["disturbance"], best.actions)
-    return lines + _largest(
-        "initial state", result.problem["initial_state"], best.initial_state[None]
-    )
+    for what, law, values in _inputs(best, result):
+        lines += _largest(what, law, values, result.signals.time_step)
+    return lines
+
+
+def _inputs(failure: Failure, result: RunData) -> list[tuple[str, Tree, Floats]]:
+    return [
+        ("disturbance", result.problem["disturbance"], failure.actions),
+        ("initial state", result.problem["initial_state"], failure.initial_state[None]),
+    ]
+
+
+def _doubts_of_the_log(result: RunData) -> list[str]:
+    return [
+        doubt
+        for _, law, values in (_inputs(result.best, result) if result.best else ())
+        for column, own in enumerate(values.T if "logged" in law else ())
+        for doubt in Channel(law, column, result.signals.time_step).doubts(own)
+    ]
 
 
 def _warnings(result: RunData) -> list[str]:
     lines = [] if result.irregularity is None else [f"WARNING: {result.irregularity}"]
-    return lines + [remark for remark in (_noise(result), _improvement(result)) if remark]
+    remarks = (*_doubts_of_the_log(result), _noise(result), _improvement(result))
+    return lines + [remark for remark in remarks if remark]
 
 
 def _noise(result: RunData) -> str:
@@ -138,19 +158,25 @@ def _replays(failure: Failure, result: RunData) -> str:
     return "It has not been replayed yet."
 
 
-def _largest(what: str, law: dict[str, Any], values: np.ndarray) -> list[str]:
+def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> Iterator[str]:
     """The channels that carry most of the departure from the undisturbed episode."""
     spreads = departures(values, law)
     shares = (spreads**2).sum(axis=0)
-    lines = []
-    for channel in np.argsort(-shares)[:3]:
-        if shares[channel] > 0.05 * shares.sum():
-            step = np.abs(spreads[:, channel]).argmax()
-            value = f"{float(f'{values[step, channel]:.3g}'):g} {law['units'][channel]}".strip()
-            spread = f"{abs(spreads[step, channel]):.2g} times its usual spread"
-            spread += f" from {mode:g}" if (mode := law["mode"][channel]) else ""
-            lines.append(f"  In the {what}, {law['names'][channel]} reaches {value}, {spread}.")
-    return lines
+    channels = [Channel(law, column, time_step) for column in np.argsort(-shares).tolist()]
+    # One step of a discrete channel may decide, however little it weighs beside the others.
+    discrete = [each for each in channels if each.levels and shares[each.column]]
+    total = shares.sum()
+    others = [it for it in channels if not it.levels and shares[it.column] > 0.05 * total]
+    for channel in discrete[:_MOST_CHANNELS]:
+        own = values[:, channel.column]
+        words = channel.bursts(own) if len(own) > 1 else channel.value(own[0])
+        yield f"  In the {what}, {channel.name} is {words}."
+    for channel in others[:_MOST_CHANNELS]:
+        step = np.abs(spreads[:, channel.column]).argmax()
+        spread = f"{abs(spreads[step, channel.column]):.2g} times its usual spread"
+        spread += f" from {mode:g}" if (mode := law["mode"][channel.column]) else ""
+        value = channel.value(values[step, channel.column])
+        yield f"  In the {what}, {channel.name} reaches {value}, {spread}."
 
 
 def _cost(result: RunData) -> list[str]:
@@ -230,6 +256,7 @@ def caveats_of(result: RunData) -> list[str]:
             best and best.replays and (result.is_noisy or not best.verified)
         ),
         str(result.irregularity): result.irregularity,
+        **dict.fromkeys(_doubts_of_the_log(result), True),
         _noise(result): True,
         _improvement(result): True,
         "A search that finds nothing proves nothing: the system may still fail.": best is None,

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from ..core.errors import InputError
 from ..core.options import Options
-from .run_data import Failure, RunData, counted
+from ..core.wording import counted
+from .run_data import Failure, RunData
 
 Outcome: TypeAlias = Literal["failed", "error", "unfinished", "passed"]
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 
 from ..core.arrays import Floats, Tree
 from ..core.disturbances.base import Disturbance
+from ..core.disturbances.categorical import by_name
 from ..core.episodes import EpisodeError, Episodes
 from ..core.errors import InputError
 from ..core.space import Space
 from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Inputs
+from ..results.channels import Channel
 from ..results.result import Result, open_run
 from ..results.run_data import Failure
 from ..solvers.base import Solver
@@ -100,11 +103,11 @@ def carry_over(episodes: Sequence[Failure | EpisodeError], stored: Tree, space: 
         logger.warning("%s", line)
     is_searched = stored["initial_state"]["searched"] or space.initial_size
     initial = _match(stored["initial_state"], space.initial) if is_searched else {}
+    as_state = partial(_rearranged, initial, stored["initial_state"], space.initial)
+    as_actions = partial(_rearranged, channels, stored["disturbance"], space.disturbance)
     return Inputs(
-        np.array([_rearranged(each.initial_state, initial, space.initial) for each in episodes]),
-        np.array(
-            [space.pad(_rearranged(each.actions, channels, space.disturbance)) for each in episodes]
-        ),
+        np.array([as_state(each.initial_state) for each in episodes]),
+        np.array([space.pad(as_actions(each.actions)) for each in episodes]),
     )
 
 
@@ -113,12 +116,21 @@ def left_out(stored: Tree, space: Space) -> list[str]:
     laws = [("channel", stored["disturbance"], space.disturbance)]
     if stored["initial_state"]["searched"]:
         laws.append(("initial value", stored["initial_state"], space.initial))
-    return [
-        f"the problem has no {kind} {name!r}, so its stored values are left out"
-        for kind, old, new in laws
-        for position, name in enumerate(old["names"])
-        if position not in _match(old, new).values()
-    ]
+    lines = []
+    for kind, old, new in laws:
+        columns, levels = {was: now for now, was in _match(old, new).items()}, new.levels()
+        for position, name in enumerate(old["names"]):
+            if position not in columns:
+                lines.append(
+                    f"the problem has no {kind} {name!r}, so its stored values are left out"
+                )
+            elif categories := set(filter(None, levels[columns[position]].values())):
+                lines += [
+                    f"{name!r} can no longer be {each!r}, so it is undisturbed where it was that"
+                    for each in Channel(old, position).levels.values()
+                    if each and each not in categories
+                ]
+    return lines
 
 
 def _match(old: Tree, new: Disturbance) -> dict[int, int]:
@@ -130,7 +142,11 @@ def _match(old: Tree, new: Disturbance) -> dict[int, int]:
     return {i: i for i in range(new.size)} if len(old["names"]) == new.size else {}
 
 
-def _rearranged(values: Floats, columns: dict[int, int], law: Disturbance) -> Floats:
-    moved = np.tile(law.mode, (*values.shape[:-1], 1))
+def _rearranged(columns: dict[int, int], old: Tree, new: Disturbance, values: Floats) -> Floats:
+    moved, levels = np.tile(new.mode, (*values.shape[:-1], 1)), new.levels()
     moved[..., list(columns)] = values[..., list(columns.values())]
+    for now, was in columns.items() if "levels" in old else ():
+        moved[..., now] = by_name(
+            values[..., was], Channel(old, was).levels, levels[now], new.mode[now]
+        )
     return moved

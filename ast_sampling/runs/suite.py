@@ -26,6 +26,13 @@ class _Columns(Options):
     names: list[str]
     is_named: bool
     searched: bool = True
+    levels: list[list[tuple[FiniteFloat, str | None]]] | None = None
+
+    @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        if self.levels is not None and len(self.levels) != len(self.names):
+            raise ValueError("levels needs a list for each name")
+        return self
 
 
 class _Case(Options):
@@ -69,7 +76,7 @@ class Suite(Options):
 
     def layout(self) -> Tree:
         """As much of the problem's description as it takes to match its channels."""
-        return self.model_dump(include={"disturbance", "initial_state"})
+        return self.model_dump(include={"disturbance", "initial_state"}, exclude_none=True)
 
     def episodes(self) -> dict[int, SimpleNamespace]:
         return {

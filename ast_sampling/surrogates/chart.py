@@ -35,7 +35,7 @@ class Chart:
     def inputs(self, plans: Floats) -> Floats:
         """The searched initial state and the actions, in usual spreads from undisturbed."""
         space = self._space
-        initial, actions = space.from_normal(self._coordinates.to_normals(self.points(plans)))
+        initial, actions = self._coordinates.inputs(self.points(plans))
         initial = ((initial - space.initial.mode) / space.initial.scale)[:, : space.initial_size]
         actions = (actions - space.disturbance.mode) / space.disturbance.scale
         return np.hstack([initial, actions.reshape(len(plans), -1)])

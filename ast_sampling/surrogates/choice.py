@@ -37,7 +37,7 @@ class Surrogates:
     def __init__(
         self, problem: Problem, coordinates: Coordinates, logging: Logging, time_step: float | None
     ) -> None:
-        self._space = space = problem.space
+        space, self._coordinates = problem.space, coordinates
         self.chart, self.logging, self._time_step = Chart(space, coordinates), logging, time_step
         self.size = space.horizon * logging.rate * (len(logging.names) + space.channels)
         self.samples: list[Sample] = []
@@ -66,8 +66,7 @@ class Surrogates:
 
     def add(self, point: Floats, path: Tree) -> Sample | None:
         self.episodes += 1
-        plan = self.chart.plans(point)
-        plan[self._space.initial_size + len(path["actions"]) * self._space.channels :] = 0
+        plan = self.chart.plans(self._coordinates.until(point, len(path["actions"])))
         if sample := self.logging.sample(plan, path):
             self.samples.append(sample)
         return sample

@@ -124,7 +124,7 @@ class Disturbance(ABC):
         return np.ones((steps, self.size), bool)
 
     def stand_in(self) -> "Disturbance":
-        """A simpler law of the same actions and mode, for a solver to move in. It scores nothing."""
+        """A simpler law of the same actions and mode, for `auto` to move in. It scores nothing."""
         return self
 
     def levels(self) -> list[dict[float, str | None]]:

@@ -90,3 +90,14 @@ class Categorical(Disturbance):
     def parameters(self) -> dict[str, Any]:
         values = self.categories or self.values
         return {"type": "categorical", "values": values, "probabilities": self.probabilities}
+
+
+def by_name(
+    values: Floats, old: dict[float, str | None], new: dict[float, str | None], lacking: float
+) -> Floats:
+    """Categories under other levels, where a name may have another place, or be `lacking`."""
+    places, moved = {name: place for place, name in new.items() if name}, values.copy()
+    for place, name in old.items():
+        if name and places:
+            moved[values == place] = places.get(name, lacking)
+    return moved

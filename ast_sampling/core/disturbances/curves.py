@@ -84,7 +84,9 @@ def _complete(between: Between, every: int, points: Floats, values: Floats, last
 
     (a, b, near), (c, d, far) = equation((offset + 1) // 2), equation(offset)
     rise = np.where(offset > 1, _ratio(near * d - far * b, a * d - b * c), _ratio(far, c))
-    rise = _next_rise(before, start_slope, np.where(offset, rise, _turn(before, point(1) - point(0))))
+    rise = _next_rise(
+        before, start_slope, np.where(offset, rise, _turn(before, point(1) - point(0)))
+    )
     end = point(0) + rise
     after = _next_rise(rise, _ratio(far - c * rise, d), _turn(rise, point(2) - end))
     np.put_along_axis(points, span + np.arange(1, 3), np.concatenate([end, end + after], -1), -1)

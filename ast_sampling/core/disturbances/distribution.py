@@ -48,7 +48,7 @@ class Distribution(Disturbance):
             if self._log_peak == np.inf:
                 self._ends, self._has_pole = np.nextafter(self._ends, frozen.median()), True
                 mode = float(frozen.median())
-                self._log_peak = float(self.log_likelihood(np.array([mode])))
+                self._log_peak = float(self._log_density(mode))
             self._has_humps = self._count_humps() > 1 and not self._has_pole
         self.has_peak = not (self._has_pole or self._has_humps)
         spread = np.diff(self.from_normal(np.array([-1.0, 1.0])))[0] / 2
@@ -80,6 +80,8 @@ class Distribution(Disturbance):
         return np.maximum(self._log_peak - log_densities, 0.0)
 
     def log_likelihood(self, actions: Floats) -> Floats:
+        if self.has_peak:
+            return super().log_likelihood(actions)
         return np.minimum(self._log_density(actions[..., 0]), _HIGHEST)
 
     def stand_in(self) -> Disturbance:
@@ -118,7 +120,7 @@ class Distribution(Disturbance):
         return 1 + int((np.diff((rims - heights > 0.2).astype(int)) > 0).sum())
 
     def _find_peak(self) -> tuple[float, float]:
-        """The mode and its log density, which is infinite at a pole. Of equal peaks, the one nearest to the median."""
+        """The mode nearest to the median, and its log density, which is infinite at a pole."""
         median = self.frozen.median()
         ends = [end for end in self.frozen.support() if np.isfinite(end)]
         values = np.unique([*self.from_normal(np.linspace(-6, 6, 241)), median, *ends])

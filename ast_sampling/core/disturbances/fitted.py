@@ -24,7 +24,7 @@ class Fitted(Disturbance):
         laws: Independent laws, whose own names say which channels each gives.
         time_step: The seconds that a step stands for. A simulator with another is refused.
         source: The files, hours and trips that it was fitted to.
-        extremes: For each channel by name, the fields of its `Logged`.
+        logged: For each channel by name, the fields of its `Logged`.
     """
 
     law_arguments = ("laws",)
@@ -37,7 +37,7 @@ class Fitted(Disturbance):
         units: Labels = None,
         time_step: float | None = None,
         source: Mapping[str, Any] | None = None,
-        extremes: Mapping[str, Mapping[str, Any]] | None = None,
+        logged: Mapping[str, Mapping[str, Any]] | None = None,
         format: int = FORMAT,
     ) -> None:
         if format != FORMAT:
@@ -55,12 +55,13 @@ class Fitted(Disturbance):
         self.has_peak = self._law.has_peak
         try:
             self.source = dict(source or {})
+            hours = self.source.get("hours")
             self._logged = [
-                Logged(self.time_step, self.source.get("hours"), **(extremes or {}).get(name, {}))
+                Logged(name, self.time_step, hours, **(logged or {}).get(name, {}))
                 for name in names
             ]
         except (TypeError, ValueError, AttributeError) as error:
-            raise InputError(f"source or extremes is not as fit wrote it: {error}") from None
+            raise InputError(f"source or logged is not as fit wrote it: {error}") from None
         law, order = self._law, self._outwards
         super().__init__(law.mode[order], law.scale[order], names, units)
 

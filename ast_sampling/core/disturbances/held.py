@@ -81,7 +81,9 @@ class Held(Disturbance):
         normals[..., drawn, :] = self.law.to_normal(self._points(actions))
         return normals
 
-    def _by_step(self, actions: Floats, of_points: Callable[[Floats], Floats], off: float) -> Floats:
+    def _by_step(
+        self, actions: Floats, of_points: Callable[[Floats], Floats], off: float
+    ) -> Floats:
         steps, points = actions.shape[-2], self._points(actions)
         charged, values = charged_at(self.between, self.every, steps), np.zeros(actions.shape[:-1])
         values[..., charged] = of_points(self.law.snapped(points[..., : len(charged), :]))
@@ -101,7 +103,10 @@ class Held(Disturbance):
         return peaks
 
     def used_normals(self, steps: int) -> Array:
-        drawn, is_used = drawn_at(self.between, self.every, steps), np.zeros((steps, self.size), bool)
+        drawn, is_used = (
+            drawn_at(self.between, self.every, steps),
+            np.zeros((steps, self.size), bool),
+        )
         is_used[drawn] = self.law.used_normals(len(drawn))
         return is_used
 

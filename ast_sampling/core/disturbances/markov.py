@@ -87,9 +87,8 @@ class Markov(MeasuredFromRest):
         return [self._levels.by_value()]
 
     def stand_in(self) -> Disturbance:
-        """Independent steps, since in a chain's own normals a burst starts easily and never ends."""
-        odds = np.where(self.values == self.mode, 1, _STAND_IN_ODDS)
-        return Categorical(self.values, odds / odds.sum())
+        """Independent steps: in a chain's own normals a burst starts easily and never ends."""
+        return undisturbed_mostly(self.values, self.mode.item())
 
     def parameters(self) -> dict[str, Any]:
         values = self.categories or self.values
@@ -99,3 +98,8 @@ class Markov(MeasuredFromRest):
             "transition": self.transition,
             "start": self.start,
         }
+
+
+def undisturbed_mostly(values: Floats, mode: float) -> Categorical:
+    odds = np.where(values == mode, 1, _STAND_IN_ODDS)
+    return Categorical(values, odds / odds.sum())

@@ -88,6 +88,9 @@ class Empirical(Distribution):
         bandwidth = positive("bandwidth", bandwidth)
         if np.isinf([low, high]).all():  # so that smoothing adds no variance
             shrinking = deviation / np.hypot(deviation, bandwidth)
-            values, bandwidth = values.mean() + shrinking * (values - values.mean()), shrinking * bandwidth
+            values, bandwidth = (
+                values.mean() + shrinking * (values - values.mean()),
+                shrinking * bandwidth,
+            )
         weights = np.full(len(values), 1 / len(values))
         super().__init__(Kernels(values, weights, bandwidth, (low, high)), names, units=units)

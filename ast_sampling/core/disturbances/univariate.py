@@ -165,7 +165,9 @@ class Kernels(_Tabled):
         self._mass = self._weights.sum() - sum(self._outside)
         near = np.add.outer(self._means[::_BINS_A_BANDWIDTH], [-bandwidth, bandwidth])
         far = np.add.outer(self._means[[0, -1]], bandwidth * _TABLED)
-        inside = [bound + sign * 1e-9 * bandwidth for bound, sign in zip(bounds, (1, -1), strict=True)]
+        inside = [
+            bound + sign * 1e-9 * bandwidth for bound, sign in zip(bounds, (1, -1), strict=True)
+        ]
         self._tabulate(np.concatenate([near.ravel(), far.ravel(), inside]))
 
     def _over_kernels(self, values: Floats, of_scores: Any) -> Floats:

@@ -111,7 +111,9 @@ def score_step(
     step = len(actions) - 1
     surprises = space.measure(initial_state[None], actions[None])[0]
     surprise = float(surprises[0, -1])
-    log_likelihood = float(space.log_likelihoods(initial_state[None], actions[None], surprises)[0, -1])
+    log_likelihood = float(
+        space.log_likelihoods(initial_state[None], actions[None], surprises)[0, -1]
+    )
     if not space.disturbance.has_density:
         log_likelihood = step_info.get("log_probability", 0.0)
     distance = float(np.nan_to_num(read_distance(step_info.get("distance")), posinf=np.inf))
@@ -135,7 +137,9 @@ def score_step(
     return total
 
 
-def _framework_info(space: Space, inputs: Inputs, simulated: Simulated, surprises: Floats, scale: float) -> Tree:
+def _framework_info(
+    space: Space, inputs: Inputs, simulated: Simulated, surprises: Floats, scale: float
+) -> Tree:
     """The entries that the framework sets, each (n, horizon)."""
     steps = np.arange(space.horizon)
     distances = np.where(np.isnan(simulated.distances), 0.0, simulated.distances)[:, None]

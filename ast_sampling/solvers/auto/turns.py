@@ -205,9 +205,7 @@ class Turn:
 
     def kept(self, trial: Trial) -> Floats:
         """The trial's point without the steps after its end, which had no effect."""
-        point = trial.point.copy()
-        self.steps(point)[trial.length :] = 0
-        return point
+        return self.coordinates.until(trial.point, trial.length)
 
 
 TurnCoroutine: TypeAlias = Coroutine[Floats, Any, None]

@@ -1,0 +1,9 @@
+"""Numbers in words."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(steps: int, time_step: float | None) -> str:
+    return counted(steps, "step") if time_step is None else f"{steps * time_step:.6g} s"
