@@ -30,8 +30,10 @@ def weighted(law: object, limit: float) -> Problem:
     return Problem(simulator, law, STEPS)
 
 
-def least(surprise: Batched, total: Batched, limit: float, starts: Iterable[Floats]) -> float:
-    """The least surprise at which `total` reaches `limit`."""
+def least(
+    surprise: Batched, total: Batched, limit: float, starts: Iterable[Floats], reach: float = np.inf
+) -> float:
+    """The least surprise at which `total` reaches `limit`, within `reach` of any start."""
 
     def slopes(function: Batched, point: Floats) -> Floats:
         nudges = 1e-6 * np.eye(len(point))
@@ -40,7 +42,11 @@ def least(surprise: Batched, total: Batched, limit: float, starts: Iterable[Floa
     rule = {"type": "eq", "fun": lambda x: total(x[None])[0] - limit, "jac": partial(slopes, total)}
     found = [
         optimize.minimize(
-            lambda x: surprise(x[None])[0], start, jac=partial(slopes, surprise), constraints=rule
+            lambda x: surprise(x[None])[0],
+            start,
+            jac=partial(slopes, surprise),
+            bounds=optimize.Bounds(start - reach, start + reach),
+            constraints=rule,
         )
         for start in starts
     ]
@@ -49,7 +55,8 @@ def least(surprise: Batched, total: Batched, limit: float, starts: Iterable[Floa
 
 def spikes(weights: Floats, limit: float, counts: Iterable[int]) -> list[Floats]:
     """Starts that reach the limit with only the weightiest few steps."""
-    shapes = (np.where(weights >= np.sort(weights)[-count], weights, 0) for count in counts)
+    ranks = np.argsort(np.argsort(-weights))
+    shapes = (np.where(ranks < count, weights, 0) for count in counts)
     return [limit * each / (each @ weights) for each in shapes]
 
 
@@ -126,6 +133,7 @@ def of_density(law: object, log_density: Batched, limit: float) -> Exact:
         lambda x: x @ WEIGHTS,
         limit,
         mode + np.array(starts),
+        reach=1.0,
     )
     return Exact(weighted(law, limit), optimum)
 

@@ -12,11 +12,12 @@ from multiprocessing import get_context
 
 import numpy as np
 from exact_problems import EXACT
+from law_problems import LAWS
 
 from ast_sampling import available, load_problem, search
 
 CROSSWALKS = ["crosswalk-easy", "crosswalk-medium", "crosswalk-hard"]
-GROUPS = {"crosswalks": CROSSWALKS, "exact": list(EXACT)}
+GROUPS = {"crosswalks": CROSSWALKS, "exact": list(EXACT), "laws": list(LAWS)}
 BUDGETS = {"200 episodes": None, "50k": 50_000, "500k": 500_000}
 # Without this, a problem of one step would get 500,000 episodes.
 MOST_EXACT_EPISODES = 10_000
@@ -25,8 +26,8 @@ MOST_EXACT_EPISODES = 10_000
 def run(name: str, solver: str, budget: str, seed: int, reward: str | None) -> tuple[float, float]:
     """The steps to the first failure, and the best failure's score."""
     steps = BUDGETS[budget]
-    if name in EXACT:
-        exact = EXACT[name]()
+    if name in EXACT | LAWS:
+        exact = (EXACT | LAWS)[name]()
         problem, unit = exact.problem, exact.optimum
         steps = steps and min(steps, MOST_EXACT_EPISODES * problem.horizon)
     else:
@@ -75,7 +76,7 @@ def main() -> None:
             results = [
                 [each.result() for each in futures[row, budget]] for budget in options.budgets
             ]
-            digits, sign = 2 if row[0] in EXACT else 1, -1 if options.reward else 1
+            digits, sign = 2 if row[0] in EXACT | LAWS else 1, -1 if options.reward else 1
             firsts = cell([first for first, _ in results[-1]], 0)
             scores = [cell([score for _, score in each], digits, sign) for each in results]
             print(f"| {' | '.join([*row, firsts, *scores])} |", flush=True)

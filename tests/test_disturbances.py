@@ -112,9 +112,10 @@ def test_modes_are_the_textbook_ones(frozen, mode):
 
 
 @pytest.mark.parametrize("frozen", [stats.gamma(0.5), stats.beta(0.5, 2), stats.dgamma(0.7)])
-def test_unbounded_densities_are_refused(frozen):
-    with pytest.raises(InputError, match="unbounded"):
-        walk(disturbance=frozen)
+def test_an_unbounded_density_is_undisturbed_at_its_median(frozen):
+    law = walk(disturbance=frozen).disturbance
+    assert law.mode == pytest.approx(frozen.median(), abs=1e-9)
+    assert law.surprise(frozen.isf([[[stats.norm.sf(2)]]])).item() == pytest.approx(2)
 
 
 def test_channels_keep_names_and_units():

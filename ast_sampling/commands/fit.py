@@ -174,7 +174,9 @@ def fit(
             raise InputError(f"out: {overwritten[0]} is one of the logs")
     if isinstance(law, str) and law in ("auto", "gaussian"):
         log = read_log(logs, settings)
-        found = _fitted(log, learn(log, settings.horizon, law == "gaussian"), settings)
+        found = _fitted(
+            log, learn(log, settings.horizon, settings.seed, law == "gaussian"), settings
+        )
     else:
         given = load_law(law) if is_file(law) else as_disturbance(law, "law")
         log, _ = matched(read_log(logs, settings), given)
@@ -192,15 +194,13 @@ def _paths(out: Location) -> tuple[Path, Path]:
 
 
 def _source(log: Log) -> Tree:
-    files = [{"name": name, "sha256": digest} for name, digest in log.sources]
     sizes = {"hours": log.hours, "steps": len(log.values), "trips": int(log.trips.max()) + 1}
-    return sizes | {"logs": files}
+    return sizes | {"sha256": dict(log.sources)}
 
 
 def _fitted(log: Log, learned: Learned, settings: _Options) -> Fit:
     labels: Tree = {"units": log.units, "time_step": log.time_step}
-    diagnosis = diagnose(Fitted(log.names, learned.laws), log, settings.horizon, settings.seed)
-    logged = extremes_of(log)
+    diagnosis, logged = learned.diagnosis, extremes_of(log)
     for name, own in logged.items():
         own["misses"] = diagnosis.misses_of(name)
     source = {"laws": [each.name for each in learned.chosen], **_source(log)}

@@ -11,7 +11,7 @@ from .log import Log
 
 _MOST_CELLS = 12_000_000  # of lagged values
 _MOST_RADIUS = 0.9995
-_ROUNDS, _SETTLED = 150, 1e-4
+_ROUNDS, _SETTLED = 80, 5e-4
 _ROWS_A_COEFFICIENT = 5
 
 
@@ -81,15 +81,15 @@ def autoregression(log: Log, order: int, has_levels: bool) -> Process:
     levels, doubts = np.zeros((len(counts), size)), np.zeros((len(counts), size, size))
     if has_levels:
         levels = 0.8 * sums[:, :size] / counts[:, None]
-    between = np.zeros((size, size))
+    between, shares = np.zeros((size, size)), log.lengths / len(log.values)  # trips weigh by time
     for _ in range(_ROUNDS):
-        mean, cross = levels.mean(axis=0), sums.T @ levels @ into.T
+        mean, cross = shares @ levels, sums.T @ levels @ into.T
         squares = (counts * levels.T) @ levels + np.tensordot(counts, doubts, 1)
         moments = (products - cross - cross.T + into @ squares @ into.T) / len(rows)
         coefficients, covariance = regress(moments, size, least)
         dynamics = Dynamics(coefficients, np.zeros(size), covariance)
-        before, between = between, (levels - mean).T @ (levels - mean) / len(levels)
-        between = between + doubts.mean(axis=0)
+        before, between = between, (shares * (levels - mean).T) @ (levels - mean)
+        between = between + np.tensordot(shares, doubts, 1)
         if (np.abs(np.diag(between - before)) <= _SETTLED * np.diag(between)).all():
             break
         information, evidence = _evidence(dynamics, counts, sums, heads)

@@ -1,19 +1,22 @@
 """The laws that are tried for a log's continuous channels, which are fitted together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Floats, Tree
-from ..core.disturbances.autoregressive import Autoregressive, gaussian_process
+from ..core.disturbances.autoregressive import Autoregressive
 from ..core.disturbances.base import Disturbance
 from ..core.disturbances.distribution import Distribution
+from ..core.disturbances.forecast import Dynamics
 from ..core.disturbances.gaussian import Gaussian
 from ..core.disturbances.regimes import Regimes
 from ..core.wording import counted
 from .autoregression import Process, autoregression, rounding_of, usable
 from .log import Log
-from .selection import Contest
+from .selection import Candidate, Contest
 from .switching import switching
 from .tails import fitted_shape
 
@@ -39,24 +42,22 @@ class Form:
         else:
             shape = "fitted tails" if self.has_tails else "Gaussian"
             words = f"{memory or 'independent steps'}, {shape}"
-        return words + ", and a level for each trip" * self.has_levels
+        return words + ", and a level for each episode" * self.has_levels
 
     def __call__(self, log: Log) -> list[Disturbance]:
         labels: Tree = {"names": log.names, "units": log.units}
         if self.regimes > 1:
             return [self._regimes(log, labels)]
         process = autoregression(log, self.order, self.has_levels)
-        dynamics, extras = process.dynamics, _between(process.between)
-        if not (self.has_tails or self.order or self.has_levels):
-            return [Gaussian(mean=dynamics.mean, **_spread(dynamics.covariance), **labels)]
-        innovation: Disturbance | Tree = Gaussian(**_spread(dynamics.covariance))
+        dynamics, spread = process.dynamics, _spread(process.dynamics.covariance)
         if self.has_tails:
             root = np.linalg.cholesky(dynamics.covariance)
-            innovation = _innovations(process, root / np.diag(root), log)
-            extras |= {"mixing": root / np.diag(root)} if len(log.names) > 1 else {}
-        lags = dynamics.coefficients.ravel() if len(log.names) == 1 else dynamics.coefficients
-        lags = lags if self.order else np.zeros(0)
-        return [Autoregressive(lags, innovation, mean=dynamics.mean, **extras, **labels)]
+            mixing = root / np.diag(root)
+            labels |= {"mixing": mixing} if len(log.names) > 1 else {}
+            return [_law(dynamics, process.between, _innovations(process, mixing, log), **labels)]
+        if self.order or self.has_levels:
+            return [_law(dynamics, process.between, **labels)]
+        return [Gaussian(mean=dynamics.mean, **spread, **labels)]
 
     def _regimes(self, log: Log, labels: Tree) -> Regimes:
         between = np.zeros((len(log.names),) * 2)
@@ -65,7 +66,7 @@ class Form:
             between, levels = process.between, np.repeat(process.levels, log.lengths, axis=0)
             log = replace(log, values=log.values - levels)
         found = switching(log, self.order, self.regimes)
-        laws = [gaussian_process(each, between) for each in found.regimes]
+        laws = [_law(each, between) for each in found.regimes]
         return Regimes(laws, found.transition, start=found.shares, **labels)
 
 
@@ -73,20 +74,28 @@ def _spread(covariance: Floats) -> Tree:
     return {"std": covariance.item() ** 0.5} if len(covariance) == 1 else {"cov": covariance}
 
 
-def _between(covariance: Floats) -> Tree:
-    return {"between": next(iter(_spread(covariance).values()))} if covariance.any() else {}
+def _law(dynamics: Dynamics, between: Floats, innovation: Any = None, **more: Any) -> Disturbance:
+    """With the plainest arguments, which the law's file then shows."""
+    lags, is_single = dynamics.coefficients, len(between) == 1
+    return Autoregressive(
+        lags.ravel() if is_single or not lags.size else lags,
+        innovation or Gaussian(**_spread(dynamics.covariance)),
+        mean=dynamics.mean,
+        between=between.item() ** 0.5 if is_single else between,
+        **more,
+    )
 
 
 def _innovations(process: Process, mixing: Floats, log: Log) -> Disturbance | Tree:
     """A law for what is new in each channel, given the channels before it."""
-    laws: Tree = {}
+    laws: list[Disturbance] = []
     columns = np.linalg.solve(mixing, process.residuals.T)
-    for name, own, least in zip(log.names, columns, rounding_of(log), strict=True):
+    for own, least in zip(columns, rounding_of(log), strict=True):
         if shape := fitted_shape(own, least):
-            laws[name] = Distribution(shape[0](**shape[1]))
+            laws.append(Distribution(shape[0](**shape[1])))
         else:
-            laws[name] = Gaussian(max(np.mean(own**2), least) ** 0.5)
-    return laws if len(laws) > 1 else laws[log.names[0]]
+            laws.append(Gaussian(max(np.mean(own**2), least) ** 0.5))
+    return {str(number): law for number, law in enumerate(laws, 1)} if laws[1:] else laws[0]
 
 
 def try_continuous_laws(contest: Contest) -> None:
@@ -121,3 +130,13 @@ def try_continuous_laws(contest: Contest) -> None:
             if (more := contest.enter(str(form), form)) is None or not more.beats(last):
                 break
             last = more
+
+
+def finalists(contest: Contest) -> Iterator[Candidate]:
+    """The winner, and then the likeliest with two regimes and with none, if it has more."""
+    yield contest.best
+    counts = {each: getattr(each.recipe, "regimes", 1) for each in contest.tried}
+    for count in (2, 1):
+        simpler = [each for each in counts if counts[each] == count < counts[contest.best]]
+        if simpler:
+            yield max(simpler, key=lambda each: each.score)

@@ -7,9 +7,11 @@ import numpy as np
 
 from ..core.arrays import Tree
 from ..core.disturbances.base import Disturbance
+from ..core.disturbances.fitted import Fitted
 from ..core.disturbances.logged import runs_of, window_means
 from ..core.errors import InputError
-from .continuous import Form, try_continuous_laws
+from .continuous import Form, finalists, try_continuous_laws
+from .diagnostics import Diagnosis, diagnose
 from .discrete import DiscreteChannel, try_discrete_laws
 from .events import try_joint_laws
 from .log import Log
@@ -23,20 +25,30 @@ class Learned(NamedTuple):
     """Independent `laws`, and the `candidates` of which the `chosen` gave them."""
 
     laws: list[Disturbance]
+    diagnosis: Diagnosis
     candidates: list[Candidate]
     chosen: list[Candidate]
 
 
-def learn(log: Log, horizon: int, is_gaussian: bool = False) -> Learned:
-    """The log is cut into episodes, since a law starts afresh in each."""
+def learn(log: Log, horizon: int, seed: int, is_gaussian: bool = False) -> Learned:
+    """The likeliest law, unless a simpler one misses fewer of the checks.
+
+    Likelihood rewards the next step, and may trade away the long sums that decide failures.
+    """
     _check(log)
-    log = log.cut(max(horizon, _SHORTEST_EPISODE))
-    laws, candidates, chosen = [], [], []
-    for own, contest in _contests(log, is_gaussian):
-        laws += contest.best.recipe(own)
-        candidates += contest.tried
-        chosen.append(contest.best)
-    return Learned(laws, candidates, chosen)
+    # Into episodes, since a law starts afresh in each.
+    (own, first), *others = _contests(log.cut(max(horizon, _SHORTEST_EPISODE)), is_gaussian)
+    candidates = first.tried + [each for _, contest in others for each in contest.tried]
+    rest = [law for part, contest in others for law in contest.best.recipe(part)]
+    options: list[Learned] = []
+    for finalist in finalists(first):
+        laws = finalist.recipe(own) + rest
+        diagnosis = diagnose(Fitted(log.names, laws), log, horizon, seed)
+        chosen = [finalist, *(contest.best for _, contest in others)]
+        options.append(Learned(laws, diagnosis, candidates, chosen))
+        if not any(map(diagnosis.misses_of, own.names)):
+            break
+    return min(options, key=lambda each: len(each.diagnosis.misses))
 
 
 def _contests(log: Log, is_gaussian: bool) -> Iterator[tuple[Log, Contest]]:

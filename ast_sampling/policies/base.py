@@ -177,7 +177,8 @@ def observe(
     distinct = initial_states if space.initial_size else initial_states[:1]
     observations[:, 1:actions_from] = space.initial.standardise(distinct)
     if previous is not None:
-        observations[:, actions_from:observed_from] = space.disturbance.standardise(previous)
+        spreads = space.disturbance.standardise(previous)  # heavy tails go beyond a float32
+        observations[:, actions_from:observed_from] = spreads.clip(-1e30, 1e30)
     if observed is not None:
         observations[:, observed_from:] = observed
     return observations

@@ -174,7 +174,8 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
     for channel in others[:_MOST_CHANNELS]:
         step = np.abs(spreads[:, channel.column]).argmax()
         spread = f"{abs(spreads[step, channel.column]):.2g} times its usual spread"
-        spread += f" from {mode:g}" if (mode := law["mode"][channel.column]) else ""
+        mode, scale = (law[part][channel.column] for part in ("mode", "scale"))
+        spread += f" from {mode:g}" if abs(mode) > 0.05 * scale else ""
         value = channel.value(values[step, channel.column])
         yield f"  In the {what}, {channel.name} reaches {value}, {spread}."
 

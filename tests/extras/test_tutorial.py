@@ -49,8 +49,9 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
         assert failure.trace["gap"][-1] <= 2 < failure.trace["gap"][:-1].min()
 
     cause = outputs["ast-sampling explain"].partition("\n1. ")[2].splitlines()[0]
-    assert "lead_acceleration" in cause
-    assert "radar_error" not in cause
+    assert "when lead_acceleration is" in cause
+    assert "No check found a miss" in outputs["ast-sampling fit"]
+    assert "beyond anything in the log" in outputs["ast-sampling run"]
     report = (folder / "before/report.html").read_text(encoding="utf-8")
     assert "Requirement safe_gap" in report
     assert "always(gap &gt; 2 or speed &lt; 0.5)" in report

@@ -161,13 +161,6 @@ class Autoregressive(Disturbance):
         return values | ({"between": self.between} if self.between.any() else {})
 
 
-def gaussian_process(dynamics: Dynamics, between: Floats, **labels: Any) -> Autoregressive:
-    innovation = Gaussian(cov=dynamics.covariance)
-    return Autoregressive(
-        dynamics.coefficients, innovation, mean=dynamics.mean, between=between, **labels
-    )
-
-
 def _keys(count: int) -> list[str]:
     return [str(number) for number in range(count)]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..errors import InputError
-from .autoregressive import Autoregressive, gaussian_process
+from .autoregressive import Autoregressive
 from .base import Disturbance, Labels
 from .chain import HOLD, read_chain
 from .channels import as_disturbance
@@ -151,15 +151,14 @@ class Regimes(MeasuredFromRest):
     def stand_in(self) -> Disturbance:
         """The regime that reaches furthest, moved to the undisturbed value."""
 
-        def widened(dynamics: Dynamics) -> Dynamics:
+        def widened(dynamics: Dynamics, forecast: Forecast) -> Autoregressive:
             shift = dynamics.leak @ (dynamics.mean - self.mode)
-            covariance = dynamics.covariance + np.outer(shift, shift)
-            return Dynamics(dynamics.coefficients, dynamics.leak @ self.mode, covariance)
+            innovation = Gaussian(cov=dynamics.covariance + np.outer(shift, shift))
+            return Autoregressive(
+                dynamics.coefficients, innovation, mean=self.mode, between=forecast.between
+            )
 
-        processes = [
-            gaussian_process(widened(dynamics), forecast.between)
-            for dynamics, forecast in zip(self._dynamics, self._forecasts, strict=True)
-        ]
+        processes = map(widened, self._dynamics, self._forecasts)
         return max(processes, key=lambda law: float((law.scale / self.scale).sum()))
 
     def parameters(self) -> dict[str, Any]:

@@ -70,6 +70,13 @@ async def descend(turn: Turn, start: Trial, effort: Effort, hold: bool = False) 
     return cheapest(best, hit)
 
 
+async def tangent(turn: Turn, failure: Trial, effort: Effort) -> Plane | None:
+    """The boundary, where the line from the origin to a failure crosses it."""
+    return await _plane(
+        turn, *await cross(turn, failure, turn.origin, 3 * effort.tolerance), effort
+    )
+
+
 async def _plane(turn: Turn, hit: Trial, miss: Trial, effort: Effort) -> Plane | None:
     """The boundary between a failure and a survivor near it. None if it is too dear to measure."""
     if not (width := size(hit.point - miss.point)):

@@ -13,7 +13,7 @@ from ...core.arrays import Tree
 from .leads import Lead, add_lead, waiting
 from .mutation import neighbours
 from .shapes import plain_draws
-from .stages import IMPROVEMENTS, develop, evolve, explore, revive, sift
+from .stages import IMPROVEMENTS, develop, evolve, explore, improvements_for, revive, sift
 from .turns import Pace, Trial, Turn, cheapest, gains_on
 
 # stage: (its share of the episodes, and about how many one turn takes)
@@ -169,7 +169,8 @@ class Schedule:
             key=lambda each: each.trial.cost + abs(each.trial.cost) * impatience * each.idle,
         )
         way = min(
-            IMPROVEMENTS, key=lambda name: (1 + lead.setbacks.get(name, 0)) * IMPROVEMENTS[name][1]
+            improvements_for(turn),
+            key=lambda name: (1 + lead.setbacks.get(name, 0)) * IMPROVEMENTS[name][1],
         )
         # Counted now, so that a turn beside this one takes another way.
         lead.setbacks[way] = lead.setbacks.get(way, 0) + 1

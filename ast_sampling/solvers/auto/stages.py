@@ -9,6 +9,7 @@ from ..evolution import Knots
 from .descent import Effort, approach, descend
 from .moves import deepen, prune, retime, shrink, trim
 from .mutation import add_idle_channel, climb
+from .rearranging import gather, rearrange
 from .shapes import random_direction, random_signals, retimed
 from .turns import Trial, Turn, cheapest, size
 
@@ -134,7 +135,14 @@ async def _add_idle_channel(turn: Turn, trial: Trial) -> Trial | None:
     return await trim(turn, descended, blocks=12, bits=3)
 
 
+async def _rearrange(turn: Turn, trial: Trial) -> Trial:
+    effort = Effort(rounds=1, orders=_affordable_orders(turn), waste=0.002, tolerance=0.002)
+    return await rearrange(turn, await deepen(turn, trial), effort)
+
+
 IMPROVEMENTS: dict[str, tuple[Callable[[Turn, Trial], Awaitable[Trial | None]], float]] = {
+    "rearrange": (_rearrange, 0.7),
+    "gather": (gather, 0.72),
     "descend": (_descend, 0.95),
     "delay": (_delay, 1.0),
     "extend": (_extend, 1.2),
@@ -147,3 +155,8 @@ IMPROVEMENTS: dict[str, tuple[Callable[[Turn, Trial], Awaitable[Trial | None]], 
 
 Stored runs hold the keys.
 """
+
+
+def improvements_for(turn: Turn) -> list[str]:
+    applies = {"rearrange": not turn.coordinates.is_exact, "gather": turn.coordinates.is_stretched}
+    return [name for name in IMPROVEMENTS if applies.get(name, True)]
