@@ -1,5 +1,7 @@
 """Logs as they come. Each case is small enough to work out by hand."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,8 +31,7 @@ SAVED = {
 
 def read(log, **options):
     if isinstance(log, str | bytes):
-        with open("log.csv", "wb") as stream:
-            stream.write(log.encode() if isinstance(log, str) else log)
+        Path("log.csv").write_bytes(log.encode() if isinstance(log, str) else log)
         log = "log.csv"
     return read_log(log, LogOptions.read({"columns": "x", "time": "t"} | options, "option"))
 

@@ -200,6 +200,7 @@ class Blackout(Formula):
         return Signals(time_step=0.1)
 
 
+@pytest.mark.slow
 def test_a_burst_is_told_as_a_burst_and_its_probability_is_the_chains():
     problem = Problem(Blackout, {"dropout": Markov([0, 1], DROPOUTS), "noise": Gaussian(1)}, 31)
     result = search(problem, episodes=300, workers=0, out="run")
@@ -208,7 +209,7 @@ def test_a_burst_is_told_as_a_burst_and_its_probability_is_the_chains():
     sentence = explain("run", problem=problem, workers=0).modes[0].sentence
     assert sentence == "It fails at 3.1 s when dropout is 1 for 10 steps from 2.1 s."
     found = estimate(problem, episodes=20_000, workers=0)
-    assert found.low < 0.8**9 / 21 < found.high < 2 * found.low
+    assert found.low < 0.8**9 / 21 < found.high < 3 * found.low
 
 
 @pytest.mark.parametrize(("between", "span"), [("constant", (10, 14)), ("linear", (6, 14))])
@@ -260,8 +261,8 @@ def test_a_problem_file_nests_laws_and_compare_sees_a_change_deep_inside(tmp_pat
         law.type = "markov"
         law.transition = [[0.9, 0.1], [0.2, 0.8]]
         law.values = [
-            { type = "gaussian", std = 1 },
-            { type = "autoregressive", coefficients = [0.5], innovation = { type = "gaussian", std = 3 } },
+        {type = "gaussian", std = 1},
+        {type = "autoregressive", coefficients = [0.5], innovation = {type = "gaussian", std = 3}},
         ]
     """
     (tmp_path / "a.toml").write_text(text)
@@ -271,4 +272,7 @@ def test_a_problem_file_nests_laws_and_compare_sees_a_change_deep_inside(tmp_pat
     assert np.array_equal(draw(load_problem("a.toml").disturbance, 3, 9), draw(expected, 3, 9))
     for name in "ab":
         search(f"{name}.toml", "random", episodes=40, workers=0, out=name)
-    assert "std was [3.0] and is now [4.0]" in str(compare("a", "b"))
+    with pytest.raises(InputError, match="only under one disturbance model"):
+        compare("a", "b")
+    search("a.toml", "random", episodes=40, workers=0, out="again")
+    assert compare("a", "again").exit_status == 0

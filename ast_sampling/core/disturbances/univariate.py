@@ -65,7 +65,7 @@ class RandomVariable(Univariate):
 
 
 class _Tabled(Univariate):
-    """One with no formula for its quantiles, which are interpolated to about nine digits."""
+    """One with no formula for its quantiles, which are interpolated to about seven digits."""
 
     def _tabulate(self, values: Floats) -> None:
         """Starts from `values`, which must span each part of the law."""
@@ -79,14 +79,15 @@ class _Tabled(Univariate):
             order = np.argsort(values)
             values, normals = values[order], normals[order]
             is_kept = np.abs(normals) <= _TABLED[-1]
-            is_kept &= np.diff(np.maximum.accumulate(normals), prepend=-np.inf) > 1e-13
+            values, normals = values[is_kept], normals[is_kept]
+            is_kept = np.diff(np.maximum.accumulate(normals), prepend=-np.inf) > 1e-13
             values, normals = values[is_kept], normals[is_kept]
             stretched = np.arcsinh((values - self._centre) / self._spread)
             self._table = PchipInterpolator(normals, stretched)
             wanted = normals[:-1] + 0.3 * np.diff(normals)
             tried = self._values(wanted)
             found = self._normals(tried)
-            is_off = np.abs(found - wanted) > np.where(np.abs(wanted) < 7, 2e-9, 1e-5)
+            is_off = np.abs(found - wanted) > np.where(np.abs(wanted) < 7, 1e-7, 1e-5)
             is_off &= np.diff(values) > 1e-9 * self._spread
             if not is_off.any() or len(values) > _MOST_TABLED:
                 return
