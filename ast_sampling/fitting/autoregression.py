@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.disturbances.forecast import Dynamics
 from ..core.errors import InputError
 from .log import Log
@@ -104,7 +104,7 @@ def autoregression(log: Log, order: int, has_levels: bool) -> Process:
 
 
 def _evidence(
-    dynamics: Dynamics, counts: Floats, sums: Floats, heads: Floats
+    dynamics: Dynamics, counts: Ints, sums: Floats, heads: Floats
 ) -> tuple[Floats, Floats]:
     """Each stretch's likelihood of its level: the precision, and that times the best guess."""
     leak, into = dynamics.leak, np.tile(np.eye(len(dynamics.leak)), (dynamics.order, 1))

@@ -60,7 +60,7 @@ class Form:
         return [Gaussian(mean=dynamics.mean, **spread, **labels)]
 
     def _regimes(self, log: Log, labels: Tree) -> Regimes:
-        between = np.zeros((len(log.names),) * 2)
+        between: Floats = np.zeros((len(log.names),) * 2)
         if self.has_levels:
             process = autoregression(log := usable(log, self.order), self.order, True)
             between, levels = process.between, np.repeat(process.levels, log.lengths, axis=0)

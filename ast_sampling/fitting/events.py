@@ -53,7 +53,8 @@ class _Form:
         values = log.values.copy()
         values[:, flags] = np.log(values[:, flags])
         log = replace(log, values=values)
-        parts, weights = [autoregression(log, 0, False).dynamics], np.ones(1)
+        parts = [autoregression(log, 0, False).dynamics]
+        weights: Floats = np.ones(1)
         if self.components > 1:
             with contextlib.suppress(InputError):  # too few events for so many
                 found = switching(log, 0, self.components)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Array, Floats, Ints
 from .series import Channel, Series
 
 _EXAMPLES = 3
@@ -71,10 +71,12 @@ def _overlays(channel: Channel) -> Iterator[Overlay]:
         if len(lengths):
             log, law = np.split(lengths, [np.searchsorted(firsts, channel.pool.log_steps)])
             x = _spaced(max(lengths.max(), 2), _POINTS)
-            shares = (
+            logged, drawn = (
                 _shares(len(part) - np.sort(part).searchsorted(x), part) for part in (log, law)
             )
-            yield Overlay(f"Lengths of {noun}", f"at least this long ({unit})", x * step, *shares)
+            yield Overlay(
+                f"Lengths of {noun}", f"at least this long ({unit})", x * step, logged, drawn
+            )
     yield from map(_distribution, channel.sums)
 
 
@@ -86,12 +88,12 @@ def _distribution(series: Series) -> Overlay:
     low, high = min(log[0], law[rank]), max(log[-1], law[-1 - rank])
     margin = max(abs(low), 1) if high - low <= 1e-9 * abs(low) else 0
     x = np.linspace(low - margin, high + margin, _POINTS)
-    shares = (
+    logged, drawn = (
         _shares(np.minimum(part.searchsorted(x, "right"), len(part) - part.searchsorted(x)), part)
         for part in (log, law)
     )
     label = "this far out or further" + f" ({series.unit})" * bool(series.unit)
-    return Overlay(f"Tails of {series.noun}", label, x, *shares)
+    return Overlay(f"Tails of {series.noun}", label, x, logged, drawn)
 
 
 def _autocorrelation(channel: Channel, series: Series) -> Overlay:
@@ -119,5 +121,5 @@ def _spaced(last: int, count: int) -> Ints:
     return np.unique(np.geomspace(1, last, count).round().astype(int))
 
 
-def _shares(counts: Ints, among: Floats) -> Floats:
+def _shares(counts: Ints, among: Array) -> Floats:
     return np.where(counts > 0, counts / max(len(among), 1), np.nan)

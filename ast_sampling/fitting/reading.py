@@ -100,7 +100,7 @@ def _read(name: str, log: Any, options: LogOptions) -> _Part:
             raise InputError(f"{columns[at].heading.text!r} holds text, so it has no differences")
     is_complete = np.all([np.isfinite(each) for each in values.values()], axis=0)
 
-    times = np.zeros(len(rows))
+    times: Floats = np.zeros(len(rows))
     if time is not None:
         if source.clock is not None:  # the options describe the other logs' clocks
             options = LogOptions()
@@ -204,7 +204,7 @@ def _joined(
         counts = np.diff(firsts, append=len(starts))
         ahead = np.repeat(firsts + counts, counts) - np.arange(len(starts)) - 1
         columns = {at: each[samples.places] for at, each in part.values.items()}
-        block = np.empty((np.sum(ahead >= reach), len(channels)))
+        block = np.empty((int(np.sum(ahead >= reach)), len(channels)))
         for at, channel in enumerate(part.channels):
             values = channel.evaluate(columns, samples.times, ahead, step or 1)[ahead >= reach]
             if at in categories:

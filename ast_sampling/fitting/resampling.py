@@ -140,7 +140,8 @@ def on_one_clock(channels: Mapping[int, tuple[Floats, Column]]) -> tuple[Floats,
             held.add(at)
     clock = channels[max(channels, key=lambda at: (at not in held, steps[at]))][0]
 
-    contents = {}
+    contents: dict[int, Array] = {}
+    places: Ints
     for at, (times, column) in channels.items():
         if np.array_equal(times, clock):
             places, is_lacking = np.arange(len(clock)), np.zeros(len(clock), bool)

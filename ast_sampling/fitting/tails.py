@@ -19,7 +19,7 @@ def fitted_shape(innovations: Floats, least: float) -> tuple[Any, dict[str, floa
     Args:
         least: The variance that the log's resolution hides.
     """
-    spread = np.sqrt(max(np.mean(innovations**2), least))
+    spread = np.sqrt(max(float(np.mean(innovations**2)), least))
     # Rounded zeros would otherwise draw a law to an endless peak.
     sizes = np.maximum(np.abs(innovations), np.sqrt(least)) / spread
     bins = (np.arcsinh(10 * sizes) * _BINS / 10).astype(int)

@@ -61,7 +61,7 @@ def grouped(labels: Sequence[Floats], times: Floats) -> Samples:
 
 def oldest_first(samples: Samples, notes: list[str]) -> Samples:
     intervals = samples.intervals
-    if np.sum(intervals < 0) <= max(1, 9 * np.sum(intervals > 0)):
+    if int(np.sum(intervals < 0)) <= max(1, 9 * int(np.sum(intervals > 0))):
         return samples
     notes.append("The rows run from the newest to the oldest, and are read in reverse.")
     return samples[np.lexsort((-samples.places, samples.trips))]

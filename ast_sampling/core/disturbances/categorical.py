@@ -1,5 +1,6 @@
 """A disturbance that takes one of a few values, such as a sensor that drops out."""
 
+from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,8 +43,7 @@ class Levels(NamedTuple):
         return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, actions)
 
     def by_value(self) -> dict[float, str | None]:
-        names = self.categories or [None] * len(self.values)
-        return dict(zip(self.values.tolist(), names, strict=True))
+        return dict(zip_longest(self.values.tolist(), self.categories or ()))
 
 
 class Categorical(Disturbance):
