@@ -65,7 +65,19 @@ def test_a_law_that_misses_is_flagged_there_and_wherever_it_is_used():
     assert "The law does not fit the log" in Path("law.html").read_text()
     problem = Problem(Formula(lambda a, _: 30 - a[..., 0].cumsum(1)), load_law("law.toml"), 20)
     assert "does not fit its log" in str(search(problem, "random", episodes=60, workers=0))
-    assert "does not fit its log" in str(estimate(problem, episodes=60, workers=0))
+    longer = str(estimate(problem.replace(horizon=41), episodes=60, workers=0))
+    assert "does not fit its log" in longer
+    assert "Fit it again with --horizon 41" in longer
+
+
+@pytest.mark.parametrize("measure", ["delay", "correlation of sums"])
+def test_channels_that_depend_on_each_other_late_or_slowly_are_flagged(measure):
+    rng = np.random.default_rng(0)
+    one, other = rng.normal(size=(2, 200, 60))
+    shared = 0.25 * rng.normal(size=(200, 1))
+    pair = (one, np.roll(one, 8, 1)) if measure == "delay" else (one + shared, other + shared)
+    checks = fit(list(np.stack(pair, axis=2)), law=Gaussian([1, 1]), horizon=30).diagnosis.checks
+    assert measure in {each.measure for each in checks if each.is_missed}
 
 
 def test_a_short_log_is_said_to_be_short_and_any_law_can_be_checked():
@@ -96,7 +108,7 @@ def test_a_failure_says_when_it_needs_more_than_the_log_holds():
 
     assert "lost is 1 for 5 steps in a row, and the log has at most 3" in summary(bursts, 5, 5)
     assert "beyond anything" not in summary(bursts, 3, 3)
-    assert "beyond anything in the log of 0.014 hours: push reaches 1.5" in summary(noise, 1.5, 1)
+    assert "the log (0.014 hours at 0.1 s a step): push reaches 1.5" in summary(noise, 1.5, 1)
     assert "beyond anything" not in summary(noise, 0.5, 1)
     with pytest.raises(InputError, match=r"Fit it again with --time-step 0\.05"):
         search(Problem(Timed(1, 0.05), noise, 3), episodes=5, workers=0)
@@ -112,6 +124,8 @@ def test_the_logs_own_windows_are_replayed():
     assert (found.low, found.high) == pytest.approx(stats.binomtest(failing, 100).proportion_ci())
     with pytest.raises(InputError, match="as long as the horizon"):
         fitted.replay(problem.replace(horizon=56), workers=0)
+    with pytest.raises(InputError, match="mixes the units km/h and m/s"):
+        fit({"push [km/h]": trips.ravel()}, law=Gaussian(1, units="m/s"))
 
 
 def test_events_keep_how_their_columns_vary_together():
@@ -161,10 +175,13 @@ def test_a_log_that_says_nothing_is_refused(columns, cause):
         fit(columns, columns=list(columns))
 
 
-def test_a_log_is_never_overwritten():
+def test_a_log_or_a_problem_is_never_overwritten():
     Path("log.csv").write_text("x\n1.5\n")
     with pytest.raises(InputError, match="is one of the logs"):
         fit("log.csv", out="log.csv")
+    Path("problem.toml").write_text("horizon = 5")
+    with pytest.raises(InputError, match="is no fitted law"):
+        fit("log.csv", out="problem.toml")
 
 
 def test_a_stored_law_of_format_1_gives_the_same_likelihood():

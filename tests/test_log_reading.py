@@ -1,5 +1,6 @@
 """Logs as they come. Each case is small enough to work out by hand."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,15 @@ def test_uneven_samples_are_picked_and_never_averaged():
     assert np.isin(log.values, table["x"]).all()
 
 
+def test_blanks_that_go_with_a_flag_are_refused_and_blanks_at_random_are_not():
+    rng = np.random.default_rng(0)
+    lost, x = rng.random(2000) < 0.05, rng.normal(size=2000)
+    for is_blank, is_refused in ((lost & np.roll(x > 0, 1), True), (np.roll(lost, 7), False)):
+        with pytest.raises(InputError, match="seem rarer") if is_refused else nullcontext():
+            table = {"lost": lost, "x": np.where(is_blank, np.nan, x)}
+            assert len(read(table, columns=["lost", "x"], time=None).values) == (~is_blank).sum()
+
+
 def test_frames_need_their_rate():
     text = "frame,x\n7,1.5\n8,2.5\n9,3.5\n"
     assert read(text, time="frame", frame_rate=25).time_step == pytest.approx(0.04)
@@ -99,9 +109,9 @@ def test_frames_need_their_rate():
 
 
 def test_text_is_a_category_in_every_file_alike():
-    logs = [{"x": ["wet", "wet", "icy"]}, {"x": ["dry", "wet"]}]
+    logs = [{"x": ["Wet", "Wet", "icy"]}, {"x": ["dry", "Wet"]}]
     log = read(logs, time=None)
-    assert log.categories == {0: ("dry", "icy", "wet")}
+    assert log.categories == {0: ("dry", "icy", "Wet")}
     assert stretches(log) == [[2, 2, 1], [0, 2]]
 
 
@@ -120,6 +130,7 @@ def test_text_is_a_category_in_every_file_alike():
         ("t,x\n0,1.5\n100,2.5\n200,3.5\n", {}, "seconds, milliseconds or frames"),
         ("t,x\n" + "".join(f"{i // 2 / 10},{i}.5\n" for i in range(20)), {}, "several tracks"),
         ("t,x [m],y [ft]\n0,1,2\n0.1,2,3\n", {"columns": "x - y"}, "mixes the units m and ft"),
+        ("t,x\n45000.1,1.5\n45000.10001,2.5\n45000.10002,3.5\n", {}, "or days"),
         ("t,x\n", {}, "no rows"),
     ],
 )

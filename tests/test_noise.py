@@ -263,3 +263,29 @@ def test_it_says_whether_it_was_still_improving(until, fails, monkeypatch):
     page = Path(write_report("run")).read_text(encoding="utf-8")
     said = ["still improving" in text for text in (str(result), page)]
     assert [result.to_dict()["still_improving"], *said] == [until == 40] * 3
+
+
+class Rounded(ASTSimulator):
+    """Its noise seldom shows, so that repeats often agree by chance."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def simulate_batch(self, actions, s_0):
+        swing = (actions.sum(axis=(1, 2)) + self.rng.normal(0, 0.3, len(actions))).round()
+        return np.where(swing >= 6, 3, -1), {"distance": 6 - swing}
+
+
+@slow
+def test_whatever_the_cause_is_called_a_survival_counts_against_single_replays():
+    doubted = 0
+    for seed in range(8):
+        problem = Problem(Rounded(seed), Gaussian(1.0), horizon=4)
+        result = search(problem, "cma-es", episodes=100, workers=0, seed=seed, out=f"{seed}")
+        is_leak = result.irregularity and result.irregularity.cause == "leak"
+        if any(each.recurrences < each.replays for each in result.best_failures):
+            doubted += 1
+            assert is_leak or not any(it.verified and it.replays < 3 for it in result.best_failures)
+        if result.irregularity:
+            assert '"is_noisy": true' in export(result, "suite").path.read_text()
+    assert doubted

@@ -26,12 +26,14 @@ from ast_sampling import (
     Problem,
     Signals,
     Uniform,
+    campaign,
     check_law,
     compare,
     estimate,
     explain,
     export,
     load_problem,
+    open_run,
     replay,
     search,
     write_report,
@@ -51,7 +53,8 @@ LAWS = {
     "held": lambda: Held(Markov([0, 1], DROPOUTS), 3),
     "linear": lambda: Held(Uniform(0, 100), 4, "linear"),
     "pchip": lambda: Held(Gaussian([1, 2]), 4, "pchip"),
-    "mixture": lambda: Mixture([Gaussian(0.1), Uniform(-5, 5)], [0.9, 0.1]),
+    "mixture": lambda: Mixture([Gaussian(0.1), Uniform(-5, 5)], [0.99, 0.01]),
+    "skewed": lambda: Autoregressive([0.8], stats.expon()),
     "samples": lambda: SAMPLES.tolist(),
     "bounded samples": lambda: Empirical(SAMPLES, low=0),
     "kde": lambda: stats.gaussian_kde(SAMPLES),
@@ -98,6 +101,21 @@ def test_once_started_its_innovations_have_their_own_law():
     actions = draw(law, 5, 9)
     kicks = signal.lfilter([1, -1.6, 0.7], [1], actions[..., 0])[:, 2:]
     assert law.log_likelihood(actions)[:, 2:] == pytest.approx(kick.logpdf(kicks))
+
+
+def test_with_a_skewed_innovation_it_starts_where_it_stays():
+    actions = draw(LAWS["skewed"](), 4000, 20)[:, [0, 1, -1], 0]
+    assert actions.mean(axis=0) == pytest.approx([1 / 0.2] * 3, rel=0.02)
+    assert actions.var(axis=0) == pytest.approx([1 / 0.36] * 3, rel=0.1)
+
+
+def test_two_tables_of_values_with_the_same_quantiles_are_two_laws():
+    for name, chances in (("a", [0.95, 0.03, 0.02]), ("b", [0.72, 0.03, 0.25])):
+        law = stats.rv_discrete(values=([0, 1, 2], chances))
+        problem = Problem(Formula(lambda a, _: 3 - a[..., 0].cumsum(1)), law, 4)
+        search(problem, "random", episodes=20, workers=0, out=name)
+    with pytest.raises(InputError, match="only under one disturbance model"):
+        compare("a", "b")
 
 
 def test_regimes_sum_over_every_path_that_they_could_have_taken():
@@ -250,6 +268,13 @@ def test_categories_are_shown_and_carried_over_by_name():
     for stored in ("run", export("run", "suite").path):
         again = replay(stored, problem=vehicles(["truck", "bus", "car"]), workers=0)
         assert again.exit_status == 1
+
+
+def test_a_campaign_varies_a_category_by_name():
+    plan = {"problems": {"p": vehicles(["car", "truck"])}, "grid": {"kind": ["car", "truck"]}}
+    jobs = campaign(plan | {"episodes": 20, "solvers": "random", "workers": 0}, out="all").jobs
+    states = [open_run(each.folder).problem["initial_state"]["mode"] for each in jobs]
+    assert states == [[0], [1]]
 
 
 def test_a_problem_file_nests_laws_and_compare_sees_a_change_deep_inside(tmp_path):

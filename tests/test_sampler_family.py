@@ -302,8 +302,8 @@ def test_each_sampler_is_an_option_of_a_learner_and_resumes(options):
     steps = [row["steps"] for row in result.progress]
     if options["sampler"] == "multi-task":
         assert {row["paths"] for row in result.progress[:-1]} == {8}
-    if options["sampler"] == "step":  # after n batches, under one episode is left over
-        assert all(0 <= spent - 30 - 240 * n < 30 for n, spent in enumerate(steps[:-1], 1))
+    if options["sampler"] == "step":  # the undisturbed one runs twice, and under one is left over
+        assert all(0 <= spent - 60 - 240 * n < 30 for n, spent in enumerate(steps[:-1], 1))
     policy = load_policy("whole", VARIED)
     assert isinstance(policy, HierarchicalPolicy) == (options["sampler"] == "hierarchical")
 

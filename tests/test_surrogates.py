@@ -1,5 +1,7 @@
 """`auto` learns from whole episodes. The optima are closed forms, or from benchmarks/plants."""
 
+import sys
+
 import numpy as np
 import pytest
 from helpers import findings, interrupt_after
@@ -143,3 +145,17 @@ def test_a_search_that_is_stopped_while_it_learns_resumes_to_the_same_end(
     with pytest.raises(Interrupted):
         search(problem, episodes=24, workers=0, out="run", on_progress=interrupt_after(600))
     assert findings(resume("run", problem=problem)) == findings(expected)
+
+
+def test_the_largest_float_may_stand_for_far_away():
+    class Far(ASTSimulator):
+        def simulate(self, actions, s_0):
+            x = actions[:, 0].cumsum()
+            self.distance = sys.float_info.max if x.max() < 0.3 else 12 - x.max()
+            return (int(np.argmax(x >= 12)) if x.max() >= 12 else -1), {"x": x}
+
+        def get_reward_info(self):
+            return {"distance": self.distance}
+
+    with np.errstate(all="ignore"):
+        assert search(Problem(Far(), Gaussian(1.0), 12), episodes=30, workers=0).best.verified

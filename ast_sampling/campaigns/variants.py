@@ -81,7 +81,8 @@ def tidy(key: str) -> str:
 
 def _current_values(problem: Problem) -> dict[str, Any]:
     """Every key that a variant can set."""
-    initial = {f"initial_state.{name}": 0.0 for name in initial_names(problem)}
+    levels = zip(initial_names(problem), problem.space.initial.levels(), strict=True)
+    initial = {f"initial_state.{name}": "" if any(own.values()) else 0.0 for name, own in levels}
     arguments = {f"simulator.{name}": value for name, value in _arguments(problem).items()}
     definitions = {f"definitions.{name}": value for name, value in problem.definitions.items()}
     return _WHOLE | initial | arguments | definitions

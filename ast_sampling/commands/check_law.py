@@ -13,6 +13,7 @@ from ..core.flags import Argument, Flag, takes
 from ..core.options import Count, Options, Whole
 from ..core.problem import Problem
 from ..problems.loading import load_problem
+from ..problems.problem_file import holds_a_law, load_law
 from ..problems.references import resolve, user_code
 
 
@@ -23,7 +24,9 @@ class _Options(Options):
 
 @takes(_Options.model_fields)
 def check_law(
-    law: Annotated[Any, Argument("LAW", "file.py:name or module:name of a law, or a problem")],
+    law: Annotated[
+        Any, Argument("LAW", "file.py:name or module:name of a law, its file, or a problem")
+    ],
     **options: Any,
 ) -> CheckReport:
     """Test a law against the contract that solvers and estimators rely on. True if it passes.
@@ -41,7 +44,7 @@ def check_law(
             with user_code(f"calling {name}"):
                 law = law()
     elif isinstance(law, str | Path):
-        law = load_problem(law)
+        law = load_law(law) if holds_a_law(Path(law)) else load_problem(law)
     if not isinstance(law, Problem):
         return LawContract(as_disturbance(law, "the law"), settings.steps, settings.seed).report()
 

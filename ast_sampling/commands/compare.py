@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Options
 from ..core.wording import counted
-from ..problems.changes import differences
+from ..problems.changes import differences, is_same_law
 from ..results.explanation import group_failures, open_explanation, signature_of
 from ..results.result import Result, open_run
 from ..results.run_data import Failure
@@ -247,7 +247,7 @@ def _trend(
 def _refuse_other_measures(name: str, old: Result, new: Result) -> None:
     before, after = _measure(old), _measure(new)
     for what in before:
-        if before[what] != after[what]:
+        if not is_same_law(before[what], after[what]):
             raise InputError(
                 f"{name} cannot be compared, since surprise compares only under one disturbance "
                 f"model and time step. The {what} was {before[what]!r:.200} and is now "

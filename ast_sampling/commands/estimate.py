@@ -143,13 +143,9 @@ class _Estimating(Work[Estimate]):
         warnings = list(answer.warnings)
         if evaluate.undisturbed is not None and evaluate.undisturbed.failed.any():
             warnings.insert(0, "It fails with no disturbance at all. Check the scenario.")
-        misses = (
-            it.misses[0]
-            for law in (problem.disturbance, problem.space.initial)
-            for it in law.logged()
-            if it and it.misses
-        )
-        warnings += (f"The law does not fit its log. {miss}" for miss in dict.fromkeys(misses))
+        laws = (problem.disturbance, problem.horizon), (problem.space.initial, 1)
+        logged = ((each, steps) for law, steps in laws for each in law.logged() if each)
+        warnings += dict.fromkeys(doubt for each, steps in logged for doubt in each.doubts(steps))
         return Estimate(
             str(problem.name),
             *(answer.probability, answer.low, answer.high, answer.method),

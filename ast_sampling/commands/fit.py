@@ -27,7 +27,7 @@ from ..fitting.log_sources import is_file, listed
 from ..fitting.matching import matched
 from ..fitting.reading import read_log
 from ..problems.loading import ProblemLike
-from ..problems.problem_file import load_law
+from ..problems.problem_file import holds_a_law, load_law
 from ..report.files import output_file, whole_file
 from ..report.fit_page import write_fit_page
 from ..results.store import strict
@@ -111,7 +111,11 @@ class Fit:
         shown = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more"
         chosen = (each for each in self.candidates if each["is_chosen"])
         laws = {f"Law of {', '.join(each['channels'])}": each["law"] for each in chosen}
-        return {"Log": f"{shown}: {size}"} | laws
+        keys = {
+            f"Values of {log.names[at]}": ", ".join(f"{i} is {it}" for i, it in enumerate(own))
+            for at, own in log.categories.items()
+        }
+        return {"Log": f"{shown}: {size}"} | laws | keys
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -168,11 +172,14 @@ def fit(
     """
     settings = _Options.read(options, "option")
     logs = [*logs] if isinstance(logs, Iterator) else logs
+    is_learned = isinstance(law, str) and law in ("auto", "gaussian")
     if out is not None:
         sources = [Path(each).resolve() for each in listed(logs).values() if is_file(each)]
         if overwritten := [each for each in _paths(out) if each.resolve() in sources]:
             raise InputError(f"out: {overwritten[0]} is one of the logs")
-    if isinstance(law, str) and law in ("auto", "gaussian"):
+        if is_learned and _holds_something_else(file := _paths(out)[0]):
+            raise InputError(f"out: {file} exists, and is no fitted law. Choose another name")
+    if is_learned:
         log = read_log(logs, settings)
         found = _fitted(
             log, learn(log, settings.horizon, settings.seed, law == "gaussian"), settings
@@ -193,6 +200,10 @@ def _paths(out: Location) -> tuple[Path, Path]:
     return file, file.with_suffix(".html")
 
 
+def _holds_something_else(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0 and not holds_a_law(file)
+
+
 def _source(log: Log) -> Tree:
     sizes = {"hours": log.hours, "steps": len(log.values), "trips": int(log.trips.max()) + 1}
     return sizes | {"sha256": dict(log.sources)}
@@ -203,6 +214,7 @@ def _fitted(log: Log, learned: Learned, settings: _Options) -> Fit:
     diagnosis, logged = learned.diagnosis, extremes_of(log)
     for name, own in logged.items():
         own["misses"] = diagnosis.misses_of(name)
+        own["horizon"] = settings.horizon if log.lengths.max() > 1 else None
     source = {"laws": [each.name for each in learned.chosen], **_source(log)}
     source |= {"options": settings.model_dump(exclude_defaults=True), "version": __version__}
     law = as_written(Fitted(log.names, learned.laws, **labels, source=source, logged=logged))

@@ -12,7 +12,7 @@ from ..engine.driver.evaluator import Evaluator
 from ..engine.driver.script_check import refuse_another_system
 from ..engine.worker.state import Setup
 from ..fitting.log import Log
-from ..fitting.matching import matched, names_in_the_log
+from ..fitting.matching import matched, names_for
 from ..policies.base import Inputs
 from ..problems.describe import describe
 from ..problems.loading import ProblemLike, locate
@@ -26,7 +26,7 @@ _VALUES_AT_ONCE = 2**20
 def replay_windows(log: Log, problem: ProblemLike, settings: Settings) -> Estimate:
     found = locate(problem, settings.import_timeout)
     plain = found.problem.replace(reward=None, name=found.name)
-    is_initial = set(log.names) <= set(names_in_the_log(plain.space.initial))
+    is_initial = set(log.names) <= set(names_for(log, plain.space.initial))
     is_events = log.lengths.max() == 1 and (plain.horizon > 1 or is_initial)
     log, channels = matched(log, plain.space.initial if is_events else plain.disturbance)
     windows, _ = log.windows(1 if is_events else plain.horizon)

@@ -181,13 +181,15 @@ def replay(
         stored.saved_errors if errors else {each.episode: each for each in stored.best_failures}
     )
     layout = _Stored(
-        stored.problem, stored.signals.time_step, stored.rows, stored.is_noisy and not errors
+        stored.problem, stored.signals.time_step, stored.rows, stored.may_not_repeat and not errors
     )
     paths, doubts = _simulate(episodes, layout, found.problem, pool)
     changes = changes_since(stored.problem, stored.loaded, describe(found)).certain
     kind = "error" if errors else "failure"
     seldom = [
-        each.episode for each in stored.best_failures if layout.is_noisy and not each.verified
+        each.episode
+        for each in stored.best_failures
+        if stored.is_noisy and not (errors or each.verified)
     ]
     return ReplayReport(paths, kind, problem is not None, changes, doubts, seldom)
 

@@ -14,6 +14,7 @@ from .headings import Heading
 from .log_options import LogOptions
 
 _SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "d": 86400}
+_FINEST = 5e-4  # a smaller step may be a spreadsheet's, in days
 _SPELLINGS = {
     "frames": "frames?(id|no|nr|num|number)?|samples?|steps?|ticks?|index|idx",
     "ms": "ms|msecs?|millis|millisec(ond)?s?",
@@ -81,10 +82,10 @@ def _check_for_seconds(times: Floats, heading: Heading, time_step: float | None)
     usual = np.median(intervals[intervals > 0])
     is_whole = np.all(times == np.round(times))
     is_confirmed = time_step is not None and abs(usual / time_step - 1) < 0.05
-    if heading.unit or ((is_whole or usual > 2) and not is_confirmed):
+    if heading.unit or ((is_whole or not _FINEST < usual <= 2) and not is_confirmed):
         raise InputError(
             f"{heading.text!r} goes up by {usual:g} a row, which may be seconds, milliseconds or "
-            "frames. Give time_unit, such as s or ms, or frame_rate"
+            "frames, or days. Give time_unit, such as s, ms or d, or frame_rate"
         )
 
 

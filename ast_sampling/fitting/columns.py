@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, Floats, Ints
+from ..core.arrays import Array, Bools, Floats, Ints
 from ..core.errors import InputError
 from ..problems.csv_files import Cell
 from .headings import Heading
@@ -110,6 +110,21 @@ class Column:
             cause = f"one of {len(names):,} texts. Categories can be {MOST_CATEGORIES} at most"
             raise self.fault(int(np.argmax(codes >= 0)), cause)
         return codes, tuple(names)
+
+    def refuse_bias(self, values: Floats, has_names: bool, is_kept: Bools) -> None:
+        """If other columns go blank with one of its values, as a reading does in a dropout."""
+        is_known = np.isfinite(values)
+        kept, lost = values[is_known & is_kept], values[is_known & ~is_kept]
+        if not (len(lost) and (has_names or has_few_levels(values[is_known]))):
+            return
+        for level, count in zip(*np.unique(lost, return_counts=True), strict=True):
+            expected = len(lost) * np.mean(kept == level)
+            if count > 1.3 * expected + 5 * np.sqrt(expected + 0.5):
+                raise self.fault(
+                    int(np.argmax((values == level) & ~is_kept)),
+                    f"and a blank in another column, as have {count - 1:,} more. To leave them out "
+                    "would make that value seem rarer. Fit this column on its own",
+                )
 
 
 def _text(cell: Any) -> str:

@@ -181,9 +181,9 @@ def diagnose(law: Disturbance, log: Log, horizon: int, seed: int = 0) -> Diagnos
         curves.append(curves_of(channel, rng))
         cautions += _scarce_bursts(channel)
         del channel, measurer
-    taken += [each for pair in combinations(marginals, 2) for each in coupling(*pair)]
+    taken += [each for pair in combinations(marginals, 2) for each in coupling(*pair, pool, window)]
     taken = list(filter(_is_defined, taken))
-    checks = [_judge(each, _FALSE_ALARMS / len(taken)) for each in taken]
+    checks = [_judge(each, _FALSE_ALARMS / len(taken) / each.tries) for each in taken]
 
     if window < horizon and log.lengths.max() > 1:
         cause = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.arrays import Floats
 from ..core.disturbances.base import Disturbance
 from ..core.disturbances.cases import Cases
 from ..core.disturbances.gaussian_mixture import GaussianMixture
@@ -77,10 +78,11 @@ def try_joint_laws(contest: Contest, whole: Log, categories: list[DiscreteChanne
         # A gap or a speed is then never drawn below 0.
         if whole.values[:, whole.names.index(name)].min() > 0:
             is_won_by(replace(best(), logarithmic=(*best().logarithmic, name)))
-    for each in categories:
-        given = (*best().given, each)
-        if np.prod([len(it.levels) for it in given]) <= _MOST_CASES:
-            apart = tuple(it for it in best().apart if it is not each)
+    # Last all at once, since two categories may matter only to each other.
+    for more in [*([each] for each in categories), categories]:
+        given = tuple(dict.fromkeys([*best().given, *more]))
+        if given != best().given and np.prod([len(it.levels) for it in given]) <= _MOST_CASES:
+            apart = tuple(it for it in best().apart if it not in given)
             is_won_by(replace(best(), given=given, apart=apart))
     for count in range(2, _MOST_COMPONENTS + 1):
         if not is_won_by(replace(best(), components=count)) and count > best().components + 1:

@@ -57,6 +57,8 @@ def _contests(log: Log, is_gaussian: bool) -> Iterator[tuple[Log, Contest]]:
     )
     categories = [DiscreteChannel(log, log.names[at]) for at in flags]
     if is_gaussian:
+        for at in log.categories:
+            raise InputError(f"{log.names[at]!r} holds text, which no Gaussian gives")
         (contest := Contest(log)).enter(str(Form()), Form())
         yield log, contest
     elif numbers and log.lengths.max() == 1:

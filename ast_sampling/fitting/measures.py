@@ -1,14 +1,16 @@
 """What is compared between a log and a law, and how large a difference matters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import signal
 
 from ..core.arrays import Array, Bools, Floats
-from .bootstrap import Bootstrap, Estimate
+from ..core.wording import duration
+from .bootstrap import Bootstrap, Estimate, Pool
 from .series import Channel, Series
 
 Kind = Literal["mean", "spread", "share", "length", "correlation"]
@@ -21,6 +23,7 @@ _SHARE = 1.5
 _LENGTH = 1.5
 _TAIL = 2.0
 
+_MOST_LAG, _MOST_SCANNED = 100, 100_000  # steps
 _RARITIES = (1e-2, 1e-3, 1e-4)
 
 
@@ -30,6 +33,7 @@ class Measurement:
     Attributes:
         subject: What was measured, as the subject of a sentence.
         tolerance: The least difference that matters, or for a spread, share or length, the factor.
+        tries: How many like it were looked at to find it.
         least_high: What its range reaches at least, since a few cases prove nothing.
     """
 
@@ -41,6 +45,7 @@ class Measurement:
     tolerance: float
     unit: str = ""
     least_high: float = -np.inf
+    tries: int = 1
 
 
 class Marginal(NamedTuple):
@@ -158,13 +163,16 @@ class Measurer:
                 yield self._share("long bursts", subject, begun > long, begun > 0, _TAIL)
 
 
-def coupling(first: Marginal, second: Marginal) -> Iterator[Measurement]:
+def coupling(first: Marginal, second: Marginal, pool: Pool, window: int) -> Iterator[Measurement]:
     bootstrap = min(first.bootstrap, second.bootstrap, key=lambda each: each.size)
-    name = f"{first.name} and {second.name}"
+    name, ages, time_step = f"{first.name} and {second.name}", pool.both.ages, pool.both.time_step
 
-    def correlation(measure: str, subject: str, x: Floats, y: Floats) -> Measurement:
+    def correlation(measure: str, subject: str, x: Floats, y: Floats, age: int = 0) -> Measurement:
+        """Over the steps of at least this `age`."""
+        is_known = ages >= age
+        x, y = x * is_known, y * is_known
         products = (a * b for a, b in ((x, x), (y, y), (x, y)))
-        estimate = bootstrap.estimate(_correlation, chain((np.ones(len(x)), x, y), products))
+        estimate = bootstrap.estimate(_correlation, chain((is_known, x, y), products))
         return Measurement(name, measure, subject, "correlation", estimate, _CORRELATION)
 
     for (one, x), (other, y) in product(first.deviations.items(), second.deviations.items()):
@@ -172,6 +180,30 @@ def coupling(first: Marginal, second: Marginal) -> Iterator[Measurement]:
         yield correlation("correlation", subject, x, y)
         if not (first.is_discrete and second.is_discrete):
             yield correlation("joint extremes", f"the sizes of {subject}", abs(x), abs(y))
+        if window > 1:
+            sums = (np.cumsum(each - _delayed(each, window)) for each in (x, y))
+            over = f"sums of {subject} over {duration(window, time_step)}"
+            yield correlation("correlation of sums", over, next(sums), next(sums), window - 1)
+            lag = _worst_lag(x, y, pool, reach := min(window - 1, _MOST_LAG))
+            apart = f"{subject} {duration(abs(lag), time_step)} apart"
+            pair = _delayed(x, max(lag, 0)), _delayed(y, max(-lag, 0))
+            yield replace(correlation("delay", apart, *pair, abs(lag)), tries=2 * reach)
+
+
+def _delayed(values: Floats, steps: int) -> Floats:
+    return np.pad(values, (steps, 0))[: len(values)]
+
+
+def _worst_lag(x: Floats, y: Floats, pool: Pool, reach: int) -> int:
+    """The steps by which `y` follows `x` where the log and the law differ most."""
+    curves = []
+    for parts in zip(pool.split(x), pool.split(y), strict=True):
+        one, other = (it[:_MOST_SCANNED] - it[:_MOST_SCANNED].mean() for it in parts)
+        scale = np.linalg.norm(one) * np.linalg.norm(other) or 1
+        curves.append(signal.correlate(np.pad(other, reach), one, "valid", "fft") / scale)
+    gaps = np.abs(curves[0] - curves[1])
+    gaps[reach] = -1
+    return int(gaps.argmax()) - reach
 
 
 def _lagged_products(values: Floats, lag: int, has_past: Bools) -> Iterator[Array]:

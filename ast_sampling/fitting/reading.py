@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
+from ..core.disturbances.categorical import alphabetical
 from ..core.errors import InputError
 from .clocks import seconds
 from .columns import Column, has_few_levels
@@ -111,6 +112,8 @@ def _read(name: str, log: Any, options: LogOptions) -> _Part:
     if not (is_complete & is_placed).any():
         raise InputError("no row has a value in all the columns that were asked for")
     lacks_value = np.any([np.isnan(each) for each in values.values()], axis=0) | ~is_placed
+    for at in measured:
+        columns[at].refuse_bias(values[at], bool(categories[at]), is_complete)
     tell(notes, "Rows left out for a missing cell", rows[lacks_value])
     tell(notes, "Rows left out for an infinite value", rows[~is_complete & ~lacks_value])
 
@@ -208,7 +211,8 @@ def _joined(
         for at, channel in enumerate(part.channels):
             values = channel.evaluate(columns, samples.times, ahead, step or 1)[ahead >= reach]
             if at in categories:
-                values = np.searchsorted(categories[at], part.categories_of(at))[values.astype(int)]
+                places = np.array([*map(categories[at].index, part.categories_of(at))])
+                values = places[values.astype(int)]
             block[:, at] = values
         is_long = counts > reach
         short = part.rows[samples.places[firsts[~is_long]]]
@@ -249,7 +253,7 @@ def _categories(parts: Sequence[_Part], channel: int) -> tuple[str, ...]:
     if len(kinds := {bool(part.categories_of(channel)): part.source[0] for part in parts}) > 1:
         name = parts[0].channels[channel].name
         raise InputError(f"{name!r} holds text in {kinds[True]} and numbers in {kinds[False]}")
-    return tuple(sorted({name for part in parts for name in part.categories_of(channel)}))
+    return tuple(alphabetical(name for part in parts for name in part.categories_of(channel)))
 
 
 def _unit(parts: Sequence[_Part], channel: int) -> str:

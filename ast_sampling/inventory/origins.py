@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 import sysconfig
+from collections.abc import Collection
 from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -15,18 +16,20 @@ _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "
 
 # These are large and full of caches, and nobody sets up a vehicle by assigning to them.
 _NUMERICAL = """
-    PIL cma contourpy dateutil google h5py jax jaxlib keras llvmlite lxml matplotlib ml_dtypes
-    mpl_toolkits mpmath networkx numba numpy optree pandas polars pyarrow pygame pyparsing pytz
-    scipy sklearn sympy tensorboard tensorboardX tensorflow tensorflow_probability tf_keras torch
+    PIL astunparse cma contourpy cycler dateutil flatbuffers fontTools gast google h5py jax jaxlib
+    keras kiwisolver llvmlite lxml matplotlib ml_dtypes mpl_toolkits mpmath networkx numba numexpr
+    numpy opt_einsum optree pandas polars pyarrow pygame pyparsing pytz scipy sklearn sympy
+    tensorboard tensorboardX tensorflow tensorflow_probability tf_keras torch
 """
 _PLUMBING = """
-    IPython _distutils_hack _pytest absl annotated_types antlr4 ast_sampling asttokens attr attrs
-    certifi charset_normalizer cloudpickle comm coverage debugpy elementpath execnet executing
-    filelock grpc hypothesis idna iniconfig ipykernel jedi jinja2 jupyter_client jupyter_core lark
-    lazy_loader markdown_it markupsafe msgpack packaging parso pkg_resources pluggy prompt_toolkit
-    psutil py pydantic pydantic_core pydevd pygments pytest ray requests rich selenium setuptools
-    six sortedcontainers threadpoolctl tornado tqdm traitlets trio typing_extensions
-    typing_inspection urllib3 wrapt xdist xmlschema yaml zmq
+    IPython _distutils_hack _pytest absl annotated_types antlr4 asammdf ast_sampling asttokens attr
+    attrs canmatrix certifi charset_normalizer cloudpickle colorama comm coverage debugpy
+    elementpath execnet executing filelock grpc hypothesis idna iniconfig ipykernel jedi jinja2
+    jupyter_client jupyter_core lark lazy_loader markdown_it markupsafe msgpack outcome packaging
+    parso pkg_resources pluggy prompt_toolkit psutil py pydantic pydantic_core pydevd pygments
+    pytest ray requests rich rtamt scenariogeneration selenium setuptools six sortedcontainers
+    termcolor threadpoolctl tomli_w tornado tqdm traitlets trio typing_extensions typing_inspection
+    urllib3 websocket wrapt xdist xmlschema yaml zmq
 """
 _TOOLS = {*_NUMERICAL.split(), *_PLUMBING.split(), *sys.stdlib_module_names}
 
@@ -64,8 +67,12 @@ def is_tracked(name: str) -> bool:
     return name == "__main__" or _kind(name, _file_of(sys.modules.get(name))) != "tool"
 
 
-def tracked_modules() -> dict[str, ModuleType]:
-    """Those that are imported, but for the script."""
+def tracked_modules(reached: Collection[str] | None = None) -> dict[str, ModuleType]:
+    """Those that are imported, but for the script.
+
+    Args:
+        reached: Those that a problem's code leads to. The others of pytest's many are left out.
+    """
     return {
         name: module
         for name, module in sys.modules.copy().items()
@@ -73,7 +80,12 @@ def tracked_modules() -> dict[str, ModuleType]:
         and _kind(name, _file_of(module)) != "tool"
         and type(module).__name__ != "_LazyModule"
         and vars(module).get("__name__") == name != "__main__"
+        and (reached is None or name in reached or not _holds_tests(module))
     }
+
+
+def _holds_tests(module: ModuleType) -> bool:
+    return "@pytest_ar" in vars(module) and module.__name__.rpartition(".")[2].startswith("test_")
 
 
 def _file_of(module: Any) -> str | None:

@@ -1,6 +1,7 @@
 """A module's settings: its globals and its classes' attributes, which a script may have changed."""
 
 import enum
+import sys
 from collections.abc import Collection, Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
@@ -82,4 +83,5 @@ def _is_as_imported(module: ModuleType, place: Place, value: Any) -> bool:
         return not is_tracked(value.__module__) and value.__name__ == place[-1]
     if kind is ModuleType:
         return not is_tracked(value.__name__)
-    return kind.__module__ in ("typing", "__future__", "logging")
+    is_a_standard_stream = any(value is each for each in (sys.stdin, sys.stdout, sys.stderr))
+    return is_a_standard_stream or kind.__module__ in ("typing", "__future__", "logging")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.arrays import Tree
+from ..core.disturbances.distribution import CHECKSUM
 from ..inventory.origins import is_ours
 from .identity import PROBLEM_FILE
 from .loaded import changed_files, changed_modules
@@ -110,10 +111,16 @@ def _described(old: Tree, new: Tree) -> list[str]:
     return lines + [f"the source of {name} has changed" for name in _changed_sources(old, new)]
 
 
+def is_same_law(old: Any, new: Any) -> bool:
+    """As two descriptions have them."""
+    return not any(_changes("", old, new))
+
+
 def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in {**old, **new}:
-            yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
+            if name != CHECKSUM or (name in old and name in new):
+                yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
     elif old not in (new, type(new).__name__):  # of a deep value, 0.1 stored only the type
         yield f"{field} was {old!r:.100} and is now {new!r:.100}"
 

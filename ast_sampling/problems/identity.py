@@ -56,7 +56,9 @@ def identify(problem: Problem, reference: str | None = None) -> Tree:
         "python": sys.implementation.cache_tag,
         "firm": identity.firm,
         "loose": identity.loose,
-        "modules": {name: _summary(each) for name, each in _other_modules() if name not in own},
+        "modules": {
+            name: _summary(each) for name, each in _other_modules(reach) if name not in own
+        },
         "unidentified": identity.unidentified,
     }
 
@@ -130,9 +132,9 @@ def _parameters(kind: type[Any]) -> dict[str, inspect.Parameter]:
     return {each.name: each for each in parameters if each.kind not in variadic}
 
 
-def _other_modules() -> Iterator[tuple[str, dict[Place, Print]]]:
+def _other_modules(reach: Reach) -> Iterator[tuple[str, dict[Place, Print]]]:
     """Those that are imported, and in a campaign's runner those that its driver has imported."""
-    imported, prints = tracked_modules(), Fingerprints()
+    imported, prints = tracked_modules(reach.modules), Fingerprints()
     for name in importer.modules.keys() - imported.keys():
         carried = pickle.loads(importer.modules[name]).settings
         yield name, {place: each.print for place, each in carried.items()}

@@ -61,6 +61,13 @@ def load_law(file: str | os.PathLike[str]) -> Disturbance:
         raise InputError(f"{file}: its values are nested too deeply") from None
 
 
+def holds_a_law(file: Path) -> bool:
+    """And not a problem, or anything else."""
+    with contextlib.suppress(InputError, tomllib.TOMLDecodeError, RecursionError):
+        return "type" in tomllib.loads(read_text(file))
+    return False
+
+
 class ProblemReader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..core.arrays import Tree, leaves
+from ..core.disturbances.distribution import CHECKSUM
 from ..core.episodes import EpisodeError
 from ..engine.driver.pool_settings import PoolSettings
 from ..results.channels import Channel
@@ -55,6 +56,7 @@ def _laws(law: Any, names: deque[str], path: str) -> Iterator[str]:
     kind = parameters.pop("type", "custom")
     # Of a long list of values, a run keeps only a digest.
     parameters = {name: each for name, each in parameters.items() if not _is_digest(each)}
+    parameters.pop(CHECKSUM, None)
     for channel in range(size):
         own = {name: _of_channel(value, channel, size) for name, value in parameters.items()}
         own = parameters if kind in _JOINT else own

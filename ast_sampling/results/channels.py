@@ -1,6 +1,5 @@
 """What an episode does in one channel, in plain words."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,15 +59,17 @@ class Channel:
         """Steps count from 1, as in a run's summary. Action k starts at time step k."""
         return f"step {step + 1:,}" if self.time_step is None else f"{step * self.time_step:g} s"
 
-    def doubts(self, values: Floats) -> Iterator[str]:
-        """For a law from a log: where `values` go beyond that, and what the law missed."""
+    def beyond_the_log(self, values: Floats) -> str | None:
+        """Where `values` need more than the log that its law was fitted to holds."""
         if (logged := self.logged) is None:
-            return
+            return None
         beyond = self._longer(values, logged) if self.levels else self._further(values, logged)
-        if beyond:
-            hours = f" of {logged.hours:.2g} hours" if logged.hours else ""
-            yield f"It goes beyond anything in the log{hours}: {self.name} {beyond}."
-        yield from (f"The law does not fit its log. {miss}" for miss in logged.misses[:1])
+        size = (
+            f" ({logged.hours:.2g} hours at {logged.time_step:g} s a step)"
+            if logged.hours and logged.time_step
+            else ""
+        )
+        return beyond and f"It goes beyond anything in the log{size}: {self.name} {beyond}."
 
     def _longer(self, values: Floats, logged: Logged) -> str | None:
         for level, longest in zip(self.levels, logged.longest, strict=False):

@@ -102,7 +102,8 @@ class Irregularity:
 
 _IRREGULARITIES = {
     "leak": "State leaks from one episode to the next: between a fresh simulator and a used one, "
-    "{}. Reset everything at the start of an episode, or search with --recycle-after 1.",
+    "{}. Reset everything at the start of an episode, or search with --recycle-after 1. "
+    "If the simulator rounds its outputs, this may also be noise.",
     "noise": "The simulator is noisy, and an episode does not repeat: {}. Seed its generators, or "
     "read each failure with its rate.",
     "unknown": "An episode does not repeat: {}. Is the simulator noisy, or does state leak between "
@@ -152,6 +153,11 @@ class RunData:
         return bool(self.noise) or any(
             each.recurrences < each.replays and not each.replay_error for each in self.best_failures
         )
+
+    @property
+    def may_not_repeat(self) -> bool:
+        """Whether one replay says too little. Coarse noise can pass for a leak."""
+        return self.is_noisy or self.irregularity is not None
 
     @property
     def still_improving(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats, Tree
+from ..core.disturbances.logged import Logged
 from ..core.episodes import EpisodeError
 from ..core.wording import counted
 from .channels import Channel
@@ -100,12 +101,14 @@ def _inputs(failure: Failure, result: RunData) -> list[tuple[str, Tree, Floats]]
 
 
 def _doubts_of_the_log(result: RunData) -> list[str]:
-    return [
-        doubt
-        for _, law, values in (_inputs(result.best, result) if result.best else ())
-        for column, own in enumerate(values.T if "logged" in law else ())
-        for doubt in Channel(law, column, result.signals.time_step).doubts(own)
-    ]
+    problem, doubts = result.problem, list[str | None]()
+    for _, law, values in _inputs(result.best, result) if result.best else ():
+        for column, own in enumerate(values.T if "logged" in law else ()):
+            doubts.append(Channel(law, column, result.signals.time_step).beyond_the_log(own))
+    for part, steps in (("disturbance", problem["horizon"]), ("initial_state", 1)):
+        for record in filter(None, problem[part].get("logged", ())):
+            doubts += Logged(**record).doubts(steps)
+    return list(filter(None, dict.fromkeys(doubts)))
 
 
 def _warnings(result: RunData) -> list[str]:
@@ -166,7 +169,9 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
     # One step of a discrete channel may decide, however little it weighs beside the others.
     discrete = [each for each in channels if each.levels and shares[each.column]]
     total = shares.sum()
-    others = [it for it in channels if not it.levels and shares[it.column] > 0.05 * total]
+    others = [
+        it for it in channels if not it.levels and shares[it.column] > max(0.05 * total, 1e-12)
+    ]
     for channel in discrete[:_MOST_CHANNELS]:
         own = values[:, channel.column]
         words = channel.bursts(own) if len(own) > 1 else channel.value(own[0])

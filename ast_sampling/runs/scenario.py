@@ -120,10 +120,13 @@ def initial_names(problem: Problem) -> list[str]:
     return list(law.names if law.is_named else map(str, range(law.size)))
 
 
-def _with_initial_values(problem: Problem, values: dict[str, float]) -> Problem:
+def _with_initial_values(problem: Problem, values: Tree) -> Problem:
     law, names = problem.space.initial, initial_names(problem)
     for name, value in values.items():
-        law = _fixed(law, names.index(one_of("initial value", name, names)), value)
+        index = names.index(one_of("initial value", name, names))
+        places = {it: place for place, it in law.levels()[index].items() if it}
+        is_named = places and isinstance(value, str)
+        law = _fixed(law, index, places[one_of(name, value, places)] if is_named else value)
     return problem.replace(initial_state=law)
 
 

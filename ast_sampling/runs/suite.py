@@ -115,7 +115,7 @@ def write_suite(result: Result, file: str | os.PathLike[str]) -> None:
         "folder": str(scenario.folder),
         "variant": scenario.changes,
         "limits": {name: seconds for name, seconds in limits.items() if seconds},
-        **({"is_noisy": True} if result.is_noisy else {}),
+        **({"is_noisy": True} if result.may_not_repeat else {}),
         "time_step": result.signals.time_step,
         **({"rows": rows} if rows else {}),
         **laws,

@@ -1,6 +1,7 @@
 """Ends a search: does an episode repeat, and does each kept failure recur in a fresh simulator?"""
 
 import contextlib
+import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -20,6 +21,7 @@ from .ladder import SURE, chance_of_half
 from .recorder import Recorder
 
 _EPISODES_A_CHECK, _CHECKS = 10, 2
+_COARSE_REPEATS = 4
 
 Path: TypeAlias = Mapping[str, Any]
 
@@ -145,6 +147,8 @@ class Verification:
         if mismatches(used, there):
             self._diagnose(used, here, there)
             return
+        if self._failures:  # unless it is another system, `here` was a replay too
+            self._replays[self._failures[0].episode].append(here)
         try:
             refuse_another_system(evaluate, inputs)
         except AnotherSystem as error:
@@ -153,6 +157,10 @@ class Verification:
 
     def _diagnose(self, used: Path, fresh: Path, also_fresh: Path) -> str:
         found = mismatches(fresh, used)
+        for number in range(1, _COARSE_REPEATS + 1) if _is_coarse(used, fresh) else ():
+            if not _mismatches(fresh, also_fresh):
+                again = self._evaluate.aside(self._inputs([fresh]), Fresh("process", number))
+                also_fresh = again or also_fresh
         if noise := _mismatches(fresh, also_fresh):
             self._note("noise", noise, used, fresh, also_fresh)
             return "noise"
@@ -190,17 +198,14 @@ class Verification:
         if self._recorder.irregularity and not self._evaluate.dispatcher.can_renew:
             return  # the replays ran in the search's own simulator, and prove nothing
         # Noise that shows only now has tipped a verdict, so a recurrence or two may be luck.
-        is_chancy = (
-            (odd := self._recorder.irregularity)
-            and odd.cause == "noise"
-            and any(
-                path["outcome"] == "survived" for paths in self._replays.values() for path in paths
-            )
+        odd = self._recorder.irregularity
+        is_chancy = not (odd and odd.cause == "leak") and any(
+            path["outcome"] == "survived" for paths in self._replays.values() for path in paths
         )
         for episode, paths in self._replays.items():
             error = next((path["error"].message for path in paths if path["error"]), None)
             recurrences = sum(path["outcome"] == "failed" for path in paths)
-            may_be_luck = bool(is_chancy) and chance_of_half(len(paths), recurrences) < SURE
+            may_be_luck = is_chancy and chance_of_half(len(paths), recurrences) < SURE
             self._recorder.archive.set_replays(episode, len(paths), recurrences, error, may_be_luck)
 
     def _doubt_this_process(self, best: Failure) -> None:
@@ -238,6 +243,12 @@ def inputs_of(paths: list[Path], space: Space) -> Inputs:
         np.array([path["initial_state"] for path in paths]),
         np.array([space.pad(path["actions"]) for path in paths]),
     )
+
+
+def _is_coarse(one: Path, other: Path) -> bool:
+    """Whether their distances differ by a rounding's last digit, and so may agree by chance."""
+    gap = abs((one["distance"] or 0) - (other["distance"] or 0))
+    return bool(0 < gap < math.inf and math.isclose(gap, float(f"{gap:.1g}"), rel_tol=1e-6))
 
 
 def _mismatches(one: Path, other: Path) -> list[Mismatch]:

@@ -22,7 +22,9 @@ def nearest(normals: Floats, offsets: Floats, centre: Floats, low: Floats, high:
         free, rest = normals[:, is_free], offsets - normals @ point
         # The dual problem. Its ridge gives a compromise between planes that contradict.
         factor = np.linalg.cholesky(free @ free.T + 1e-6 * np.eye(len(normals)))
-        weights = nnls(factor.T, np.linalg.solve(factor, rest), maxiter=1000)[0]
+        if not np.isfinite(wanted := np.linalg.solve(factor, rest)).all():
+            break  # a distance near the largest float, which stands for "far"
+        weights = nnls(factor.T, wanted, maxiter=1000)[0]
         point[is_free] += weights @ free
         clipped = np.clip(point, low, high)
         if not (is_outside := clipped != point).any():

@@ -50,12 +50,13 @@ def pack(value: Any, moving: Sequence[Path] = ()) -> bytes:
         ) from None
     # What this process was given and has not imported goes on to its own workers.
     sources, modules, prints = dict(importer.sources), dict(importer.modules), Fingerprints()
-    for name, module in tracked_modules().items():
+    reach = reach_of(value)
+    for name, module in tracked_modules(reach.modules).items():
         modules[name] = pickle.dumps(carry(module, prints, moving))
         if is_users_module(name) and (file := str(module.__file__)).endswith(".py"):
             with contextlib.suppress(OSError):
                 sources[name] = Source(file, Path(file).read_bytes())
-    needed = reach_of(value).names
+    needed = reach.names
     stubs = _stubs(needed, moving)
     return pickle.dumps(Packed(sys.path, sys.argv, sources, modules, needed, payload, stubs))
 

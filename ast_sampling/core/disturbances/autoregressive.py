@@ -16,6 +16,7 @@ from .gaussian import Gaussian
 
 MAX_LAGGED = 400  # order times channels
 _MOSTLY_PAST = 2.0  # a step's variance over its innovation's
+_SKEWED = 0.01  # usual spreads between the mean and the mode
 _NORMALS = np.linspace(-5, 5, 201)
 
 
@@ -64,17 +65,21 @@ class Autoregressive(Disturbance):
         if self.mixing.shape != (size, size) or np.linalg.matrix_rank(self.mixing) < size:
             raise InputError(f"mixing must be an invertible matrix of {size} by {size}")
 
-        spreads, self._is_heavy = _spreads(self.innovation)
+        means, spreads, self._is_heavy = _moments(self.innovation)
+        # Memory adds up a skewed innovation's mean, and the process stays far from its mode's sum.
+        is_skewed = np.abs(means - self.innovation.mode) > _SKEWED * self.innovation.scale
+        self._is_skewed = bool(is_skewed.any() and (self.coefficients.any() or self.between.any()))
+        self._centre = means if self._is_skewed else self.innovation.mode
         spreads = self.mixing @ spreads
         about_rest = Dynamics(self.coefficients, np.zeros(size), spreads @ spreads.T)
         self._forecast = Forecast.of(about_rest, about_rest.stationary(), self.between)
-        intercept = about_rest.leak @ self.mean + self.mixing @ self.innovation.mode
+        intercept = about_rest.leak @ self.mean + self.mixing @ self._centre
         self.dynamics = about_rest._replace(intercept=intercept)
         self._root = np.linalg.cholesky(about_rest.covariance)
         self._from_innovation = np.linalg.solve(self._root, self.mixing)
-        self.has_peak = self.innovation.has_peak
+        self.has_peak = self.innovation.has_peak and not self._is_skewed
         scale = np.linalg.norm(self._forecast.terms(1).roots[0], axis=1)
-        mode = self.mean + np.linalg.solve(about_rest.leak, self.mixing @ self.innovation.mode)
+        mode = self.mean + np.linalg.solve(about_rest.leak, self.mixing @ self._centre)
         if units is None and law.size == size:
             units = law.units
         super().__init__(mode, scale, names, units)
@@ -83,7 +88,7 @@ class Autoregressive(Disturbance):
         roots = self._forecast.terms(steps).roots[:steps]
         # A sum of many heavy-tailed innovations is nearer to a normal than to one of them, scaled.
         growth = (np.einsum("tii->ti", roots) / np.diag(self._root)).max(axis=1) ** 2
-        plain = int((growth > _MOSTLY_PAST).sum()) * self._is_heavy
+        plain = int((growth > _MOSTLY_PAST).sum()) * (self._is_heavy or self._is_skewed)
         return _Scaling(np.vstack([roots[:plain], roots[plain:] @ self._from_innovation]), plain)
 
     def from_normal(self, normals: Floats, previous: Floats | None = None) -> Floats:
@@ -92,7 +97,7 @@ class Autoregressive(Disturbance):
         draws = normals.reshape(-1, *normals.shape[-2:]).copy()
         matrices, plain = self._scaling(draws.shape[1])
         if plain < draws.shape[1]:
-            draws[:, plain:] = self.innovation.from_normal(draws[:, plain:]) - self.innovation.mode
+            draws[:, plain:] = self.innovation.from_normal(draws[:, plain:]) - self._centre
         actions, memory = times(matrices, draws), self._forecast.begin(len(draws))
         for step in range(draws.shape[1]):
             actions[:, step] += self._forecast.expected(memory)
@@ -108,7 +113,7 @@ class Autoregressive(Disturbance):
         matrices, plain = self._scaling(memory.step + 1)
         if memory.step >= plain:
             innovations, inner = self.innovation.next_actions(normals, innovations, inner)
-            normals = innovations - self.innovation.mode
+            normals = innovations - self._centre
         offsets = times(matrices[-1], normals) + self._forecast.expected(memory)
         return offsets + self.mode, (memory, innovations, inner)
 
@@ -116,7 +121,7 @@ class Autoregressive(Disturbance):
         """The normals of the plain steps, and the innovations of the others."""
         matrices, plain = self._scaling(actions.shape[-2])
         draws = times(np.linalg.inv(matrices), self._forecast.errors(actions - self.mode))
-        return draws[..., :plain, :], draws[..., plain:, :] + self.innovation.mode
+        return draws[..., :plain, :], draws[..., plain:, :] + self._centre
 
     def to_normal(self, actions: Floats) -> Floats:
         normals, innovations = self._draws(actions)
@@ -131,7 +136,11 @@ class Autoregressive(Disturbance):
         return np.concatenate([plain, np.reshape(later, innovations.shape[:-1])], axis=-1)
 
     def surprise(self, actions: Floats) -> Floats:
-        return self._by_step(actions, self.innovation.surprise, 1)
+        surprises = self._by_step(actions, self.innovation.surprise, 1)
+        if not self._is_skewed:
+            return surprises
+        rest = np.tile(self.mode, (1, actions.shape[-2], 1))
+        return np.maximum(surprises - self._by_step(rest, self.innovation.surprise, 1)[0], 0)
 
     def log_likelihood(self, actions: Floats) -> Floats:
         matrices, plain = self._scaling(actions.shape[-2])
@@ -146,6 +155,9 @@ class Autoregressive(Disturbance):
         return self.innovation.search_coordinates(steps)
 
     def stand_in(self) -> Disturbance:
+        if self._is_skewed:
+            noise = Gaussian(cov=self.dynamics.covariance)
+            return Autoregressive(self.coefficients, noise, mean=self.mode, between=self.between)
         if (simpler := self.innovation.stand_in()) is self.innovation:
             return self
         return Autoregressive(
@@ -196,8 +208,8 @@ def _read_between(given: ArrayLike, size: int) -> Floats:
     return between
 
 
-def _spreads(law: Disturbance) -> tuple[Floats, bool]:
-    """A root of one step's covariance, and whether the law's tails are heavier than a normal's."""
+def _moments(law: Disturbance) -> tuple[Floats, Floats, bool]:
+    """A step's mean, a root of its covariance, and whether its tails outweigh a normal's."""
     if not law.has_mode:
         raise InputError("innovation must be a continuous law")
     along = np.einsum("z,ij->izj", _NORMALS, np.eye(law.size)).reshape(-1, 1, law.size)
@@ -206,9 +218,11 @@ def _spreads(law: Disturbance) -> tuple[Floats, bool]:
     if not (np.diff(own[:, np.abs(_NORMALS) < 0.2]) > 0).all():
         raise InputError("innovation must be a continuous law")
     if isinstance(law, Gaussian):  # exactly
-        return (law.from_normal(1e-3 * np.eye(law.size)[:, None])[:, 0] - law.mode).T / 1e-3, False
-    centred = own - np.average(own, axis=1, weights=weights)[:, None]
+        slopes = law.from_normal(1e-3 * np.eye(law.size)[:, None])[:, 0] - law.mode
+        return law.mode, slopes.T / 1e-3, False
+    means = np.average(own, axis=1, weights=weights)
+    centred = own - means[:, None]
     deviations = np.sqrt(np.average(centred**2, axis=1, weights=weights))
     slopes = np.einsum("z,izj->ij", weights * _NORMALS, values)
     is_heavy = (np.abs(centred).max(axis=1) > 1.1 * _NORMALS[-1] * deviations).any()
-    return (slopes * (deviations / np.diag(slopes))[:, None]).T, bool(is_heavy)
+    return means, (slopes * (deviations / np.diag(slopes))[:, None]).T, bool(is_heavy)

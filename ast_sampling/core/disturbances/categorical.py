@@ -1,5 +1,6 @@
 """A disturbance that takes one of a few values, such as a sensor that drops out."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
@@ -101,3 +102,8 @@ def by_name(
         if name and places:
             moved[values == place] = places.get(name, lacking)
     return moved
+
+
+def alphabetical(values: Iterable[Any]) -> list[Any]:
+    """The different ones in order, whatever their case."""
+    return sorted(set(values), key=lambda it: (it.casefold(), it) if isinstance(it, str) else it)

@@ -10,7 +10,7 @@ from ..arrays import Array, Floats
 from ..errors import InputError
 from ..validate import vector
 from .base import Disturbance
-from .categorical import Categorical
+from .categorical import Categorical, alphabetical
 from .constant import Constant
 from .coordinate import Coordinate
 from .distribution import Distribution
@@ -146,7 +146,10 @@ def _of_samples(samples: Array) -> Disturbance:
     if samples.dtype.kind != "U":
         samples = vector("samples", samples)
     values, counts = np.unique(samples, return_counts=True)
-    if samples.dtype.kind == "U" or len(values) <= _MOST_LEVELS:
+    if samples.dtype.kind == "U":
+        names = alphabetical(values.tolist())
+        return Categorical(names, counts[values.searchsorted(names)] / len(samples))
+    if len(values) <= _MOST_LEVELS:
         return Categorical(values, counts / len(samples))
     return Empirical(samples)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, Floats
 from ..errors import InputError
 from .base import Disturbance, Labels
-from .categorical import Levels
+from .categorical import Levels, alphabetical
 from .channels import Channels, as_disturbance
 from .coordinate import FLAT_BOUND, Coordinate
 from .markov import undisturbed_mostly
@@ -29,12 +29,15 @@ class Combinations(Disturbance):
     ) -> None:
         self.law = law = as_disturbance(law, "law")
         try:
-            columns = [np.unique(each, return_inverse=True) for each in zip(*rows, strict=True)]
+            columns = [(each, alphabetical(each)) for each in zip(*rows, strict=True)]
         except (TypeError, ValueError):
-            raise InputError("rows must be lists of one length") from None
-        self._levels = [Levels.of(values) for values, _ in columns]
+            raise InputError("rows must be lists of one length, with like in each place") from None
+        self._levels = [Levels.of(values) for _, values in columns]
         self.rows = np.column_stack(
-            [own.values[places] for own, (_, places) in zip(self._levels, columns, strict=True)]
+            [
+                own.values[list(map(values.index, given))]
+                for own, (given, values) in zip(self._levels, columns, strict=True)
+            ]
         )
         if len(np.unique(self.rows, axis=0)) < len(rows):
             raise InputError("rows must differ")

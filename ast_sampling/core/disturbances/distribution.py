@@ -12,6 +12,7 @@ from .gaussian import Gaussian
 from .quantiles import normal_between, tail_probability
 from .univariate import Univariate, as_univariate
 
+CHECKSUM = "checksum"  # of a law with no arguments. Runs of 0.1 lack it
 _HIGHEST = 700.0  # the log density at a pole
 
 
@@ -97,10 +98,13 @@ class Distribution(Disturbance):
     def parameters(self) -> dict[str, Any]:
         # The quantiles tell apart laws that have no arguments, such as two histograms.
         quantiles = [float(f"{value:.9g}") for value in self.frozen.ppf([0.01, 0.3, 0.7, 0.99])]
-        if isinstance(self.frozen, Univariate):
-            return {"type": self.family, "quantiles": quantiles}
-        arguments = {"arguments": self.frozen.args, **self.frozen.kwds}
-        return {"type": self.family, **arguments, "quantiles": quantiles}
+        values = {"type": self.family}
+        if not isinstance(self.frozen, Univariate):
+            values |= {"arguments": self.frozen.args, **self.frozen.kwds}
+        if not (values.get("arguments") or values.keys() - {"type", "arguments"}):
+            probes = self.from_normal(np.linspace(-4, 4, 161))
+            values[CHECKSUM] = f"{self._log_density(probes).clip(-99, 99).sum() + probes.sum():.7g}"
+        return values | {"quantiles": quantiles}
 
     def _masses(self, values: Floats) -> Floats:
         if isinstance(self.frozen, Univariate):

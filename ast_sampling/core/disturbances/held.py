@@ -13,6 +13,7 @@ from .base import Disturbance, Labels
 from .channels import Channels, as_disturbance
 from .coordinate import Coordinate
 from .curves import Between, charged_at, drawn_at, points_of, values_at
+from .logged import Logged
 
 _OFF_THE_CURVE = 1e-6  # of a usual spread
 
@@ -119,6 +120,13 @@ class Held(Disturbance):
 
     def levels(self) -> list[dict[float, str | None]]:
         return self.law.levels()
+
+    def logged(self) -> list[Logged | None]:
+        """A step of the law is no longer one of the simulator, so only single values compare."""
+        return [
+            it and Logged(it.name, lowest=it.lowest[:1], highest=it.highest[:1], misses=it.misses)
+            for it in self.law.logged()
+        ]
 
     def parts(self) -> list[Disturbance]:
         if not isinstance(self.law, Channels):

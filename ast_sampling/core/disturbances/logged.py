@@ -22,6 +22,7 @@ class Logged:
         time_step, hours: The log's, if it had a clock.
         lowest, highest: Of the means over 1, 2, 4, ... steps in a row.
         longest: The most steps in a row at each of its values, from the least.
+        horizon: The steps over which the law was fitted and checked.
         misses: Where the law does not fit the log, in words.
     """
 
@@ -32,13 +33,23 @@ class Logged:
     highest: list[float] = field(default_factory=list)
     longest: list[int] = field(default_factory=list)
     misses: list[str] = field(default_factory=list)
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("lowest", "highest", "longest", "hours"):
+        for name in ("lowest", "highest", "longest", "hours", "horizon"):
             if (given := getattr(self, name)) is not None:
                 vector(name, given)
         if not isinstance(self.misses, list) or len(self.lowest) != len(self.highest):
             raise InputError("misses must be a list, and lowest as long as highest")
+
+    def doubts(self, horizon: int) -> Iterator[str]:
+        """Of its law, in a problem of this horizon."""
+        yield from (f"The law does not fit its log. {miss}" for miss in self.misses[:1])
+        if self.horizon and horizon > 2 * self.horizon:
+            yield (
+                f"The law was fitted for a horizon of {self.horizon:,} steps, and may be far off "
+                f"over {horizon:,}. Fit it again with --horizon {horizon}."
+            )
 
 
 def window_means(values: Floats, ages: Ints) -> Iterator[Floats]:

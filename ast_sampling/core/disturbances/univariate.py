@@ -69,8 +69,6 @@ class _Tabled(Univariate):
 
     def _tabulate(self, values: Floats) -> None:
         """Starts from `values`, which must span each part of the law."""
-        from scipy.interpolate import PchipInterpolator
-
         values = np.unique(values[np.isfinite(values)].clip(*self.support()))
         normals = self._normals(values)
         low, self._centre, high = np.interp([-1, 0, 1], normals, values)
@@ -82,18 +80,30 @@ class _Tabled(Univariate):
             values, normals = values[is_kept], normals[is_kept]
             is_kept = np.diff(np.maximum.accumulate(normals), prepend=-np.inf) > 1e-13
             values, normals = values[is_kept], normals[is_kept]
-            stretched = np.arcsinh((values - self._centre) / self._spread)
-            self._table = PchipInterpolator(normals, stretched)
-            wanted = normals[:-1] + 0.3 * np.diff(normals)
+            self._table = self._curve_through(normals, values)
+            wanted = normals[:-1] + np.outer([0.25, 0.7], np.diff(normals))
             tried = self._values(wanted)
-            found = self._normals(tried)
-            is_off = np.abs(found - wanted) > np.where(np.abs(wanted) < 7, 1e-7, 1e-5)
+            found, is_near = self._normals(tried), np.abs(wanted) < 7
+            is_off = np.abs(found - wanted) > np.where(is_near, 1e-7, 1e-5)
+            is_off |= is_near & (np.abs(self._values(found) - tried) > 1e-7 * self._spread)
+            is_off = is_off.any(axis=0)
             is_off &= np.diff(values) > 1e-9 * self._spread
             if not is_off.any() or len(values) > _MOST_TABLED:
                 return
             middles = (values[1:] + values[:-1])[is_off] / 2
             values = np.concatenate([values, middles])
             normals = np.concatenate([normals, self._normals(middles)])
+
+    def _curve_through(self, normals: Floats, values: Floats) -> Any:
+        """With exact slopes, but none so steep that it turns back (Fritsch and Carlson 1980)."""
+        from scipy.interpolate import CubicHermiteSpline
+
+        stretched = np.arcsinh((values - self._centre) / self._spread)
+        logs = -(normals**2 + np.log(2 * np.pi)) / 2 - self.logpdf(values)
+        slopes = np.exp(logs.clip(max=700)) / np.hypot(self._spread, values - self._centre)
+        secants = np.pad(np.diff(stretched) / np.diff(normals), 1, "edge")
+        steepest = 3 * np.minimum(secants[1:], secants[:-1])
+        return CubicHermiteSpline(normals, stretched, np.minimum(slopes, steepest))
 
     def _normals(self, values: Floats) -> Floats:
         below, above = self.cdf(values), self.sf(values)

@@ -76,6 +76,10 @@ class Guide:
     def _open(self) -> list[Pursuit]:
         return [each for each in self._pursuits if not each.is_over]
 
+    def wait(self, episodes: int) -> None:
+        """Leave so many to the stages first, and learn from those."""
+        self._standing.wakes_at = episodes
+
     async def advance(self, turn: Turn, count: int, boldness: float) -> list[Trial]:
         """Runs `count` episodes, or none if it has nothing to try."""
         seen, standing, before = self.surrogates, self._standing, self._best

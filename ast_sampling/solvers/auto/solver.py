@@ -28,6 +28,7 @@ from .turns import (
 )
 
 _NEAR_A_HINT = 1.5  # times the squared length of the best
+_ON_A_HINT = 60  # episodes for the stages, since a new model knows less than a hint that fails
 _OUTDONE = 0.1  # a gain by the guide that leaves the turns under way with nothing to add
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
 _BATCHES_AN_ITERATION = 8
@@ -52,7 +53,7 @@ class Auto(Solver):
         self._problem, self._coordinates = problem, Coordinates(self.space)
         self._schedule, self._gauge = Schedule(), Gauge()
         self._guide: Guide | None = None
-        self._is_new = True
+        self._is_new, self._is_hinted = True, False
         if most_turns(self.space.size) == 1 < self.options.max_lanes:
             options.warn_if_changed("max_lanes", "on episodes so large that turns run one by one")
 
@@ -61,6 +62,7 @@ class Auto(Solver):
         # A wild hint may still fail, while the likeliest one misses by only a little.
         is_near = episodes.norms <= _NEAR_A_HINT * episodes.norms[0]
         near_miss = trials[next((row for row in episodes.ranking() if is_near[row]), 0)]
+        self._is_hinted = bool(episodes.failed.any())
         is_missed = not (episodes.failed & is_near).any()
         self._schedule.take_hints(cheapest(*trials), near_miss if is_missed else None)
 
@@ -85,6 +87,8 @@ class Auto(Solver):
             time_step = evaluate.dispatcher.signals().time_step
             if surrogates := Surrogates.of(self._problem, self._coordinates, path, time_step):
                 self._guide = Guide(surrogates, evaluate.episodes_left // (evaluate.batch or 1))
+                if self._is_hinted:
+                    self._guide.wait(_ON_A_HINT)
         self._is_new = False
         if self._guide and self._guide.is_spent:
             self._guide = None
