@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from ast_sampling.core.arrays import leaves
 
@@ -86,3 +87,8 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def slow_but_for(cases, *quick):
+    """Parameters of which only `quick` run in `make test`."""
+    return [pytest.param(each, marks=() if each in quick else pytest.mark.slow) for each in cases]

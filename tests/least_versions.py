@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ROOT, cli, run
 
@@ -25,6 +26,27 @@ def test_base_commands(tmp_path):
     Path("walls.csv").write_text("threshold\n10\n", encoding="utf-16")
     plan = {"problems": ["walk1d"], "variants": "walls.csv", "episodes": 30, "workers": 0}
     assert ast.campaign(plan, out="jobs").exit_status == 1
+
+
+def test_base_fitting():
+    rng = np.random.default_rng(0)
+    spreads = np.repeat(rng.choice([1, 5], 40), 50)
+    ast.fit(spreads * rng.normal(size=2000), out="law.toml")
+    assert ast.check_law(ast.load_law("law.toml"))
+    assert ast.check_law(ast.Mixture([ast.Gaussian(1), ast.Uniform(2, 3)]))
+
+
+def test_extras_logs():
+    import asammdf
+    import pyarrow.parquet
+
+    values = np.random.default_rng(0).normal(size=200)
+    pyarrow.parquet.write_table(pyarrow.table({"x": values}), "a.parquet")
+    with asammdf.MDF() as mdf:
+        mdf.append([asammdf.Signal(values, np.arange(200) / 10, name="x")])
+        mdf.save("a.mf4")
+    for file in ("a.parquet", "a.mf4"):
+        assert ast.fit(file, columns="x", law="gaussian").log.values.ravel().tolist() == [*values]
 
 
 def test_extras_simulators(tmp_path):

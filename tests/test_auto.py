@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from exact_problems import BLIND, EXACT
-from helpers import findings, interrupt_after
+from helpers import findings, interrupt_after, slow_but_for
 from toys import FaultyWalk, Walk, misbehave, walk
 
 from ast_sampling import Gaussian, Interrupted, check, resume, search
@@ -11,7 +11,7 @@ from ast_sampling.engine.driver.evaluator import Evaluator
 from ast_sampling.runs import recorder
 
 
-@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize("name", slow_but_for(EXACT, "walk", "corner", "blind-scales", "skewed"))
 def test_it_comes_close_to_the_optimum_and_never_beats_it(name):
     exact = EXACT[name]()
     episodes = 6000 if name in ("hidden-decoy", "dropouts", "blind-resonance") else 2500
@@ -21,6 +21,7 @@ def test_it_comes_close_to_the_optimum_and_never_beats_it(name):
 
 
 @pytest.mark.parametrize("name", ["easy", "medium", "hard"])
+@pytest.mark.slow
 def test_200_episodes_find_a_collision(name):
     options = {"episodes": 200, "workers": 0, "stop_at_first_failure": True}
     assert search(f"crosswalk-{name}", **options).best.verified

@@ -17,6 +17,7 @@ from ast_sampling.core.flags import Argument, Flag, takes
 from ast_sampling.runs.settings import Settings
 
 
+@pytest.mark.slow
 def test_the_summarys_command_replays_the_run(tmp_path):
     first, second = (cli("run", "walk1d", "--budget", "3k", cwd=tmp_path) for _ in range(2))
     assert "Found a verified failure of walk1d" in first.stdout

@@ -360,6 +360,7 @@ class Counted(Walk):
 
 
 @pytest.mark.parametrize(("seed", "goes_on"), [(0, True), (1, False)])
+@pytest.mark.slow
 def test_a_slow_explanation_that_is_stopped_goes_on_where_it_was(seed, goes_on, monkeypatch):
     monkeypatch.setattr("ast_sampling.commands.explain._SLOW_EPISODE_SECONDS", 0)
     problem = walk(Counted())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_paths, findings, is_running
+from helpers import assert_same_paths, findings, is_running, slow_but_for
 from toys import FaultyWalk, StepWalk, Walk, misbehave, walk
 
 from ast_sampling import (
@@ -119,7 +119,7 @@ class FaultySteps(StepWalk):
 
 
 @pytest.mark.parametrize("fault", ["segfault", "raise", "nan"])
-@pytest.mark.parametrize("where", ["batch", "reward", "closed loop"])
+@pytest.mark.parametrize("where", slow_but_for(["batch", "reward", "closed loop"], "batch"))
 def test_the_culprit_is_found_among_episodes_that_run_together(where, fault):
     problem, options = {
         "batch": (walk(FaultyBatch(fault)), {}),
@@ -175,6 +175,7 @@ def test_when_nearly_everything_errs_it_stops_early_and_can_go_on_once_mended():
         ("hang", "start-up time-out"),
     ],
 )
+@pytest.mark.slow
 def test_a_simulator_that_cannot_be_built_leaves_no_run(fault, message):
     with pytest.raises(SimulatorError, match=rf"(?s){message}.*in misbehave"):
         search(walk(lambda: misbehave(fault)), "random", startup_timeout=4, out="run")
@@ -189,6 +190,7 @@ class Identifying(Walk):
         return {}
 
 
+@pytest.mark.slow
 def test_workers_are_recycled_and_keep_their_index():
     who = sample(walk(Identifying(), 1), 30, workers=2, recycle_after=4).env_infos["who"]
     assert set(who[:, 0]) == {0, 1}
@@ -222,6 +224,7 @@ class Logging(FaultyWalk):
         return super().simulate(actions, s_0)
 
 
+@pytest.mark.slow
 def test_episode_folders_are_kept_for_the_best_failures_and_for_errors():
     result = search(walk(Logging(["segfault"])), "random", episodes=200, workers=2, out="run")
     kept = {each.episode: each for each in result.best_failures} | result.saved_errors

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli, interrupt_after
+from helpers import ROOT, cli, interrupt_after, slow_but_for
 from toys import BlindWalk, FaultyWalk, Walk, walk
 
 from ast_sampling import (
@@ -115,7 +115,9 @@ def test_it_stops_at_its_size_and_says_what_is_left_out():
 
 
 @pytest.mark.parametrize("history_mb", [pytest.param(0.06, marks=pytest.mark.slow), 9])
-@pytest.mark.parametrize("goes_on_from", ["checkpoint", "journal", "another version"])
+@pytest.mark.parametrize(
+    "goes_on_from", slow_but_for(["checkpoint", "journal", "another version"], "journal")
+)
 def test_workers_and_interruptions_change_nothing(goes_on_from, history_mb, monkeypatch):
     options = SMALL | {"history_mb": history_mb}
     expected = everything(search(problem(), workers=0, **options))

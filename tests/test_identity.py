@@ -139,6 +139,7 @@ EDITS = {
     "file",
     [pytest.param(each, marks=pytest.mark.slow if i else ()) for i, each in enumerate(EDITS)],
 )
+@pytest.mark.slow
 def test_a_campaign_sees_an_edit_to_whatever_the_workers_loaded(file, tmp_path):
     write(tmp_path / "sim.py", SIMULATOR.format(*EDITS[file]))
     write(tmp_path / "pkg/sub.py", "")

@@ -131,6 +131,7 @@ def test_references_to_python(tmp_path):
         ("misbehave('segfault')", "Segmentation fault"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_cannot_be_imported_shows_the_users_line(tmp_path, source, message):
     with pytest.raises(SimulatorError, match=rf"(?s){message}.*case.py\", line 4"):
         search(write_problem(tmp_path, source), startup_timeout=4)

@@ -140,6 +140,7 @@ def test_a_time_limit_stops_a_run_that_can_then_go_on():
     assert resume("run", time_limit=2).steps > first.steps
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_leaves_a_run_that_resumes(tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))

@@ -134,6 +134,7 @@ def test_a_module_parses_the_scripts_command_line(plant):
     assert float(found) == pytest.approx(SURPRISE, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_session_with_no_file_changes_a_setting_between_searches(plant):
     again = "plant.WALL = 8\nprint(search(problem, episodes=100).best.surprise)"
     cells = SCRIPT.format("plant.WALL = 4") + again

@@ -58,6 +58,7 @@ def by_task(problem, policy=None, count=7, parameters=None, **options):
 
 
 @pytest.mark.parametrize("loop", ["open", "closed"])
+@pytest.mark.slow
 def test_every_task_gets_as_many_paths_with_any_number_of_workers(loop):
     options = {"n_tasks": 3, "loop": loop, "n_envs": 4}
     (serial, sampler), (parallel, _) = (
@@ -179,6 +180,7 @@ class FinalDistance(ASTReward):
 
 
 @pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.slow
 def test_steps_are_exact_go_on_across_calls_and_equal_a_batchs(workers):
     problem = walk(Counting(limit=5), reward=Recording())
     with StepSampler(problem, GaussianLSTMPolicy(problem), workers=workers) as sampler:
@@ -239,6 +241,7 @@ def test_evaluation_acts_on_the_mean_leaves_the_filters_and_renders():
 
 
 @pytest.mark.parametrize(("fault", "kind"), [("raise", "exception"), ("segfault", "crash")])
+@pytest.mark.slow
 def test_an_error_ends_its_episode_and_sampling_goes_on(fault, kind):
     with StepSampler(walk(Brittle(fault, 1.8))) as sampler:
         batch = sampler.obtain_samples(150)

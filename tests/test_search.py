@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import findings
+from helpers import findings, slow_but_for
 from toys import BlindWalk, Walk, walk
 
 from ast_sampling import Episodes, InputError, open_run, replay, search
@@ -18,7 +18,7 @@ class Counting(Walk):
         return index, trace
 
 
-@pytest.mark.parametrize("budget", [90, 119, 1000, 7777])
+@pytest.mark.parametrize("budget", slow_but_for([90, 119, 1000, 7777], 90, 119, 1000))
 def test_steps_are_those_really_run_and_never_pass_the_budget(budget):
     result = search(walk(Counting(4)), "random", budget=budget, workers=2)
     costs, disturbed, _ = np.loadtxt("costs", int).T
@@ -116,9 +116,10 @@ def test_a_failure_that_does_not_recur_is_unverified_and_still_closes_the_gate()
     assert replay("run", problem=walk(FailsOnce())).outcomes == ["survived"]
 
 
-def test_verified_failures_come_first_and_repeats_count_recurrences():
+def test_failures_that_recurred_come_first_and_repeats_count_recurrences():
     once = search(walk(Noisy()), "random", episodes=99, keep=6, workers=0).best_failures
-    assert [failure.verified for failure in once] == [True] * 2 + [False] * 4
+    assert [failure.recurrences for failure in once] == [1] * 2 + [0] * 4
+    assert not any(failure.verified for failure in once)  # they recur a third of the time
     repeated = search(walk(Noisy()), "random", episodes=99, keep=2, repeats=9, workers=0)
     assert [(each.recurrences, each.replays) for each in repeated.best_failures] == [(3, 9)] * 2
     assert "3 of 9 replays" in str(repeated)

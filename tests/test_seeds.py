@@ -30,6 +30,7 @@ def seeded(limit):
 
 
 @pytest.mark.parametrize("solver", ["random", "mcts", "go-explore", "auto"])
+@pytest.mark.slow
 def test_the_log_likelihood_is_the_simulators_and_a_search_resumes(solver, monkeypatch):
     result = search(seeded(5), solver, budget=3000, workers=0)
     best, steps = result.best, [draw(seed) for (seed,) in result.best.actions]

@@ -43,6 +43,7 @@ class Needle(ASTSimulator):
     ],
 )
 class TestEverySolver:
+    @pytest.mark.slow
     def test_errors_workers_and_interruptions_change_nothing(self, solver, monkeypatch):
         problem = walk(FaultyWalk(["raise", "nan"], 0.01, limit=6), 10, initial_state=Gaussian(0.5))
         expected = solve(problem, solver, budget=6000)
@@ -57,6 +58,7 @@ class TestEverySolver:
         assert findings(resumed) == findings(expected)
         np.testing.assert_equal(resumed.history.steps(), expected.history.steps())
 
+    @pytest.mark.slow
     def test_it_does_not_widen_its_way_into_nothing_but_errors(self, solver):
         result = solve(walk(Brittle(1e9), 5), solver, episodes=1000)
         assert result.errors < 0.7 * result.episodes
@@ -87,6 +89,7 @@ class TestEverySolver:
 
 
 @pytest.mark.parametrize("solver", sorted(available("solvers").keys() - {"random"}))
+@pytest.mark.slow
 def test_with_no_distance_solvers_widen_until_something_fails(solver):
     assert solve(walk(BlindWalk(25), 10), solver, budget=10_000).best.verified
 
