@@ -22,9 +22,9 @@ _NUMERICAL = """
     tensorboard tensorboardX tensorflow tensorflow_probability tf_keras torch
 """
 _PLUMBING = """
-    IPython _distutils_hack _pytest absl annotated_types antlr4 asammdf ast_sampling asttokens attr
-    attrs canmatrix certifi charset_normalizer cloudpickle colorama comm coverage debugpy
-    elementpath execnet executing filelock grpc hypothesis idna iniconfig ipykernel jedi jinja2
+    IPython _distutils_hack _pytest absl akro annotated_types antlr4 asammdf ast_sampling asttokens
+    attr attrs canmatrix certifi charset_normalizer click cloudpickle colorama comm coverage debugpy
+    dowel elementpath execnet executing filelock garage grpc hypothesis idna iniconfig ipykernel jedi jinja2
     jupyter_client jupyter_core lark lazy_loader markdown_it markupsafe msgpack outcome packaging
     parso pkg_resources pluggy prompt_toolkit psutil py pydantic pydantic_core pydevd pygments
     pytest ray requests rich rtamt scenariogeneration selenium setuptools six sortedcontainers

@@ -82,6 +82,6 @@ def _is_as_imported(module: ModuleType, place: Place, value: Any) -> bool:
     if issubclass(kind, type):
         return not is_tracked(value.__module__) and value.__name__ == place[-1]
     if kind is ModuleType:
-        return not is_tracked(value.__name__)
+        return value.__name__ == "__main__" or not is_tracked(value.__name__)
     is_a_standard_stream = any(value is each for each in (sys.stdin, sys.stdout, sys.stderr))
     return is_a_standard_stream or kind.__module__ in ("typing", "__future__", "logging")
