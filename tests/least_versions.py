@@ -18,7 +18,7 @@ def test_base_solvers(solver):
 
 
 def test_base_commands(tmp_path):
-    cli("run", "crosswalk-medium", "--budget", "10k", "--out", "run", cwd=tmp_path)
+    cli("run", "crosswalk-medium", "--out", "run", cwd=tmp_path)
     assert ast.explain("run", budget=3000, workers=0).modes
     assert "<svg" in Path(ast.write_report("run")).read_text()
     problem = ast.load_problem("walk1d").replace(requirements="always(position < 5)")
@@ -68,6 +68,6 @@ def test_extras_simulators(tmp_path):
 
 def test_extras_learners_and_exports():
     ast.search("walk1d", "ppo", budget=4000, workers=0, out="learner")
-    ast.search("crosswalk-medium", budget=5000, workers=0, out="run")
+    ast.search("crosswalk-medium", workers=0, out="run")
     assert ast.export("learner", "tensorboard").files
     assert ast.export("run", "openscenario").files

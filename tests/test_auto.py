@@ -30,9 +30,9 @@ def test_200_episodes_find_a_collision(name):
 @pytest.mark.parametrize(
     ("name", "best_known", "bound"),
     [
-        pytest.param("easy", 67.2, 150, marks=pytest.mark.slow),
+        pytest.param("easy", 67.2, 150, marks=pytest.mark.exhaustive),
         pytest.param("medium", 46.1, 56, marks=pytest.mark.slow),
-        pytest.param("hard", 87.4, 115, marks=pytest.mark.slow),
+        pytest.param("hard", 87.4, 115, marks=pytest.mark.exhaustive),
     ],
 )
 def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, bound):

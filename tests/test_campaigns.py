@@ -252,6 +252,7 @@ def test_a_hundred_jobs_killed_halfway_end_with_the_same_table(tmp_path):
 
 
 @slow
+@pytest.mark.exhaustive
 def test_the_example(tmp_path):
     jobs = campaign(ROOT / "examples/campaign.toml", workers=0).jobs
     assert [job.variant["name"] for job in jobs] == ["town"] * 4 + ["limit"] * 4

@@ -110,7 +110,10 @@ def test_a_problems_laws_are_both_checked(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "solver",
-    [*available("solvers"), HILL_CLIMBER],
+    [
+        pytest.param(each, marks=[pytest.mark.exhaustive] * (each in ("trpo", "backward")))
+        for each in (*available("solvers"), HILL_CLIMBER)
+    ],
     ids=lambda name: name.rpartition(":")[2],
 )
 def test_our_solvers_and_an_outsiders_keep_the_contract(solver):

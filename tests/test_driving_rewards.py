@@ -158,7 +158,7 @@ def test_a_weight_on_severity_finds_a_harder_crash():
     def impact(weight):
         reward = Surprise() + weight * ImpactSeverity()
         problem = load_problem("crosswalk-easy").replace(reward=reward)
-        return search(problem, budget=15_000, workers=0).best.trace["car_speed"][-1]
+        return search(problem, budget=125_000, workers=0).best.trace["car_speed"][-1]
 
     assert impact(100) > impact(0) + 3
 

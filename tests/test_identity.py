@@ -135,10 +135,7 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize(
-    "file",
-    [pytest.param(each, marks=pytest.mark.slow if i else ()) for i, each in enumerate(EDITS)],
-)
+@pytest.mark.parametrize("file", EDITS)
 @pytest.mark.slow
 def test_a_campaign_sees_an_edit_to_whatever_the_workers_loaded(file, tmp_path):
     write(tmp_path / "sim.py", SIMULATOR.format(*EDITS[file]))

@@ -25,7 +25,7 @@ def test_a_wheel_and_a_git_install_each_run_the_main_job(tmp_path):
 
     for requirement in (*(tmp_path / "dist").glob("*.whl"), f"git+{source.as_uri()}"):
         run([pip, "install", requirement], tmp_path, timeout=600)
-        done = run([command, "run", "crosswalk-medium", "--budget", "20k", "--json"], tmp_path)
+        done = run([command, "run", "crosswalk-medium", "--json"], tmp_path)
         assert json.loads(done.stdout)["best"]["verified"]
         done = run([command, "run", "walk1d", "--solver", "ppo"], tmp_path, status=2)
         assert 'pip install ".[tf]"' in done.stderr

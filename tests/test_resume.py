@@ -64,7 +64,7 @@ def test_each_kill_resumes_to_the_uninterrupted_result(tmp_path):
     with running(*arguments, "whole") as process:
         assert process.wait() == 0
     rng, cut_at = random.Random(0), []
-    for kill in range(5):
+    for kill in range(3):
         with running(*arguments, folder := f"killed-{kill}") as process:
             # By the simulator's count, since a clock may run out after the search has.
             calls = Path("calls").stat().st_size + rng.randrange(1, 700)

@@ -198,7 +198,8 @@ def test_auto_comes_within_a_tenth_of_the_optimum(name):
     ],
 )
 def test_every_solver_scores_what_the_laws_say(solver):
-    laws = {name: LAWS[name]() for name in ("markov", "regimes", "two lags", "pchip", "pole")}
+    laws = {name: LAWS[name]() for name in ("markov", "regimes", "two lags", "held", "pole")}
+    laws = {"curve": Held(Gaussian(1), 4, "linear")} | laws
     problem = Problem(Formula(lambda a, _: 6 - a[..., -1].cumsum(1)), laws, 7)
     best = search(problem, solver, episodes=120, workers=0).best
     assert best.verified

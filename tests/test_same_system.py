@@ -209,3 +209,24 @@ def test_state_inside_a_compiled_library_is_noticed_and_the_remedy_works(tmp_pat
     said, surprise = json.loads(run([sys.executable, script], tmp_path).stdout)
     assert [name for name, words in said.items() if "another system" not in words] == []
     assert surprise == pytest.approx(SURPRISE, rel=0.01)
+
+
+def test_a_library_may_hold_the_script_and_the_standard_output(tmp_path):
+    write(
+        tmp_path / "site-packages/terminal.py",
+        "import sys, __main__ as main\nout = None\nLIMIT = 10\n",
+    )
+    script = """
+        import sys
+        sys.path.append("site-packages")
+        import terminal
+        from ast_sampling import *
+
+        class Limited(ASTSimulator):
+            def simulate(self, actions, s_0):
+                return (0 if actions.sum() > terminal.LIMIT else -1), None
+
+        terminal.out, terminal.LIMIT = sys.stdout, 1
+        print(search(Problem(Limited(), Gaussian(1.0), 1), "random", episodes=40, keep=1).verdict)
+    """
+    assert run([sys.executable, write(tmp_path / "s.py", script)], tmp_path).stdout == "failed\n"

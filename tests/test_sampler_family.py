@@ -321,7 +321,7 @@ def example(name, folder):
     return run([sys.executable, ROOT / "examples" / name], folder).stdout
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_multi_task_example_beats_chance_on_unseen_starts(tmp_path):
     chance, trained = np.reshape(re.findall(r"\d\.\d+", example("multi_task.py", tmp_path)), (2, 4))
     assert (trained.astype(float) > np.maximum(chance.astype(float) + 0.2, 0.8)).all()

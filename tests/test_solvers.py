@@ -172,7 +172,11 @@ def test_ppo_searches_the_initial_state():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{}, {"loop": "closed", "n_envs": 25}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, pytest.param({"loop": "closed", "n_envs": 25}, marks=pytest.mark.exhaustive)],
+    ids=str,
+)
 def test_ppo_finds_a_collision_and_its_surprise_falls(options):
     result = search("crosswalk-medium", "ppo", budget=250_000, solver_options=options)
     surprises = [

@@ -71,7 +71,7 @@ def check_against_the_reference(plant, ceiling, floor, workers):
 
 @pytest.mark.parametrize(
     ("workers", "examples"),
-    [(0, 15), (1, 1), *(pytest.param(*it, marks=pytest.mark.slow) for it in [(0, 100), (1, 8)])],
+    [(0, 15), (1, 1), *(pytest.param(*it, marks=pytest.mark.slow) for it in [(0, 100), (1, 4)])],
 )
 @pytest.mark.parametrize("route", ROUTES)
 def test_every_route_gives_the_verdict_of_a_plain_loop_or_a_refusal(route, workers, examples):

@@ -18,7 +18,7 @@ class Coordinates:
     Attributes:
         low, high: Beyond these, a coordinate changes nothing.
         is_flat: Whether it has no surprise, as in a range.
-        is_stretched: Whether any is not a law's own normal.
+        is_stretched: Whether any of a continuous channel is not its law's own normal.
         is_exact: Whether the laws need no stand-in. If they do, length only hints at surprise.
     """
 
@@ -27,7 +27,9 @@ class Coordinates:
         self.is_exact = space is self._space
         coordinates = space.coordinates()
         self._stretched = [(own, each) for own, each in coordinates if each.table is not None]
-        self.is_stretched = bool(self._stretched)
+        levels = space.initial.levels()[: space.initial_size] + space.disturbance.levels()
+        pairs = zip(coordinates, levels, strict=True)
+        self.is_stretched = any(each.table is not None and not own for (_, each), own in pairs)
         self.low, self.high = np.empty((2, space.size))
         for own, each in coordinates:
             self.low[own], self.high[own] = max(each.low, -_FARTHEST), min(each.high, _FARTHEST)

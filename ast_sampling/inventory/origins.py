@@ -24,12 +24,12 @@ _NUMERICAL = """
 _PLUMBING = """
     IPython _distutils_hack _pytest absl akro annotated_types antlr4 asammdf ast_sampling asttokens
     attr attrs canmatrix certifi charset_normalizer click cloudpickle colorama comm coverage debugpy
-    dowel elementpath execnet executing filelock garage grpc hypothesis idna iniconfig ipykernel jedi jinja2
-    jupyter_client jupyter_core lark lazy_loader markdown_it markupsafe msgpack outcome packaging
-    parso pkg_resources pluggy prompt_toolkit psutil py pydantic pydantic_core pydevd pygments
-    pytest ray requests rich rtamt scenariogeneration selenium setuptools six sortedcontainers
-    termcolor threadpoolctl tomli_w tornado tqdm traitlets trio typing_extensions typing_inspection
-    urllib3 websocket wrapt xdist xmlschema yaml zmq
+    dowel elementpath execnet executing filelock garage grpc hypothesis idna iniconfig ipykernel
+    jedi jinja2 jupyter_client jupyter_core lark lazy_loader markdown_it markupsafe msgpack outcome
+    packaging parso pkg_resources pluggy prompt_toolkit psutil py pydantic pydantic_core pydevd
+    pygments pytest ray requests rich rtamt scenariogeneration selenium setuptools six
+    sortedcontainers termcolor threadpoolctl tomli_w tornado tqdm traitlets trio typing_extensions
+    typing_inspection urllib3 websocket wrapt xdist xmlschema yaml zmq
 """
 _TOOLS = {*_NUMERICAL.split(), *_PLUMBING.split(), *sys.stdlib_module_names}
 

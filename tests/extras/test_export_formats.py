@@ -34,7 +34,7 @@ def trajectories(file):
 
 
 def test_the_crosswalks_scenarios_validate_and_follow_the_trace(schema):
-    result = saved("crosswalk-easy", solver="auto")
+    result = saved("crosswalk-easy", solver="auto", episodes=2500)
     files = export("run", "openscenario").files
     assert len(files) == 3
     for file, failure in zip(files, result.best_failures, strict=True):

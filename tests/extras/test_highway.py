@@ -280,6 +280,7 @@ def test_parameters_can_change_between_episodes():
     assert held(simulator, 1, 0)[1]["ego_x"] == pytest.approx([1])
 
 
+@pytest.mark.exhaustive
 def test_the_examples_fail_only_when_disturbed(tmp_path):
     merge = load_problem(EXAMPLES / "highway_merge.toml")
     result = search(merge, budget=20_000, workers=0, stop_at_first_failure=True)

@@ -147,6 +147,7 @@ def test_a_wrong_address_is_refused_at_once(cluster, tmp_path):
             assert cause in cli("run", "walk1d", "--cluster", given, cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_the_example(cluster, tmp_path):
     done = run([sys.executable, ROOT / "examples/on_a_cluster.py", cluster], tmp_path)
     assert "Found a verified failure of" in done.stdout

@@ -29,7 +29,7 @@ def centre(browser, selector):
 
 
 def test_the_slider_moves_the_actors_to_their_poses(browser):
-    best = saved("crosswalk-easy", solver="auto").best
+    best = saved("crosswalk-easy", solver="auto", episodes=2500).best
     show(browser, report := write_report("run"))
     slider, metre = find(browser, "input"), find(browser, ".ego .body").rect["width"] / 4.4
     for keys, step in (([Keys.END], best.failure_index), ([Keys.HOME, *[Keys.RIGHT] * 9], 9)):

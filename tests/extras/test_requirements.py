@@ -194,7 +194,8 @@ def test_from_the_command_line(tmp_path):
     write_problem(tmp_path, "from signal_toys import *\nproblem = walk(BySteps(20))")
     text = 'base = "case.py:problem"\n[requirements]\nlow = "G(x > -50)"\n"high, 2.0" = "G(x < 3)"'
     file = write(tmp_path / "p.toml", text)
-    found = cli_json("run", file, "--budget", 3000, "--workers", 1, "--out", "run", cwd=tmp_path)
+    options = "--solver", "cem", "--budget", 3000, "--workers", 1
+    found = cli_json("run", file, *options, "--out", "run", cwd=tmp_path)
     assert found["best"]["violated"] == ["high, 2.0"]
     assert resume("run", budget=4000, workers=0).steps > 3000
 

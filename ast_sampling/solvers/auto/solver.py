@@ -88,7 +88,7 @@ class Auto(Solver):
             if surrogates := Surrogates.of(self._problem, self._coordinates, path, time_step):
                 self._guide = Guide(surrogates, evaluate.episodes_left // (evaluate.batch or 1))
                 if self._is_hinted:
-                    self._guide.wait(_ON_A_HINT)
+                    self._guide.wait(min(_ON_A_HINT, evaluate.episodes_left * 2 // 5))
         self._is_new = False
         if self._guide and self._guide.is_spent:
             self._guide = None
