@@ -131,6 +131,7 @@ def test_text_is_a_category_in_every_file_alike():
         ("t,x\n" + "".join(f"{i // 2 / 10},{i}.5\n" for i in range(20)), {}, "several tracks"),
         ("t,x [m],y [ft]\n0,1,2\n0.1,2,3\n", {"columns": "x - y"}, "mixes the units m and ft"),
         ("t,x\n45000.1,1.5\n45000.10001,2.5\n45000.10002,3.5\n", {}, "or days"),
+        ("t,x\n0,wet\n0.1,dry\n0.2,Wet\n", {}, "holds both 'Wet' and 'wet'"),
         ("t,x\n", {}, "no rows"),
     ],
 )

@@ -1,5 +1,6 @@
 """Reads logs as they come, into evenly sampled stretches with no gaps."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -250,10 +251,18 @@ def _joined(
 
 def _categories(parts: Sequence[_Part], channel: int) -> tuple[str, ...]:
     """Those of all the logs, in order."""
+    name = parts[0].channels[channel].name
     if len(kinds := {bool(part.categories_of(channel)): part.source[0] for part in parts}) > 1:
-        name = parts[0].channels[channel].name
         raise InputError(f"{name!r} holds text in {kinds[True]} and numbers in {kinds[False]}")
-    return tuple(alphabetical(name for part in parts for name in part.categories_of(channel)))
+    names = alphabetical(each for part in parts for each in part.categories_of(channel))
+    spellings: dict[str, str] = {}
+    for each in names:
+        plain = unicodedata.normalize("NFKC", each).casefold().rstrip(".")
+        if (other := spellings.setdefault(plain, each)) != each:
+            raise InputError(
+                f"{name!r} holds both {other!a} and {each!a}. Spell them alike, or apart"
+            )
+    return tuple(names)
 
 
 def _unit(parts: Sequence[_Part], channel: int) -> str:
