@@ -8,7 +8,7 @@ settings.load_profile("seeded")
 
 
 def pytest_itemcollected(item):
-    if item.path.parent.name == "extras" or item.get_closest_marker("exhaustive"):
+    if item.path.parent.name == "extras":
         item.add_marker("slow")
 
 

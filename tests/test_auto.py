@@ -30,11 +30,12 @@ def test_200_episodes_find_a_collision(name):
 @pytest.mark.parametrize(
     ("name", "best_known", "bound"),
     [
-        pytest.param("easy", 67.2, 150, marks=pytest.mark.exhaustive),
+        pytest.param("easy", 67.2, 150, marks=pytest.mark.slow),
         pytest.param("medium", 46.1, 56, marks=pytest.mark.slow),
-        pytest.param("hard", 87.4, 115, marks=pytest.mark.exhaustive),
+        pytest.param("hard", 87.4, 115, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.exhaustive
 def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, bound):
     """The next best solver's medians are 247, 71 and 177; see docs/benchmarks.md."""
     results = [search(f"crosswalk-{name}", budget="50k", seed=seed, workers=0) for seed in range(5)]
@@ -42,6 +43,7 @@ def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, boun
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_it_is_far_ahead_of_the_toolbox_under_the_toolboxs_reward():
     results = [
         search("crosswalk-easy", budget="50k", reward="mahalanobis", seed=seed, workers=0)
@@ -103,6 +105,7 @@ def test_lanes_make_fewer_batches_once_gains_are_rare(limit, batches):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("checkpoint_seconds", [0, 1e9], ids=["checkpoint", "journal"])
+@pytest.mark.exhaustive
 def test_a_search_cut_off_with_many_lanes_resumes_to_the_same_end(checkpoint_seconds, monkeypatch):
     problem = walk(FaultyWalk(["raise"], 0.002, limit=6), 10)
     expected = search(problem, episodes=3000, workers=0)

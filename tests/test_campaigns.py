@@ -223,6 +223,7 @@ def test_the_last_job_takes_over_the_idle_workers_and_ctrl_c_saves_it(tmp_path):
 
 
 @slow
+@pytest.mark.exhaustive
 def test_a_hundred_jobs_killed_halfway_end_with_the_same_table(tmp_path):
     write_problem(
         tmp_path,
@@ -252,6 +253,7 @@ def test_a_hundred_jobs_killed_halfway_end_with_the_same_table(tmp_path):
 
 
 @slow
+@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_the_example(tmp_path):
     jobs = campaign(ROOT / "examples/campaign.toml", workers=0).jobs

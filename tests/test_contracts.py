@@ -111,7 +111,10 @@ def test_a_problems_laws_are_both_checked(tmp_path):
 @pytest.mark.parametrize(
     "solver",
     [
-        pytest.param(each, marks=[pytest.mark.exhaustive] * (each in ("trpo", "backward")))
+        pytest.param(
+            each,
+            marks=[pytest.mark.exhaustive] * (each in ("trpo", "backward", "cma-es", "random")),
+        )
         for each in (*available("solvers"), HILL_CLIMBER)
     ],
     ids=lambda name: name.rpartition(":")[2],

@@ -71,6 +71,7 @@ def test_a_misspelt_one_is_named():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_those_of_a_problem_file_reach_the_workers_and_count_for_resuming(tmp_path):
     write_problem(tmp_path, "from signal_toys import *\nproblem = walk(BySteps(20))")
     text = 'base = "case.py:problem"\nrequirements = "G(-far < x < top)"\n'

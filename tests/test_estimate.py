@@ -84,6 +84,7 @@ def test_auto_picks_a_method_that_suits(name, method):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STANDARD)
+@pytest.mark.exhaustive
 def test_the_median_is_near_and_the_intervals_cover(name):
     known = KNOWN[name]()
     results = [run(known.problem, 10_000, seed=seed) for seed in range(8)]

@@ -16,6 +16,7 @@ def output_of(name, folder):
     return run([sys.executable, EXAMPLES / name], folder).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_walk_finds_the_exact_optimum_with_any_number_of_workers(tmp_path):
     surprise = float(output_of("walk.py", tmp_path).split()[0])

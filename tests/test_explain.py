@@ -165,6 +165,7 @@ PLANTED = {
 @pytest.mark.parametrize(
     "name", [name if name == "sum" else pytest.param(name, marks=slow) for name in PLANTED]
 )
+@pytest.mark.exhaustive
 def test_a_planted_cause_among_20_irrelevant_channels_is_found_exactly(name):
     margin, law, solver, expected = PLANTED[name]
     problem = Problem(Formula(margin), law, 30)

@@ -63,6 +63,7 @@ def test_every_kind_of_fault_is_charged_to_its_episode_alone():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_faulty_search_is_the_same_for_one_worker_and_two():
     problem = walk(FaultyWalk(["segfault", "hang", "raise", "nan"], share=0.01))
     one, two = (
@@ -120,6 +121,7 @@ class FaultySteps(StepWalk):
 
 @pytest.mark.parametrize("fault", ["segfault", "raise", "nan"])
 @pytest.mark.parametrize("where", slow_but_for(["batch", "reward", "closed loop"], "batch"))
+@pytest.mark.exhaustive
 def test_the_culprit_is_found_among_episodes_that_run_together(where, fault):
     problem, options = {
         "batch": (walk(FaultyBatch(fault)), {}),

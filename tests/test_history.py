@@ -118,6 +118,7 @@ def test_it_stops_at_its_size_and_says_what_is_left_out():
 @pytest.mark.parametrize(
     "goes_on_from", slow_but_for(["checkpoint", "journal", "another version"], "journal")
 )
+@pytest.mark.exhaustive
 def test_workers_and_interruptions_change_nothing(goes_on_from, history_mb, monkeypatch):
     options = SMALL | {"history_mb": history_mb}
     expected = everything(search(problem(), workers=0, **options))

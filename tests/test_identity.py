@@ -76,6 +76,7 @@ def written_at(result):
     "kind",
     [pytest.param(it, marks=pytest.mark.slow if i else ()) for i, it in enumerate(CONTROLLERS)],
 )
+@pytest.mark.exhaustive
 def test_a_campaign_reuses_a_pass_until_the_controller_changes(kind):
     make, read = CONTROLLERS[kind]
     first = gate(make(2.0), read)
@@ -156,6 +157,7 @@ def test_a_campaign_sees_an_edit_to_whatever_the_workers_loaded(file, tmp_path):
         "limit = 0.5 if configparser.ConfigParser().read(here / 'maps/new.txt') else 2",
     ],
 )
+@pytest.mark.exhaustive
 def test_a_campaign_sees_a_file_appear(reading, tmp_path):
     write(tmp_path / "sim.py", SIMULATOR.format("import configparser", reading))
     write(tmp_path / "p.toml", PROBLEM.format(""))
@@ -168,6 +170,7 @@ def test_a_campaign_sees_a_file_appear(reading, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_copied_project_resumes_with_its_own_files_and_a_gate_minds_its_data(tmp_path):
     project = tmp_path / "project"
     write(project / "sim.py", SIMULATOR.format(*EDITS["limit.txt"]))

@@ -25,6 +25,7 @@ def test_a_batch_in_parts_finds_what_it_would_whole(solver, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_million_values_an_episode_fit_in_what_is_documented():
     # A walk of n steps reaches 4 √n most likely by 4 / √n at each, with a surprise of 8.
     problem = walk(Walk(400.0), 10_000, disturbance=Gaussian(np.ones(100)))

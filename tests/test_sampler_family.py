@@ -298,6 +298,7 @@ def test_the_low_level_sees_the_manoeuvre_and_draws_its_own_noise():
     ids=lambda options: options["sampler"],
 )
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_each_sampler_is_an_option_of_a_learner_and_resumes(options):
     own = {"solver_options": options | {"batch_size": 240, "policy": "mlp", "hidden_size": 8}}
     result = search(VARIED, "ppo", budget=4000, workers=0, out="whole", keep=1, **own)
@@ -321,6 +322,7 @@ def example(name, folder):
     return run([sys.executable, ROOT / "examples" / name], folder).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_the_multi_task_example_beats_chance_on_unseen_starts(tmp_path):
     chance, trained = np.reshape(re.findall(r"\d\.\d+", example("multi_task.py", tmp_path)), (2, 4))

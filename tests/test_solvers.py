@@ -59,6 +59,7 @@ class TestEverySolver:
         np.testing.assert_equal(resumed.history.steps(), expected.history.steps())
 
     @pytest.mark.slow
+    @pytest.mark.exhaustive
     def test_it_does_not_widen_its_way_into_nothing_but_errors(self, solver):
         result = solve(walk(Brittle(1e9), 5), solver, episodes=1000)
         assert result.errors < 0.7 * result.episodes
@@ -110,6 +111,7 @@ def test_with_no_distance_solvers_widen_until_something_fails(solver):
     ids=str,
 )
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_it_beats_random(solver, options):
     problem = walk(StepWalk(11) if "loop" in options else Walk1D(11), 10)  # the optimum is 6.05
     baseline = solve(problem, "random", budget=30_000)

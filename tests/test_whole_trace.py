@@ -74,6 +74,7 @@ def check_against_the_reference(plant, ceiling, floor, workers):
     [(0, 15), (1, 1), *(pytest.param(*it, marks=pytest.mark.slow) for it in [(0, 100), (1, 4)])],
 )
 @pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.exhaustive
 def test_every_route_gives_the_verdict_of_a_plain_loop_or_a_refusal(route, workers, examples):
     @settings(max_examples=examples)
     @given(PLANTS, st.sampled_from([1.5, None, 50]), st.sampled_from([-2, None]))

@@ -14,6 +14,7 @@ from helpers import ROOT, run
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install or measure, or go on for good. The tutorial has a test of its own.
 NOT_RUN = ("make ", "pip ", "python benchmarks/", "python tests/", "tensorboard ", ".venv/")
+LONGEST = ("campaigns", "fmu", "gymnasium-systems", "highway-env", "programs", "toolbox")
 
 
 def blocks(page, language):
@@ -29,7 +30,13 @@ def has_code(page):
     return page.stem != "tutorial" and bool(lines or blocks(page, "python"))
 
 
-@pytest.mark.parametrize("page", [*filter(has_code, PAGES)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.exhaustive] * (page.stem in LONGEST))
+        for page in filter(has_code, PAGES)
+    ],
+)
 def test_the_code_runs(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     script = tmp_path / ("walk.py" if page.stem == "README" else "page.py")

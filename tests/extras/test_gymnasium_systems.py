@@ -41,7 +41,6 @@ class Echo(gymnasium.Env):
         return self.reset()[0], 0.0, False, False, {"got": action}
 
 
-@pytest.mark.exhaustive
 def test_the_example_is_safe_undisturbed_and_fails_when_searched(tmp_path):
     result = cli_json("run", f"{EXAMPLE}.toml", "--budget", "5000", cwd=tmp_path)
     assert not result["nominal_fails"]

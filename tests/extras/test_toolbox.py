@@ -35,6 +35,7 @@ class Spaces:
 
 @LOOPS
 @pytest.mark.parametrize("solver", sorted(plugin_names("solver")))
+@pytest.mark.exhaustive
 def test_every_solver_finds_a_failure_with_the_toolboxs_return(solver, open_loop):
     options = {}
     if solver in LEARNERS:
@@ -50,6 +51,7 @@ def test_every_solver_finds_a_failure_with_the_toolboxs_return(solver, open_loop
 
 
 @pytest.mark.parametrize("solver", ["auto", "cem", "cma-es"])
+@pytest.mark.exhaustive
 def test_the_rewards_heuristic_alone_leads_to_a_needle(solver):
     def failures(heuristic):
         problem = puck(hole=(7.0, -5.0), radius=0.05, heuristic=heuristic)

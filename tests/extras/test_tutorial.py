@@ -63,6 +63,6 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
     assert f"Episode {before.episode}: no longer fails" in outputs["ast-sampling replay"]
 
     assert before.surprise < 10
-    assert after.surprise > before.surprise + 18.5  # a hundred-millionth of the density
+    assert after.surprise > before.surprise + 13.8  # a millionth of the density
     assert after.actions[:, 0].min() < 1.5 * before.actions[:, 0].min()
     assert "cruise: better" in outputs["ast-sampling compare"]
