@@ -64,5 +64,9 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
 
     assert before.surprise < 10
     assert after.surprise > before.surprise + 13.8  # a millionth of the density
-    assert after.actions[:, 0].min() < 1.5 * before.actions[:, 0].min()
+    # The mended car fails in two ways, at 22.9 and 25.8. The processor's rounding picks the one.
+    assert after.surprise < 26.5
+    braking, radar_error = after.actions.T
+    assert braking.min() < -4 < before.actions[:, 0].min()
+    assert radar_error.max() > 2 * before.actions[:, 1].max()
     assert "cruise: better" in outputs["ast-sampling compare"]
