@@ -65,7 +65,7 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
 
     assert before.surprise < 10
     assert after.surprise > before.surprise + 13.8  # a millionth of the density
-    # Searches ten times as long reach 22.9. Where this one ends depends on the processor.
+    # 22.9 is the best known. Where this search ends depends on the processor.
     assert after.surprise < 1.5 * 22.9
     assert after.actions[:, 0].min() < -4 < before.actions[:, 0].min()
     assert "cruise: better" in outputs["ast-sampling compare"]
