@@ -16,7 +16,7 @@ from .jobs import Draw
 _BLOCK_EPISODES = 64
 _BLOCK_VALUES = 2**19
 # The first word of each generator's key, so that no two uses of a seed share numbers.
-_POLICY, _SOLVER, _SUBSTREAMS, _TASKS = range(4)
+_POLICY, _SOLVER, _SUBSTREAMS, _TASKS, _DRAWS = range(5)
 
 
 def block_size(space: Space) -> int:
@@ -34,6 +34,16 @@ def block_noise(policy: Policy, job: Draw, block: int) -> Floats:
     key = (_SUBSTREAMS, job.stream, job.substream) if job.substream else (_POLICY, job.stream)
     rng = _generator(job.seed, *key, block)
     return rng.standard_normal((block_size(policy.space), policy.noise_size))
+
+
+def unbiased_points(space: Space, seed: int, rows: range) -> Floats:
+    """Those rows of a seed's endless stream of points from the problem's own law."""
+    size = max(1, _BLOCK_VALUES // _BLOCK_EPISODES // space.size)
+    parts = [
+        _generator(seed, _DRAWS, block).standard_normal((size, space.size))[part]
+        for block, part in blocks(rows, size)
+    ]
+    return np.concatenate(parts)
 
 
 def task_rng(seed: int) -> np.random.Generator:
