@@ -35,7 +35,8 @@ class Problem:
             builds one, for simulators that cannot be pickled. None for a `Study` of one that runs
             elsewhere.
         disturbance: The law of one step's action: a `Disturbance`, a frozen SciPy distribution,
-            or a mapping from channel names to either.
+            or a mapping from channel names to either. With None, only the initial state is
+            searched, and actions have shape (horizon, 0).
         horizon: The most steps in an episode.
         initial_state: Numbers, or a law like `disturbance`, which is then searched too.
         reward: An `ASTReward` or the name of one. The default is "surprise", or for `Seeds`
@@ -122,13 +123,19 @@ def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
         initial = as_disturbance(initial_state, "initial_state")
     else:
         initial = Constant(() if initial_state is None else initial_state, field="initial_state")
+    if disturbance is None or (isinstance(disturbance, Mapping) and not disturbance):
+        disturbance = Constant((), field="disturbance")
     space = Space(
         as_disturbance(disturbance, "disturbance"),
         initial,
         whole_number("horizon", horizon, 1, MAX_HORIZON),
     )
-    if isinstance(space.disturbance, Constant):
-        raise InputError("disturbance is constant, so there is nothing to search")
+    if not (space.has_disturbance or space.has_parameters):
+        raise InputError(
+            f"disturbance is {'constant' if space.channels else 'missing'} and initial_state is "
+            "fixed, so there is nothing to search. Give one of them a law, as in "
+            'initial_state={"speed": Uniform(20, 60)}'
+        )
     laws = [
         *initial.parts(),
         *(each for each in space.disturbance.parts() if each is not space.disturbance),

@@ -40,6 +40,16 @@ class Space:
         return not self.has_mode
 
     @property
+    def has_disturbance(self) -> bool:
+        """Whether any channel varies. If none does, only the initial state is searched."""
+        return _varies(self.disturbance)
+
+    @property
+    def has_parameters(self) -> bool:
+        """Whether any of the initial state varies."""
+        return _varies(self.initial)
+
+    @property
     def initial_size(self) -> int:
         """How many coordinates the initial state takes."""
         return 0 if isinstance(self.initial, Constant) else self.initial.size
@@ -59,7 +69,7 @@ class Space:
 
     def split(self, normals: Floats) -> tuple[Floats, Floats]:
         """(n, size) as (n, initial_size) and (n, horizon, channels)."""
-        steps = normals[:, self.initial_size :].reshape(-1, self.horizon, self.channels)
+        steps = normals[:, self.initial_size :].reshape(len(normals), self.horizon, self.channels)
         return normals[:, : self.initial_size], steps
 
     def initial_states(self, normals: Floats) -> Floats:
@@ -76,7 +86,8 @@ class Space:
     def to_normal(self, initial_states: Floats, actions: Floats) -> Floats:
         """The points, (n, size), that give these inputs."""
         initial = self.initial.to_normal(initial_states[:, None])[:, 0, : self.initial_size]
-        return np.hstack([initial, self.disturbance.to_normal(actions).reshape(len(actions), -1)])
+        steps = self.disturbance.to_normal(actions)
+        return np.hstack([initial, steps.reshape(len(steps), steps.shape[1] * self.channels)])
 
     def undisturbed(self) -> tuple[Floats, Floats]:
         """The initial state and actions of the undisturbed episode, as a batch of one."""
@@ -127,3 +138,7 @@ class Space:
         peaks = self.disturbance.log_peaks(self.horizon)
         peaks[:1] += self.initial.log_peaks(1)
         return peaks
+
+
+def _varies(law: Disturbance) -> bool:
+    return not all(isinstance(part, Constant) for part in law.parts())

@@ -77,7 +77,7 @@ def rows_to_send(
     if len(rows) > keep:
         rows = _distinct(rows[episodes[rows].ranking()], episodes, inputs)
         lengths = episodes.lengths[rows]
-        steps = inputs.actions.take(rows, axis=0).reshape(-1, space.channels)
+        steps = inputs.actions.take(rows, axis=0).reshape(len(rows) * space.horizon, space.channels)
         actions = steps.compress(step_mask(lengths, space.horizon).ravel(), axis=0)
         rows = rows[choose(Kinds.of(space)(inputs.initial_states[rows], actions, lengths), keep)]
     return np.union1d(np.flatnonzero(episodes.errored), rows)

@@ -110,7 +110,7 @@ class Unrolling:
     def __init__(self, policy: Policy, noise: Floats, initial_state: Floats | None = None) -> None:
         self._policy = policy
         initial_noise, step_noise = np.split(noise, [policy.space.initial_size], axis=1)
-        self._noise = step_noise.reshape(len(noise), policy.space.horizon, -1)
+        self._noise = step_noise.reshape(len(noise), policy.space.horizon, policy.noise_channels)
         given = None if initial_state is None else np.tile(initial_state, (len(noise), 1))
         self.initial_states, self._state = policy.begin(initial_noise, given)
         self.actions = np.tile(policy.space.disturbance.mode, (*self._noise.shape[:2], 1))

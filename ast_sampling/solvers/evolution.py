@@ -31,7 +31,8 @@ class Knots:
     def points(self, proposals: Any) -> Floats:
         """(n, size) as (n, space.size)."""
         proposals, first = np.array(proposals), self._space.initial_size
-        knots = proposals[:, first : self.size].reshape(len(proposals), -1, self._space.channels)
+        shape = len(proposals), self._hats.shape[1], self._space.channels
+        knots = proposals[:, first : self.size].reshape(shape)
         return np.hstack([proposals[:, :first], (self._hats @ knots).reshape(len(proposals), -1)])
 
     def strategy(

@@ -65,7 +65,9 @@ class Stepper:
     def _call(self, function: Callable[..., Step], *arguments: Any) -> Step:
         step = self._dispatcher.pool.call(function, *arguments)
         if isinstance(step, Fault):
-            actions = self._space.pad(np.reshape(self._actions, (-1, self._space.channels)))
+            actions = self._space.pad(
+                np.reshape(self._actions, (len(self._actions), self._space.channels))
+            )
             error = episode_error(step, self._initial_state, actions)
             piece = Piece.of_error(self.episodes - 1, error)
             step = Step(np.zeros(self.observed_size), piece=piece)

@@ -133,7 +133,7 @@ async def _assemble(
     initial = np.flatnonzero(is_free[: space.initial_size]).tolist()
     await measure(np.eye(1, space.size, column)[0] for column in initial)
     channels = np.flatnonzero(turn.steps(is_free)[0]).tolist()
-    if steps <= 2:
+    if steps <= 2 or not channels:
         await measure(along(signal, channel) for channel in channels for signal in np.eye(steps))
         return gradient
 

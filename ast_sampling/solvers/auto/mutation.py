@@ -54,6 +54,8 @@ def _sized_like(model: Floats, point: Floats) -> Floats:
 def _neighbour(turn: Turn, point: Floats, steps: int, reach: float) -> Floats:
     """The point, whose first `steps` steps matter, changed in one way by `reach` of its size."""
     rng, point, horizon = turn.rng, point.copy(), turn.space.horizon
+    if not turn.space.channels:
+        return point + reach * size(point) * random_direction(turn, 0.8)
     signals, kind = turn.steps(point), rng.random()
     sizes = np.sqrt(turn.energies(point)) + 1e-9
     used = rng.choice(len(sizes), p=sizes / sizes.sum())

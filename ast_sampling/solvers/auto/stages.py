@@ -159,4 +159,6 @@ Stored runs hold the keys.
 
 def improvements_for(turn: Turn) -> list[str]:
     applies = {"rearrange": not turn.coordinates.is_exact, "gather": turn.coordinates.is_stretched}
+    if not turn.space.has_disturbance:  # and so no shape in time
+        return ["descend", "climb", "descend over jumps"]
     return [name for name in IMPROVEMENTS if applies.get(name, True)]
