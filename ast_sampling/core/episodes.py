@@ -36,12 +36,18 @@ class Episodes:
     norms: Floats  # squared, in standard-normal coordinates
     ruled_out: Bools = _ABSENT  # survivors that broke the problem's validity rule
     features: Floats = _ABSENT  # (episodes, size), from a guiding reward
+    impact_speeds: Floats = _ABSENT  # NaN but for failures that have one; see severity.py
+    violated: Bools = _ABSENT  # (episodes, requirements), which a failure broke, in sorted order
 
     def __post_init__(self) -> None:
         if self.ruled_out is _ABSENT:
             object.__setattr__(self, "ruled_out", np.zeros(len(self), bool))
         if self.features is _ABSENT:
             object.__setattr__(self, "features", np.empty((len(self), 0)))
+        if self.impact_speeds is _ABSENT:
+            object.__setattr__(self, "impact_speeds", np.full(len(self), np.nan))
+        if self.violated is _ABSENT:
+            object.__setattr__(self, "violated", np.empty((len(self), 0), bool))
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -57,10 +63,12 @@ class Episodes:
         columns = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])
             for field in fields(cls)
-            if field.name != "features"
+            if field.name not in ("features", "violated")
         }
-        # An episode that crashed has no features.
-        return cls(**columns, features=concatenate_padded([part.features for part in parts], rows))
+        # An episode that crashed has no columns of these.
+        features = concatenate_padded([part.features for part in parts], rows)
+        violated = concatenate_padded([part.violated for part in parts], rows) > 0
+        return cls(**columns, features=features, violated=violated)
 
     @classmethod
     def errors(cls, indices: Ints) -> Self:

@@ -15,7 +15,7 @@ from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
 from ..engine.driver.tally import Progress, Tally
-from ..engine.jobs import Piece
+from ..engine.jobs import Job, Piece
 from ..inventory.files import Load
 from ..problems.loaded import Loaded
 from ..results.folders import reading
@@ -159,7 +159,7 @@ class Recorder(Ledger):
     def wants_steps(self) -> bool:
         return self._history.wants_steps
 
-    def recall(self, batch: int) -> list[Piece]:
+    def recall(self, batch: int, job: Job | None = None) -> list[Piece]:
         return self._journal.recall(batch)
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:

@@ -14,7 +14,8 @@ from ...core.paths import Paths
 from ...core.reader import read_distance
 from ...core.reward import ASTReward, WeightedSum, guide_of, parts_of
 from ...core.rows import EVERY_ROW, guarded
-from ...core.signals import finer_signals, flat_signals
+from ...core.severity import IMPACT_SPEED, impact_speeds
+from ...core.signals import Signals, finer_signals, flat_signals
 from ...core.simulated import Simulated
 from ...core.simulator import override_depth
 from ...core.space import Space
@@ -33,6 +34,7 @@ def score(
     simulated: Simulated,
     first: int,
     settings: BatchSettings,
+    signals: Signals | None = None,
 ) -> Piece:
     """The finished piece for episodes numbered from `first`."""
     surprises, norms = space.measure(inputs.initial_states, inputs.actions)
@@ -61,13 +63,16 @@ def score(
         "returns": total,
         "norms": norm,
     }
+    failure_indices = np.where(errored, -1, simulated.failure_indices)
     episodes = Episodes(
         first + np.arange(len(simulated)),
         np.where(errored, 0, simulated.lengths),
-        np.where(errored, -1, simulated.failure_indices),
+        failure_indices,
         **{name: np.where(errored, np.nan, measure) for name, measure in measures.items()},
         ruled_out=simulated.ruled_out & ~errored,
         features=_features(reward, inputs.actions, simulated, info),
+        impact_speeds=_impact_speeds(simulated, signals or Signals(), failure_indices),
+        violated=_violated(simulated, failure_indices),
     )
     rows = rows_to_send(space, episodes, inputs, settings.keep)
     errors = {
@@ -79,6 +84,23 @@ def score(
     paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
     history = _history_steps(inputs, simulated, episodes.lengths) if settings.sends_steps else None
     return Piece(episodes, paths, inputs.initial_states, history, simulated.rows)
+
+
+def _impact_speeds(simulated: Simulated, signals: Signals, failure_indices: Ints) -> Floats:
+    traces, own = simulated.traces, simulated.infos.get(IMPACT_SPEED, ())
+    if IMPACT_SPEED not in traces and np.shape(own) == (len(simulated),):  # told at the end
+        shape = len(simulated), simulated.horizon
+        traces = {IMPACT_SPEED: np.broadcast_to(np.asarray(own)[:, None], shape)}
+    return impact_speeds(traces, signals, failure_indices)
+
+
+def _violated(simulated: Simulated, failure_indices: Ints) -> Bools:
+    flags = simulated.traces.get("violated")
+    if not isinstance(flags, dict) or not flags:
+        return np.empty((len(simulated), 0), bool)
+    rows = np.arange(len(simulated))
+    at_failure = [flags[name][rows, failure_indices] > 0 for name in sorted(flags)]
+    return np.column_stack(at_failure) & (failure_indices >= 0)[:, None]
 
 
 def _history_steps(inputs: Inputs, simulated: Simulated, lengths: Ints) -> list[Tree]:

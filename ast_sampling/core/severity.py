@@ -1,0 +1,102 @@
+"""How bad a failure is: the speed at which the ego meets the actor that it hits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Floats, Ints, Tree, map_tree
+from .signals import Actor, Signals, finer_signals, flat_signals
+
+IMPACT_SPEED = "impact_speed"
+"""A simulator that has a signal of this name gives its own, and its actors are not asked."""
+
+# In metres. A simulator's outlines are not quite rectangles, and it may part them as they touch.
+_SLACK = 0.25
+
+
+def impact_speed(trace: Tree, signals: Signals, failure_index: int) -> float:
+    """That of one failure, from its trace of shape (steps, ...). See `impact_speeds`."""
+    traces = map_tree(lambda signal: np.asarray(signal)[None], trace)
+    return float(impact_speeds(traces, signals, np.array([failure_index]))[0])
+
+
+def impact_speed_unit(signals: Signals) -> str:
+    return signals.unit_of(IMPACT_SPEED) or "m/s"
+
+
+def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: Ints) -> Floats:
+    """(n,), from traces of shape (n, steps, ...): the relative speed in each failing step.
+
+    Of several actors that the ego touches in that step, the fastest counts. It is NaN for a
+    survivor, where no actor is touched, and where the trace cannot tell: with no ego or no time
+    step, or in its first row, which has no pose before it.
+    """
+    speeds = np.full(len(failure_indices), np.nan)
+    rows, ego = np.flatnonzero(failure_indices >= 0), signals.ego
+    if not len(rows):
+        return speeds
+    steps = failure_indices[rows]
+    if IMPACT_SPEED in traces:
+        own = flat_signals({IMPACT_SPEED: traces[IMPACT_SPEED]}, leading_axes=2)
+        for column in own.values():
+            speeds[rows] = np.fmax(speeds[rows], np.abs(_at(column, rows, steps)))
+    elif ego is not None and signals.time_step is not None:
+        step = _FailingSteps(traces, rows, steps)
+        for other in signals.actors:
+            if other is not ego:
+                moved = _closing(ego, other, *step.poses(ego, other))
+                speeds[rows] = np.fmax(speeds[rows], moved / signals.time_step)
+    return speeds
+
+
+def _at(signal: Array, rows: Ints, steps: Ints) -> Floats:
+    """NaN before the first step, and beyond the end of a signal that is too short."""
+    values = np.full((len(rows), *signal.shape[2:]), np.nan)
+    has = (steps >= 0) & (steps < signal.shape[1])
+    values[has] = signal[rows[has], steps[has]]
+    return np.where(np.isinf(values), np.nan, values)
+
+
+class _FailingSteps:
+    """The rows of each failing step, after the last row of the step before it."""
+
+    def __init__(self, traces: Mapping[str, Any], rows: Ints, steps: Ints) -> None:
+        self._coarse, self._fine = flat_signals(traces, 2), finer_signals(traces, 2)
+        self._rows, self._steps = rows, steps
+
+    def poses(self, *actors: Actor) -> list[Floats]:
+        """Each one's x, y and heading, (3, failures, rows). NaN where it has none."""
+        sources = (each for one in actors for each in (one.x, one.y, one.heading, one.present))
+        names = {each for each in sources if isinstance(each, str)}
+        rates = {self._fine[name].shape[2] if name in self._fine else 1 for name in names}
+        rate = rates.pop() if len(rates) == 1 else 1
+        blank = np.full((len(self._rows), rate + 1), np.nan)
+        given = {name: self._window(name, rate) for name in names & self._coarse.keys()}
+        return [np.array(one.poses(dict.fromkeys(("", *names), blank) | given)) for one in actors]
+
+    def _window(self, name: str, rate: int) -> Floats:
+        signal = self._fine[name] if rate > 1 else self._coarse[name][..., None]
+        before, during = (_at(signal, self._rows, self._steps - back) for back in (1, 0))
+        return np.hstack([before[:, -1:], during])
+
+
+def _closing(ego: Actor, other: Actor, own: Floats, its: Floats) -> Floats:
+    """How far the two move relative to each other in a step, at the pace at which they touch."""
+    offsets = (its[0] - own[0]) + 1j * (its[1] - own[1])
+    start, move = offsets[:, :-1], np.diff(offsets, axis=1)
+    directions = np.exp(1j * own[2, :, 1:]), np.exp(1j * its[2, :, 1:])
+    # Rectangles touch while they overlap on all four axes. Fast ones may do so between two rows.
+    first, last = np.zeros(move.shape), np.ones(move.shape)
+    for axis in (direction * turn for direction in directions for turn in (1, 1j)):
+        reach = _SLACK + sum(
+            (actor.length * np.abs(turned.real) + actor.width * np.abs(turned.imag)) / 2
+            for actor, turned in zip((ego, other), directions * axis.conj(), strict=True)
+        )
+        offset, drift = (start * axis.conj()).real, (move * axis.conj()).real
+        drift = np.where(np.abs(drift) < 1e-12, 1e-12, drift)
+        ends = (-reach - offset) / drift, (reach - offset) / drift
+        first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
+    touches = first <= last
+    at_first_touch = np.abs(move)[np.arange(len(move)), touches.argmax(axis=1)]
+    return np.where(touches.any(axis=1), at_first_touch * move.shape[1], np.nan)
