@@ -8,9 +8,9 @@ from typing import Annotated, Any, get_args
 import numpy as np
 
 from ..analysis.modes import group, signature
+from ..analysis.probability.estimation import Estimation
 from ..analysis.probability.mixture import inputs_used, without_unused
-from ..analysis.probability.plan import FEWEST_EPISODES, MOST_INPUTS, Method, estimate_by
-from ..analysis.probability.trials import Trials
+from ..analysis.probability.plan import FEWEST_EPISODES, MOST_INPUTS, Method
 from ..core.arrays import Floats
 from ..core.choices import one_of
 from ..core.episodes import Episodes
@@ -41,6 +41,7 @@ _NAMES = {
     "monte-carlo": "Plain Monte Carlo",
     "subset": "Subset simulation",
     "importance": "Importance sampling",
+    "kriging": "Sampling guided by kriging",
     "log": "Replaying the log",
 }
 # For finding modes. More than this only polishes the best one.
@@ -133,9 +134,11 @@ class _Estimating(Work[Estimate]):
 
     def perform(self, run: Run, evaluate: Evaluator) -> Estimate:
         problem, seed, tally = self.setup.problem, run.settings.seed, evaluate.tally
-        trials = Trials(evaluate, np.random.Generator(np.random.SFC64(seed)))
         search = partial(_find_modes, problem, evaluate, self._hints, seed)
-        answer = estimate_by(self._method, trials, search)
+        estimation = Estimation(self._method, evaluate, seed, search)
+        while estimation.advance():
+            pass
+        answer = estimation.answer()
         refuse_another_system(evaluate)
         if self._hints is not None and evaluate.undisturbed is None:  # no modes were looked for
             warn_no_effect("the earlier run", f"on {answer.method}, the method that auto chose")

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr
 
 from ..core.arrays import Floats
 
-# The logarithms of the variances: of the curved part, the linear, the squares, the radius and noise.
+# The log variances of the curved part, the linear one, the squares, the radius and the noise.
 _VARIANCES = np.array([0.0, -1.0, -4.0, -4.0, -9.0])
 _VARIANCE_SPREADS = np.array([2.5, 3.0, 4.0, 4.0, 5.0])
 _LENGTH_SPREAD, _LENGTHS_APART = 1.5, 1.3  # of their logarithms: all together, and each from all

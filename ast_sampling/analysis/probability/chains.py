@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
-from .answer import TAIL, Answer, effective_count, sum_of_weights
+from ..draws import TAIL
+from .answer import Answer, Failures, effective_count, sum_of_weights
 from .trials import Trials
 
 FAILED = -math.inf
 """The score of a failure. Whatever its distance, it lies within every level."""
 
-_COLUMNS = ("points", "scores", "lengths", "families", "chains")
+_COLUMNS = ("points", "episodes", "families", "chains")
 _SHORTEST_CHAIN, _LONGEST_CHAIN = 3, 30
 _ACCEPTANCE = 0.35
 _MOST_REMEMBERED = 1000
@@ -45,8 +46,7 @@ class Population:
     """
 
     points: Floats
-    scores: Floats
-    lengths: Ints
+    episodes: Episodes
     families: Ints
     chains: Ints
     probability: float = 1.0
@@ -60,7 +60,11 @@ class Population:
     @classmethod
     def of(cls, points: Floats, episodes: Episodes) -> Self:
         rows = np.arange(len(points))
-        return cls(points, scores_of(episodes), episodes.lengths, rows, rows)
+        return cls(points, episodes, episodes.indices, rows)
+
+    @property
+    def scores(self) -> Floats:
+        return scores_of(self.episodes)
 
     def __getitem__(self, rows: Ints | Bools) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
@@ -100,9 +104,11 @@ class Population:
     def answer(self) -> Answer:
         """The set's probability. Few families hide their variance, so the levels' counts too."""
         spread = ndtri(1 - TAIL) * math.sqrt(_VARIANCE_ALLOWANCE * self.variance)
-        return sum_of_weights("subset", self.family_weights).widened(
+        answer = sum_of_weights("subset", self.family_weights).widened(
             self.probability * math.exp(-spread), self.probability * math.exp(spread)
         )
+        failures = Failures(self.points, self.episodes, np.ones(len(self)), self.families)
+        return answer.resting_on(failures[np.arange(0, len(self), len(self) // failures.room + 1)])
 
 
 class Chains:
@@ -119,10 +125,13 @@ class Chains:
         states = [replace(seeds[rows], chains=np.arange(len(rows)))]
         for _ in range(length):
             states.append(self._step(states[-1], level))
-        columns: dict[str, Any] = {
-            name: np.concatenate([getattr(each, name) for each in states]) for name in _COLUMNS
-        }
-        return replace(seeds, **columns)
+        return replace(
+            seeds,
+            points=np.concatenate([each.points for each in states]),
+            episodes=Episodes.concatenate([each.episodes for each in states]),
+            families=np.tile(states[0].families, len(states)),
+            chains=np.tile(states[0].chains, len(states)),
+        )
 
     def _step(self, now: Population, level: float) -> Population:
         trials = self._trials
@@ -131,16 +140,15 @@ class Chains:
         for move, propose in enumerate((self._nudged, self._redrawn, self._jumped)):
             proposed[moves == move] = propose(now.points[moves == move])
         episodes = trials.run(now.scale * proposed)
-        scores = scores_of(episodes)
-        accepted = scores <= level
+        accepted = scores_of(episodes) <= level
         for move, stride in self._strides.items():
             surplus = (accepted[moves == move] - _ACCEPTANCE).sum() / ((moves == move).sum() + 10)
             self._strides[move] = min(stride * math.exp(surplus), 1.0)
+        rows = np.arange(len(now)) + len(now) * accepted
         return replace(
             now,
             points=np.where(accepted[:, None], proposed, now.points),
-            scores=np.where(accepted, scores, now.scores),
-            lengths=np.where(accepted, episodes.lengths, now.lengths),
+            episodes=Episodes.concatenate([now.episodes, episodes])[rows],
         )
 
     def _nudged(self, points: Floats) -> Floats:

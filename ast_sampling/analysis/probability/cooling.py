@@ -39,7 +39,7 @@ def cool(trials: Trials, allowance: int) -> Population:
         tried = failures[trials.rng.permutation(len(failures))[:size]]
         episodes = trials.run(scale * tried.points)
         if episodes.failed.any():
-            tried = replace(tried, lengths=episodes.lengths, scale=scale)
+            tried = replace(tried, episodes=episodes, scale=scale)
             failures = tried.narrowed(episodes.failed)
         caution = min(caution * (0.7 if episodes.failed.mean() < _KEPT / 4 else 1.3), 1.0)
     return failures

@@ -1,15 +1,18 @@
 """Importance sampling: draw from a mixture on the modes, and weight each failure back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv
 
 from ...core.arrays import Floats, Ints
-from .answer import Answer, Counts, effective_count, sum_of_weights
+from ...core.episodes import Episodes
+from ...core.space import Space
+from ..draws import Counts
+from .answer import Answer, Failures, effective_count, sum_of_weights
 from .chains import Population
 from .mixture import Mixture, candidates, inputs_used
-from .trials import Trials
+from .trials import Evidence, Sampler, Trials
 
 _MOST_ROUNDS, _FEWEST_IN_A_ROUND = 5, 120
 _MOST_IN_A_ROUND = 4000
@@ -23,43 +26,58 @@ _MISSED_TO_WARN, _MISSED_TO_SWITCH, _MISSED_TO_GIVE_UP = 0.1, 0.25, 0.5
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The failures among `episodes` draws from a mixture."""
+class Proposal:
+    """A mixture to draw from.
 
-    points: Floats
-    lengths: Ints
-    weights: Floats
-    episodes: int
+    Attributes:
+        ignores_endings: Whether the inputs after a failure play no part, and so none in its weight.
+    """
 
-    def answer(self) -> Answer:
-        return sum_of_weights("importance", self.weights / self.episodes)
+    mixture: Mixture
+    ignores_endings: bool = False
+
+    def used(self, space: Space, episodes: Episodes) -> Ints:
+        if self.ignores_endings:
+            return inputs_used(space, episodes.lengths)
+        return np.full(len(episodes), space.size)
+
+    def weigh(self, space: Space, failures: Failures | Population) -> Floats:
+        return self.mixture.weights(failures.points, self.used(space, failures.episodes))
+
+    def run(self, trials: Trials, count: int) -> Failures:
+        """The failures among `count` draws, with their likelihood ratios."""
+        points, components = self.mixture.draw(trials.rng, count)
+        episodes = trials.run(points)
+        trials.evidence.unbiased += Counts.of(episodes[components == 0])
+        failures = Failures.among(points, episodes)
+        return replace(failures, weights=self.weigh(trials.space, failures))
 
 
-class Importance:
+class Fitting:
     """Fits a mixture in rounds. Only episodes drawn after that enter the estimate.
 
     Attributes:
-        trial: The last round's sample, which says roughly what the estimate will be worth.
+        trial: The last round's answer, which says roughly what the estimate will be worth.
     """
 
-    trial: Sample
-    _mixture: Mixture
+    trial: Answer
 
     def __init__(
         self, trials: Trials, modes: Floats, found: list[Population], allowance: int
     ) -> None:
         """`modes` are the likeliest failures of their kinds, and `found` are typical ones."""
-        self._trials, self._ignores_endings = trials, False
+        self._trials = trials
         guesses = [self._guess(each) for each in found if len(each)]
         if len(modes):
             guesses.append(Mixture.blend([Mixture.at(modes), Mixture.at(-modes)], [2, 1]))
         self._first_guess = Mixture.blend(guesses)
+        self._proposal = Proposal(self._guarded(self._first_guess))
         self._fit(allowance)
 
     def _guess(self, failures: Population) -> Mixture:
         space, early = self._trials.space, failures.forerunners()
         sets = [
-            (failures.scale * failures.points, inputs_used(space, failures.lengths)),
+            (failures.scale * failures.points, inputs_used(space, failures.episodes.lengths)),
             (early, np.full(len(early), space.size)),
         ]
         return Mixture.blend(
@@ -70,99 +88,111 @@ class Importance:
         trials = self._trials
         rounds = min(max(allowance // _FEWEST_IN_A_ROUND, 2), _MOST_ROUNDS)
         size = min(allowance // rounds, _MOST_IN_A_ROUND, trials.most_held)
-        fitted = self._first_guess
         for to_go in reversed(range(rounds)):
-            self._use(fitted)
-            self.trial = sample = self._sample(size)
-            if to_go == rounds - 1:
-                self._ignores_endings = self._endings_are_unused(sample)
-            if not sample.weights.any():
+            failures = self._proposal.run(trials, size)
+            self.trial = sum_of_weights("importance", failures.weights / size)
+            if to_go == rounds - 1 and self._endings_are_unused(failures[: size // 2]):
+                self._proposal = replace(self._proposal, ignores_endings=True)
+            if not failures.weights.any():
                 continue
             # Capped, so that one heavy failure does not draw the whole mixture to itself.
-            weights = sample.weights / sample.weights.mean()
+            weights = failures.weights / failures.weights.mean()
             weights = np.clip(weights, 1e-12, np.sqrt(len(weights)))
-            points, used = sample.points, self._used(sample.lengths)
-            fitted = self._mixture.reshared(points, used, weights)
+            points, used = failures.points, self._proposal.used(trials.space, failures.episodes)
+            fitted = self._proposal.mixture.reshared(points, used, weights)
             if to_go:
-                new = candidates(trials.space, points, used, _evened(weights), trials.rng)
+                new = candidates(trials.space, points, used, evened(weights), trials.rng)
                 fitted = Mixture.blend([fitted, new])
-        self._use(fitted)
+            self._proposal = replace(self._proposal, mixture=self._guarded(fitted))
 
-    def _use(self, fitted: Mixture) -> None:
+    def _guarded(self, fitted: Mixture) -> Mixture:
         nominal = Mixture.at(np.zeros((1, self._trials.space.size)))
-        parts = [nominal, self._first_guess, fitted]
-        self._mixture = Mixture.blend(parts, [_NOMINAL, _FIRST_GUESS, _FITTED])
+        return Mixture.blend(
+            [nominal, self._first_guess, fitted], [_NOMINAL, _FIRST_GUESS, _FITTED]
+        )
 
-    def _endings_are_unused(self, sample: Sample) -> bool:
+    def _endings_are_unused(self, failures: Failures) -> bool:
         """Whether failures ignore the inputs after them, which then only add noise to weights.
 
         A simulator that looks at the whole episode before it names the step may not.
         """
         trials = self._trials
-        early = np.flatnonzero(sample.lengths < trials.space.horizon)
-        early = early[: min(_ENDINGS_TRIED, sample.episodes // 2)]
+        early = failures[failures.episodes.lengths < trials.space.horizon][:_ENDINGS_TRIED]
         if not len(early):
             return False
-        points, lengths = sample.points[early], sample.lengths[early]
+        points, lengths = early.points, early.episodes.lengths
         is_used = np.arange(trials.space.size) < inputs_used(trials.space, lengths)[:, None]
         again = trials.run(np.where(is_used, points, trials.rng.normal(0, 2, points.shape)))
         return bool((again.failure_indices == lengths - 1).all())
 
-    def _used(self, lengths: Ints) -> Ints:
-        if self._ignores_endings:
-            return inputs_used(self._trials.space, lengths)
-        return np.full(len(lengths), self._trials.space.size)
-
-    def _sample(self, count: int) -> Sample:
-        points, components = self._mixture.draw(self._trials.rng, count)
-        episodes = self._trials.run(points)
-        self._trials.nominal += Counts.of(episodes[components == 0])
-        points, lengths = points[episodes.failed], episodes.lengths[episodes.failed]
-        return Sample(points, lengths, self._mixture.weights(points, self._used(lengths)), count)
-
-    def _weigh(self, failures: Population) -> Floats:
-        return self._mixture.weights(failures.points, self._used(failures.lengths))
-
     def is_likely_to_beat(self, variance: float, witnesses: Population) -> bool:
         """Whether the rest of the budget would give a smaller relative variance than this."""
-        total_weight = self.trial.answer().probability * self._trials.left
-        heaviness = _heaviness(self._weigh(witnesses), total_weight)
+        unseen = self._proposal.weigh(self._trials.space, witnesses)
+        heaviness = _heaviness(unseen, self.trial.probability * self._trials.left)
         return heaviness.mean() < variance and _missed_share(heaviness) < _MISSED_TO_SWITCH
 
-    def finish(self, witnesses: Population) -> Answer:
-        """Spend the rest of the budget. `witnesses` are failures that the fit has not seen."""
-        trials, parts, episodes = self._trials, [], 0
-        is_witnessed = len(witnesses) > 0 and witnesses.scale == 1
-        unseen = self._weigh(witnesses)
+    def sampler(self, witnesses: Population) -> "Importance":
+        """`witnesses` are failures that the fit has not seen."""
+        space, proposal = self._trials.space, self._proposal
+        unseen = proposal.weigh(space, witnesses) if witnesses.scale == 1 else np.empty(0)
         if len(witnesses):  # the mixture learns from them, and the interval takes no credit for it
-            self._mixture = Mixture.blend([self._mixture, self._guess(witnesses)], [1, _LAST_GUESS])
-        for size in trials.batches_to_the_end():
-            parts.append(self._sample(size).weights)
-            episodes += size
-        weights = np.concatenate(parts)
-        effective = effective_count(weights)
-        missed = _missed_share(_heaviness(unseen, weights.sum())) if is_witnessed else 1.0
-        answer = sum_of_weights("importance", weights / episodes).noting(
-            sampled_episodes=episodes,
+            mixture = Mixture.blend([proposal.mixture, self._guess(witnesses)], [1, _LAST_GUESS])
+            proposal = replace(proposal, mixture=mixture)
+        return Importance(
+            proposal, unseen, witnesses.effective_families, Failures.none(space.size), np.empty(0)
+        )
+
+
+@dataclass
+class Importance(Sampler):
+    """Draws from a mixture that is fitted.
+
+    Attributes:
+        unseen: The likelihood ratios of the witnesses, before the mixture had learned from them.
+        families: How many independent witnesses they are worth.
+        weights: The likelihood ratios of all the failures that it has drawn.
+    """
+
+    proposal: Proposal
+    unseen: Floats
+    families: float
+    failures: Failures
+    weights: Floats
+    episodes: int = 0
+
+    def sample(self, trials: Trials) -> None:
+        count = trials.batch_size(self.episodes)
+        new = self.proposal.run(trials, count)
+        self.failures, self.weights = (
+            self.failures.joined(new),
+            np.append(self.weights, new.weights),
+        )
+        self.episodes += count
+
+    def answer(self, evidence: Evidence) -> Answer | None:
+        if not self.episodes:
+            return None
+        weights, effective = self.weights, effective_count(self.weights)
+        missed = _missed_share(_heaviness(self.unseen, weights.sum())) if len(self.unseen) else 1.0
+        answer = sum_of_weights("importance", weights / self.episodes).noting(
+            sampled_episodes=self.episodes,
             sampled_failures=len(weights),
             effective_failures=effective,
             missed_share=missed,
         )
+        answer = answer.resting_on(self.failures)
         if effective < _TOO_FEW:
             doubt = f"The weights are worth only about {effective:.0f} of the failures sampled"
-        elif not is_witnessed:
+        elif not len(self.unseen):
             doubt = "No second method reached a failure, to show that no mode is missing"
         elif missed > _MISSED_TO_GIVE_UP:
             doubt = f"The mixture misses {missed:.0%} of the failures that a second method found"
         else:
-            return _allowing_for_misses(answer, effective, missed, witnesses.effective_families)
-        return answer.widened(1.0, trials.plain_bound).warned(
-            f"{doubt}. The estimate may be far too low, so the upper bound is that of plain "
-            "sampling. Raise the budget."
-        )
+            return _allowing_for_misses(answer, effective, missed, self.families)
+        return answer.doubted(doubt)
 
 
-def _evened(weights: Floats) -> Floats:
+def evened(weights: Floats) -> Floats:
     """Tempered until many failures count, so that light modes get components too."""
     while effective_count(weights) < _EVEN_SHARE * len(weights):
         weights = weights**0.75

@@ -4,13 +4,15 @@ Each level keeps the tenth of the episodes that came closest to failing, and ref
 """
 
 import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...core.arrays import Floats
-from .answer import Answer, effective_count, sum_of_weights
+from .answer import Answer, Failures, sum_of_weights
 from .chains import FAILED, Chains, Population
-from .trials import Trials
+from .monte_carlo import MonteCarlo
+from .trials import Evidence, Sampler, Trials
 
 _KEPT = 0.1
 _FEWEST_IN_A_LEVEL = 50
@@ -48,25 +50,51 @@ def _next_level(scores: Floats) -> float:
     return float(below.max()) if is_plateau and len(below) else level
 
 
-def subset(trials: Trials, levels: int | None) -> Answer:
-    """Spend the rest of the budget on descents. A pilot may say how many levels they need."""
-    count = math.ceil(trials.left / (trials.most_held * ((levels or _UNKNOWN_LEVELS) + 1)))
-    weights, answers = [], []
-    for to_go in range(count, 0, -1):  # more than one only if one would not fit in memory
-        failures = descend(trials, trials.left // to_go, levels)
-        weights.append(failures.family_weights / count)
-        answers.append(failures.answer())
-    families = effective_count(np.concatenate(weights))
-    answer = sum_of_weights("subset", np.concatenate(weights))
-    answer = answer.widened(*np.mean([(each.low, each.high) for each in answers], axis=0).tolist())
-    answer = answer.noting(levels=failures.levels, effective_families=families)
-    if not families:
-        return answer.widened(0.0, trials.plain_bound).warned(
-            "The levels reached no failure, so the upper bound is that of plain sampling."
+@dataclass
+class Subset(Sampler):
+    """Independent descents: several if one would not fit in memory, or after an extension.
+
+    Attributes:
+        levels: How many a descent needs, if a pilot has shown that.
+        sizes: The episodes that each descent was allowed.
+    """
+
+    levels: int | None
+    descents: list[Answer] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
+
+    def sample(self, trials: Trials) -> None:
+        if self.sizes and trials.left < self.sizes[0] / 2:  # too few to get as far
+            MonteCarlo().sample(trials)
+            return
+        most = trials.most_held * ((self.levels or _UNKNOWN_LEVELS) + 1)
+        size = trials.left // math.ceil(trials.left / most)
+        failures = descend(trials, size, self.levels)
+        families = failures.effective_families
+        self.descents.append(failures.answer().noting(levels=failures.levels, families=families))
+        self.sizes.append(size)
+
+    def answer(self, evidence: Evidence) -> Answer | None:
+        if not self.descents:
+            return None
+        shares = np.array(self.sizes) / sum(self.sizes)
+        failures = Failures.concatenate(
+            [
+                each.failures.summing_to(share * each.probability)
+                for each, share in zip(self.descents, shares, strict=True)
+            ]
         )
-    if families < _FEW_FAMILIES:
-        return answer.warned(
-            f"The failures descend from only about {families:.0f} of the first episodes, so a "
-            "way to fail may be missing. Raise the budget."
+        low, high = shares @ [(each.low, each.high) for each in self.descents]
+        families = sum(each.diagnostics["families"] for each in self.descents)
+        answer = sum_of_weights("subset", failures.family_weights()).widened(low, high)
+        answer = answer.resting_on(failures).noting(
+            levels=self.descents[-1].diagnostics["levels"], effective_families=families
         )
-    return answer
+        if not families:
+            return answer.doubted("The levels reached no failure")
+        if families < _FEW_FAMILIES:
+            return answer.warned(
+                f"The failures descend from only about {families:.0f} of the first episodes, so a "
+                "way to fail may be missing. Raise the budget."
+            )
+        return answer
