@@ -63,7 +63,7 @@ class Ledger:
         """Whether it has a use for the actions and traces of all episodes."""
         return False
 
-    def recall(self, batch: int) -> list[Piece]:
+    def recall(self, batch: int, job: Job) -> list[Piece]:
         """The pieces already finished of the batch that starts at this episode."""
         return []
 
@@ -80,7 +80,7 @@ class Ledger:
 
 @dataclass(frozen=True)
 class _Scope:
-    """What `Evaluator.limited_to` and `reporting_requests` were given."""
+    """What `Evaluator.limited_to`, `reporting_requests` and `reporting_draws` were given."""
 
     budget: Budget
     keep: int = 0
@@ -88,6 +88,7 @@ class _Scope:
     on_result: Callable[[Floats, Episodes], None] | None = None
     after_batch: Callable[[], None] | None = None
     on_request: Callable[[int], None] | None = None
+    on_draws: Callable[[Episodes], None] | None = None
 
 
 class Evaluator:
@@ -165,6 +166,15 @@ class Evaluator:
             yield
         finally:
             self._scope = outer
+
+    @contextlib.contextmanager
+    def reporting_draws(self, on_draws: Callable[[Episodes], None]) -> Iterator[None]:
+        """Tells of the episodes that the policy has drawn, even if the budget cut them short."""
+        self._scope = replace(self._scope, on_draws=on_draws)
+        try:
+            yield
+        finally:
+            self._scope = replace(self._scope, on_draws=None)
 
     @property
     def budget(self) -> Budget:
@@ -313,7 +323,7 @@ class Evaluator:
             quota=quota,
             max_steps=left.steps,
             max_episodes=left.episodes,
-            known=self._ledger.recall(first),
+            known=self._ledger.recall(first, job),
         )
         in_waves = scope.stop_at_first_failure and not is_replay
         width = min(
@@ -332,6 +342,8 @@ class Evaluator:
 
         pieces = batch.in_order()
         self._note_first_failure(pieces, steps_before)
+        if scope.on_draws is not None and isinstance(job, Draw) and pieces:
+            scope.on_draws(_episodes(pieces))
         if not batch.is_complete:
             raise BudgetSpent
         if scope.after_batch is not None and not is_replay:

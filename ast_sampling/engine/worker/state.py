@@ -181,7 +181,7 @@ class Worker:
     ) -> Piece:
         """Judge, slice and score episodes that have been simulated."""
         self.monitor.judge(simulated, inputs.initial_states, inputs.actions)
-        return score(self.space, self.reward, inputs, simulated, first, settings)
+        return score(self.space, self.reward, inputs, simulated, first, settings, self.signals)
 
     def _simulate(
         self, job: Replay | Draw, route: str, batch: int, timings: Timings
