@@ -85,9 +85,10 @@ def _answer(arguments: list[str]) -> tuple[int, str, dict[str, Any]]:
 
 def _perform(command: str, targets: list[str], options: dict[str, Any]) -> Any:
     function = function_of(command)
-    if command in ("run", "study") and "out" not in options:
+    parameters = inspect.signature(function).parameters
+    if "out_under" in parameters and "out" not in options:
         options["out_under"] = "runs"
-    if "on_progress" not in inspect.signature(function).parameters:
+    if "on_progress" not in parameters:
         return function(*targets, **options)
     with progress_bar() as on_progress:
         return function(*targets, on_progress=on_progress, **options)

@@ -100,7 +100,7 @@ class Fit:
         """How often `problem` fails on the log's own windows. The options are `estimate`'s."""
         if given := options.keys() & {"budget", "episodes"}:
             raise InputError(f"every window of the log is replayed, so leave out {given.pop()}")
-        return replay_windows(self.log, problem, Settings.read_for("estimate", options))
+        return replay_windows(self.log, problem, Settings.read_for("log", options))
 
     def _facts(self) -> dict[str, str]:
         log, names = self.log, [name for name, _ in self.log.sources]

@@ -33,6 +33,15 @@ Changes: TypeAlias = Mapping[str, Mapping[int | str, Any]]
 """For each table, the records to write by key. None deletes one."""
 
 
+KINDS = {"search": "a search", "estimate": "an estimate", "boundary": "a boundary map"}
+"""What a run can be. Any but a search has a record of that name in the table `run`."""
+
+
+def kind_of(run: Mapping[Any, Any]) -> str:
+    """Given the records of its table `run`."""
+    return next((kind for kind in KINDS if kind in run), "search")
+
+
 class Store:
     """Tables of records by key. With no folder, they last only as long as this object."""
 
@@ -88,6 +97,12 @@ class Store:
                 _check_format(folder, database)
             undo.pop_all()
         return cls(folder, database, lock)
+
+    @property
+    def kind(self) -> str:
+        """One of `KINDS`."""
+        with reading(self.folder):
+            return kind_of(dict(self._database.execute("SELECT key, NULL FROM run")))
 
     def read(self, *tables: str) -> list[dict[Any, Any]]:
         """Each table's records by key, all as of one moment."""

@@ -137,7 +137,9 @@ class HistoryWriter:
 
     def forget_from(self, episode: int, store: Store) -> None:
         """Drop this episode and the later ones, which will run again and may come out otherwise."""
+        self._waiting.clear()
         if episode < self.extent.next_episode:
+            self._chunks = []
             all_rows, all_steps = store.read(ROWS, STEPS)
             self.extent = Extent(megabytes=self.extent.megabytes)
             self._deleted = list(all_rows)

@@ -176,12 +176,14 @@ def create_run(
     settings: Settings,
     state: Tree | None = None,
     hints: Tree | None = None,
+    records: Tree | None = None,
 ) -> Store:
     """A store that holds no episode yet.
 
     Args:
         problem: Its description.
         state: The work's own part of the first checkpoint.
+        records: More for the table `run`, such as the one that tells its kind.
     """
     run: dict[int | str, Tree | None] = {
         "hints": hints,
@@ -191,7 +193,7 @@ def create_run(
         "totals": totals(Tally(), "unfinished"),
         "checkpoint": (state or {}) | _checkpoint(Tally()),
     }
-    return Store.create(folder, {"run": run})
+    return Store.create(folder, {"run": {**run, **(records or {})}})
 
 
 @cache

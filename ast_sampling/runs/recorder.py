@@ -1,6 +1,7 @@
 """Writes a run to its store as it goes."""
 
 import copy
+import hashlib
 import logging
 import math
 import time
@@ -9,18 +10,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
 from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
 from ..engine.driver.tally import Progress, Tally
-from ..engine.jobs import Job, Piece
+from ..engine.jobs import Draw, Job, Piece, Replay
 from ..inventory.files import Load
 from ..problems.loaded import Loaded
 from ..results.folders import reading
 from ..results.result import read_result
-from ..results.store import LOGS, Store, record_of
+from ..results.store import LOGS, Store, kind_of, record_of
 from .archive import Archive
 from .history_writer import HistoryWriter
 from .interrupts import Interruptions
@@ -32,25 +35,46 @@ class Journal:
 
     Resumed work starts from the checkpoint and asks for the same episodes again. It gets these from
     the journal, so the simulator repeats only what was running when it stopped.
+
+    Another processor rounds otherwise, and may ask for other episodes. So a piece can be stored
+    with a digest of its batch's inputs, and is then given out only for the same.
     """
 
     def __init__(self, stored: dict[int, Any], is_usable: bool) -> None:
         self._written = set(stored)
-        self._unwritten: dict[int, tuple[int, Piece, bool]] = {}
+        self._unwritten: dict[int, tuple[Tree, Piece, bool]] = {}
         self._spans: list[range] = []
         self._recalled: dict[int, list[Piece]] = defaultdict(list)
         self._unusable = set() if is_usable else set(stored)
+        self._inputs: dict[int, set[str | None]] = defaultdict(set)
+        self._running: str | None = None
         for record in stored.values() if is_usable else ():
             self._recalled[record["batch"]].append(_read_piece(record))
+            self._inputs[record["batch"]].add(record.get("inputs"))
 
-    def recall(self, batch: int) -> list[Piece]:
+    def recall(self, batch: int, inputs: str | None) -> list[Piece]:
+        self._running = inputs
         return self._recalled.pop(batch, [])
+
+    def has_strayed(self, batch: int, inputs: str | None) -> bool:
+        """Whether it holds other episodes from this one on than are now asked for."""
+        return bool(self._recalled) and (
+            min(self._recalled) < batch or not self._inputs[batch] <= {inputs}
+        )
+
+    def forget_the_rest(self) -> None:
+        self._unusable |= {each.span.start for own in self._recalled.values() for each in own}
+        self._recalled.clear()
 
     def add(self, batch: int, piece: Piece, needs_paths: bool) -> None:
         span = piece.span
         self._spans.append(span)
         if span.start not in self._written or span.start in self._unusable:
-            self._unwritten[span.start] = batch, piece, needs_paths
+            self._unwritten[span.start] = (
+                {"batch": batch, "inputs": self._running},
+                piece,
+                needs_paths,
+            )
 
     def holds(self, episode: int) -> bool:
         return any(episode in span for span in reversed(self._spans))
@@ -64,8 +88,8 @@ class Journal:
         stale = {start for start in self._written if start < checkpoint} | self._unusable
         deletions: dict[int | str, Any] = dict.fromkeys(stale)
         return deletions | {
-            start: {"batch": batch} | _piece_record(piece if needs_paths else _lightened(piece))
-            for start, (batch, piece, needs_paths) in self._unwritten.items()
+            start: origin | _piece_record(piece if needs_paths else _lightened(piece))
+            for start, (origin, piece, needs_paths) in self._unwritten.items()
             if start >= checkpoint
         }
 
@@ -130,6 +154,8 @@ class Recorder(Ledger):
             # Another version's solver may ask for other episodes than the journal holds.
             is_usable = self.last_checkpoint["version"] == __version__
             self._journal = Journal(journal, is_usable)
+            # A search stores each failure with its own inputs, so no mix-up can make one false.
+            self._checks_inputs = store.folder is not None and kind_of(run) != "search"
             self._decisions: Tree = run.get("decisions", {}) if is_usable else {}
             initial = stored.problem["initial_state"]
             state_size = len(initial["names"]) * initial["searched"]
@@ -160,7 +186,18 @@ class Recorder(Ledger):
         return self._history.wants_steps
 
     def recall(self, batch: int, job: Job | None = None) -> list[Piece]:
-        return self._journal.recall(batch)
+        inputs = _digest_of(job) if self._checks_inputs else None
+        if self._checks_inputs and self._journal.has_strayed(batch, inputs):
+            logger.info("from episode %d on, the journal holds other episodes; running anew", batch)
+            with self._interruptions.held():
+                self._journal.forget_the_rest()
+                archive = self.archive
+                archive.keep_only([each for each in archive.failures if each < batch])
+                archive.errors = {at: each for at, each in archive.errors.items() if at < batch}
+                self.commit()  # so that the history is whole in the store
+                self._history.forget_from(batch, self._store)
+                self.commit()
+        return self._journal.recall(batch, inputs)
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         with self._interruptions.held():
@@ -235,6 +272,10 @@ class Recorder(Ledger):
         if self._store.folder is not None and self.loaded.add(loads):
             self._unwritten["loaded"] = self.loaded.record
 
+    def note(self, **records: Tree) -> None:
+        """Have the next commit put these in the table `run`."""
+        self._unwritten.update(records)
+
     def note_afterwards(self, identity: Tree) -> None:
         """Store the problem's identity as running it in this process has left it."""
         self.loaded.record["afterwards"] = identity
@@ -302,6 +343,17 @@ class Recorder(Ledger):
                         status != "unfinished" or episode < covered or self._journal.holds(episode)
                     ),
                 )
+
+
+def _digest_of(job: Job | None) -> str:
+    if isinstance(job, Replay):
+        arrays = [job.inputs.initial_states, job.inputs.actions]
+    else:  # the noise of a draw is the same on any processor
+        arrays = list(job.parameters.values()) if isinstance(job, Draw) else []
+    checksum = hashlib.sha256()
+    for array in arrays:
+        checksum.update(np.ascontiguousarray(array).ravel().data)
+    return checksum.hexdigest()[:16]
 
 
 def _piece_record(piece: Piece) -> Tree:
