@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -15,7 +15,8 @@ _STEPS, _WARM_STEPS = 15, 6
 _WORST_SURPRISE = 12.0  # so that one stray episode does not choose the reading
 
 
-class Reading(NamedTuple):
+@dataclass(frozen=True)
+class Reading:
     """How to take the distances.
 
     Attributes:
@@ -112,7 +113,7 @@ class LimitState:
     @classmethod
     def of_record(cls, record: Tree) -> Self:
         process = record["process"] | {"kernel": Kernel(**record["process"]["kernel"])}
-        parts = {"process": GaussianProcess(**process), "reading": Reading(*record["reading"])}
+        parts = {"process": GaussianProcess(**process), "reading": Reading(**record["reading"])}
         return cls(**record | parts)
 
 

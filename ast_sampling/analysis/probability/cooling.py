@@ -45,20 +45,22 @@ def cool(trials: Trials, allowance: int) -> Population:
     return failures
 
 
+def amplify(trials: Trials, count: int, scale: float) -> tuple[Population, float]:
+    """The failures among `count` draws at this multiple, and the share that ended in an error."""
+    points = trials.rng.standard_normal((count, trials.space.size))
+    episodes = trials.run(scale * points)
+    drawn = replace(Population.of(points, episodes), scale=scale)
+    return drawn.narrowed(episodes.failed), float(episodes.errored.mean())
+
+
 def _heat(trials: Trials, count: int) -> Population:
     """The failures among `count` episodes, at the least scale that gives enough, or the best."""
-
-    def draw(size: int, scale: float) -> tuple[Population, float]:
-        points = trials.rng.standard_normal((size, trials.space.size))
-        episodes = trials.run(scale * points)
-        drawn = replace(Population.of(points, episodes), scale=scale)
-        return drawn.narrowed(episodes.failed), float(episodes.errored.mean())
-
     probes = []
     for scale in _SCALES:
-        failures, errors = draw(min(count // 3 + 1, _MOST_PROBES), scale)
+        failures, errors = amplify(trials, min(count // 3 + 1, _MOST_PROBES), scale)
         probes.append((failures, errors))
         if failures.probability >= _ENOUGH_FAILING or errors > _TOO_MANY_ERRORS:
             break
     best, errors = max(probes, key=lambda probe: len(probe[0]))
-    return draw(count, best.scale)[0] if len(best) and errors <= _TOO_MANY_ERRORS else best
+    is_usable = len(best) and errors <= _TOO_MANY_ERRORS
+    return amplify(trials, count, best.scale)[0] if is_usable else best

@@ -8,18 +8,22 @@ import numpy as np
 from ...core.arrays import Floats, Tree
 from ...core.episodes import Episodes
 from ...engine.driver.evaluator import Evaluator
+from ...surrogates.gaussian_process import GaussianProcess, Kernel
+from ...surrogates.limit_state import LimitState, Reading
 from ..draws import Counts, Draws
-from .answer import Answer, Failures
+from .answer import Answer, Failures, effective_count
 from .importance import Importance, Proposal
 from .mixture import Mixture
 from .monte_carlo import MonteCarlo, answer_of
 from .plan import FindModes, Method, Plan, make_plan
+from .strata import Stratified
 from .subset import Subset
 from .trials import Evidence, Trials
 
 # How many times larger a budget must get, before exploring anew pays better than sampling on.
 _GROWTH, _GROWTH_IF_WARNED = 4.0, 2.0
 _MODES_CARRIED_OVER = 20
+_CLEARLY_MORE = 2.0
 
 
 class Estimation:
@@ -27,6 +31,7 @@ class Estimation:
 
     Args:
         state: What `get_state` gave. The budget may have grown since.
+        has_hints: Whether `find_modes` knows an earlier run's failures, which `auto` should use.
     """
 
     def __init__(
@@ -36,9 +41,11 @@ class Estimation:
         seed: int,
         find_modes: FindModes,
         state: Tree | None = None,
+        *,
+        has_hints: bool = False,
     ) -> None:
         self._method, self._evaluate, self._seed = method, evaluate, seed
-        self._find_modes = find_modes
+        self._find_modes, self._has_hints = find_modes, has_hints
         saved = _restored(state or {})
         nothing = Evidence(Draws(seed), Failures.none(evaluate.space.size), Counts())
         self._evidence: Evidence = saved.get("evidence", nothing)
@@ -71,7 +78,8 @@ class Estimation:
         if self._plan is not None and self._is_outgrown(budget):
             self._plan, self._earlier = None, self._reconciled()
         if self._plan is None:
-            self._plan, self._planned_for = make_plan(self._method, trials, self._modes), budget
+            self._plan = make_plan(self._method, trials, self._modes, self._has_hints)
+            self._planned_for = budget
         else:
             self._plan.sampler.sample(trials)
         self._stage += 1
@@ -108,11 +116,28 @@ class Estimation:
         if plan is None or answer is None:
             is_better = earlier is not None and not earlier.is_exact
             return earlier if earlier and is_better else MonteCarlo().answer(self._evidence)
-        if not answer.is_exact:
-            checks = plan.checks | ({"the earlier, smaller budget": earlier} if earlier else {})
-            for name, check in checks.items():
-                answer = _reconciled(answer, check, name)
+        if answer.is_exact:
+            return answer
+        if plan.doubt and answer.high < 1:
+            answer = answer.doubted(plan.doubt)
+        answer = replace(answer, warnings=(*plan.warnings, *answer.warnings))
+        checks = plan.checks | ({"the earlier, smaller budget": earlier} if earlier else {})
+        for name, check in checks.items():
+            answer = _reconciled(_better(answer, check), check, name)
         return answer
+
+
+def _better(answer: Answer, other: Answer) -> Answer:
+    """The figure that rests on clearly more independent failures, in an interval that holds both."""
+    ours, theirs = (effective_count(each.failures.family_weights()) for each in (answer, other))
+    if theirs < _CLEARLY_MORE * ours + 1 or other.high < answer.low:
+        return answer
+    return replace(
+        answer.widened(other.low, other.high),
+        method=other.method,
+        probability=other.probability,
+        failures=other.failures,
+    )
 
 
 def _reconciled(answer: Answer, other: Answer, name: str) -> Answer:
@@ -130,7 +155,7 @@ _KINDS = {
     each.__name__: each
     for each in (
         Answer, Counts, Draws, Episodes, Evidence, Failures, Importance, Mixture, MonteCarlo, Plan,
-        Proposal, Subset,
+        Proposal, Subset, Stratified, LimitState, GaussianProcess, Kernel, Reading,
     )
 }  # fmt: skip
 

@@ -20,6 +20,7 @@ _MOST_IN_A_ROUND = 4000
 _NOMINAL, _FIRST_GUESS, _FITTED, _LAST_GUESS = 0.1, 0.2, 0.7, 0.15
 _EVEN_SHARE = 0.3
 _ENDINGS_TRIED = 20
+_AMPLIFIED_WORTH = 0.5  # of a witness, since one may also reach a known mode by chance
 _TOO_FEW, _FEW = 8, 50  # effective failures
 _HEAVY = 0.1  # failures that would each carry this much of the estimate are seldom drawn
 _MISSED_TO_WARN, _MISSED_TO_SWITCH, _MISSED_TO_GIVE_UP = 0.1, 0.25, 0.5
@@ -63,13 +64,11 @@ class Fitting:
     trial: Answer
 
     def __init__(
-        self, trials: Trials, modes: Floats, found: list[Population], allowance: int
+        self, trials: Trials, guesses: list[Mixture], found: list[Population], allowance: int
     ) -> None:
-        """`modes` are the likeliest failures of their kinds, and `found` are typical ones."""
+        """`guesses` are where failures may lie, and `found` are typical ones."""
         self._trials = trials
-        guesses = [self._guess(each) for each in found if len(each)]
-        if len(modes):
-            guesses.append(Mixture.blend([Mixture.at(modes), Mixture.at(-modes)], [2, 1]))
+        guesses = [*guesses, *(self._guess(each) for each in found if len(each))]
         self._first_guess = Mixture.blend(guesses)
         self._proposal = Proposal(self._guarded(self._first_guess))
         self._fit(allowance)
@@ -86,14 +85,14 @@ class Fitting:
 
     def _fit(self, allowance: int) -> None:
         trials = self._trials
-        rounds = min(max(allowance // _FEWEST_IN_A_ROUND, 2), _MOST_ROUNDS)
+        rounds = min(max(allowance // _FEWEST_IN_A_ROUND, 1), _MOST_ROUNDS)
         size = min(allowance // rounds, _MOST_IN_A_ROUND, trials.most_held)
         for to_go in reversed(range(rounds)):
             failures = self._proposal.run(trials, size)
-            self.trial = sum_of_weights("importance", failures.weights / size)
-            if to_go == rounds - 1 and self._endings_are_unused(failures[: size // 2]):
+            self.trial = sum_of_weights("importance", failures.weights / size).resting_on(failures)
+            if to_go == rounds - 1 and self._endings_are_unused(failures[: size // 5]):
                 self._proposal = replace(self._proposal, ignores_endings=True)
-            if not failures.weights.any():
+            if not failures.weights.any() or size < _FEWEST_IN_A_ROUND / 2:
                 continue
             # Capped, so that one heavy failure does not draw the whole mixture to itself.
             weights = failures.weights / failures.weights.mean()
@@ -101,12 +100,12 @@ class Fitting:
             points, used = failures.points, self._proposal.used(trials.space, failures.episodes)
             fitted = self._proposal.mixture.reshared(points, used, weights)
             if to_go:
-                new = candidates(trials.space, points, used, evened(weights), trials.rng)
+                new = candidates(trials.space, points, used, _evened(weights), trials.rng)
                 fitted = Mixture.blend([fitted, new])
             self._proposal = replace(self._proposal, mixture=self._guarded(fitted))
 
     def _guarded(self, fitted: Mixture) -> Mixture:
-        nominal = Mixture.at(np.zeros((1, self._trials.space.size)))
+        nominal = Mixture.amplified(self._trials.space.size, 1)
         return Mixture.blend(
             [nominal, self._first_guess, fitted], [_NOMINAL, _FIRST_GUESS, _FITTED]
         )
@@ -134,13 +133,21 @@ class Fitting:
     def sampler(self, witnesses: Population) -> "Importance":
         """`witnesses` are failures that the fit has not seen."""
         space, proposal = self._trials.space, self._proposal
-        unseen = proposal.weigh(space, witnesses) if witnesses.scale == 1 else np.empty(0)
+        # Wide components reach whatever is amplified, so they must not vouch for that.
+        is_fair = (proposal.mixture.spreads.max(axis=1) <= 1) | (witnesses.scale == 1)
+        unseen = replace(proposal, mixture=proposal.mixture.only(is_fair)).weigh(
+            space, replace(witnesses, points=witnesses.scale * witnesses.points)
+        )
         if len(witnesses):  # the mixture learns from them, and the interval takes no credit for it
             mixture = Mixture.blend([proposal.mixture, self._guess(witnesses)], [1, _LAST_GUESS])
             proposal = replace(proposal, mixture=mixture)
-        return Importance(
-            proposal, unseen, witnesses.effective_families, Failures.none(space.size), np.empty(0)
-        )
+        total = self.trial.probability * self._trials.left
+        if not len(unseen) or _missed_share(_heaviness(unseen, total)) > _MISSED_TO_GIVE_UP:
+            # The upper bound will be that of plain sampling, so it had better be a good one.
+            mixture = Mixture.blend([Mixture.amplified(space.size, 1), proposal.mixture], [2, 3])
+            proposal = replace(proposal, mixture=mixture)
+        families = witnesses.effective_families * (1 if witnesses.scale == 1 else _AMPLIFIED_WORTH)
+        return Importance(proposal, unseen, families, Failures.none(space.size), np.empty(0))
 
 
 @dataclass
@@ -192,7 +199,7 @@ class Importance(Sampler):
         return answer.doubted(doubt)
 
 
-def evened(weights: Floats) -> Floats:
+def _evened(weights: Floats) -> Floats:
     """Tempered until many failures count, so that light modes get components too."""
     while effective_count(weights) < _EVEN_SHARE * len(weights):
         weights = weights**0.75

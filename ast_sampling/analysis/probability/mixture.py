@@ -1,13 +1,14 @@
-"""A mixture of round Gaussians to draw episodes from, and how to fit one to failures."""
+"""A mixture of Gaussians to draw episodes from, and how to fit one to failures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.fft import dct, idct
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from ...core.space import Space
 from .answer import effective_count
 
@@ -18,23 +19,39 @@ _GROUPING_ROUNDS, _SHARING_ROUNDS = 6, 25
 _NEGLIGIBLE_SHARE = 2e-4
 _FEWEST_TO_DENOISE = 12
 _BLOCK = 512
+_NARROW, _NARROWEST, _FEWEST_TO_NARROW = 0.4, 1e-5, 8
+_ROOT_TAU = np.sqrt(2 * np.pi)
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """No component is narrower than the standard normal, which would let weights grow unbounded."""
+    """Use it with a share of the standard normal, or narrow components leave weights unbounded.
+
+    Attributes:
+        spikes: For each component `first`, `stride`, `low` and `high`. With a stride, one of the
+            inputs `[first::stride]` is drawn evenly between the two: an event at any step.
+    """
 
     centres: Floats  # (components, size)
-    spreads: Floats
+    spreads: Floats  # likewise
     shares: Floats
+    spikes: Floats
 
     def __len__(self) -> int:
         return len(self.shares)
 
     @classmethod
-    def at(cls, centres: Floats, shares: Floats | None = None, spread: float = 1.0) -> Self:
-        shares = np.ones(len(centres)) if shares is None else shares
-        return cls(centres, np.full(len(centres), spread), shares / shares.sum())
+    def at(cls, centres: Floats, shares: Floats | None = None, spread: Floats | float = 1) -> Self:
+        count = len(centres)
+        shares = np.ones(count) if shares is None else shares
+        return cls(
+            centres, spread * np.ones_like(centres), shares / shares.sum(), np.zeros((count, 4))
+        )
+
+    @classmethod
+    def amplified(cls, size: int, *spreads: float) -> Self:
+        """The problem's own law, at each of these multiples."""
+        return cls.at(np.zeros((len(spreads), size)), spread=np.array(spreads)[:, None])
 
     @classmethod
     def blend(cls, parts: Sequence[Self], shares: Sequence[float] | None = None) -> Self:
@@ -48,38 +65,64 @@ class Mixture:
             np.vstack([each.centres for each in parts]),
             np.concatenate([each.spreads for each in parts]),
             blended / blended.sum(),
+            np.vstack([each.spikes for each in parts]),
         )
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Ints]:
         """Points, and the component of each."""
         chosen = rng.choice(len(self), count, p=self.shares)
         noise = rng.standard_normal((count, self.centres.shape[1]))
-        return self.centres[chosen] + self.spreads[chosen, None] * noise, chosen
+        points = self.centres[chosen] + self.spreads[chosen] * noise
+        for component, places, low, high in self._spikes():
+            rows = np.flatnonzero(chosen == component)
+            points[rows, rng.choice(places, len(rows))] = rng.uniform(low, high, len(rows))
+        return points, chosen
 
-    def weights(self, points: Floats, used: Ints) -> Floats:
+    def weights(self, points: Floats, used: Ints | None = None) -> Floats:
         """The standard normal's density over this one's, on each point's first `used` values."""
         weights = np.empty(len(points))
         for start in range(0, len(points), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            ratios, peaks = self._ratios(points[rows], used[rows])
+            ratios, peaks = self._ratios(points[rows], None if used is None else used[rows])
             weights[rows] = np.exp(-peaks - np.log(ratios @ self.shares))
         return weights
 
-    def reshared(self, points: Floats, used: Ints, weights: Floats) -> Self:
+    def reshared(self, points: Floats, used: Ints | None, weights: Floats) -> Self:
         """The same components, with the shares under which the weighted points are likeliest."""
         ratios, shares = self._ratios(points, used)[0], self.shares
         for _ in range(_SHARING_ROUNDS):
             shares = shares * ((weights / (ratios @ shares)) @ ratios) / weights.sum()
-        kept = shares > _NEGLIGIBLE_SHARE
-        return type(self)(self.centres[kept], self.spreads[kept], shares[kept] / shares[kept].sum())
+        return replace(self, shares=shares).only(shares > _NEGLIGIBLE_SHARE)
 
-    def _ratios(self, points: Floats, used: Ints) -> tuple[Floats, Floats]:
+    def only(self, kept: Bools) -> Self:
+        shares = self.shares[kept] / self.shares[kept].sum()
+        return type(self)(self.centres[kept], self.spreads[kept], shares, self.spikes[kept])
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats, Floats]:
+        """Of the log ratios, as polynomials in the inputs. The constants add up over those."""
+        centres, spreads = self.centres.T, self.spreads.T
+        constants = np.cumsum((centres / spreads) ** 2 / 2 + np.log(spreads), axis=0)
+        return (1 - spreads**-2) / 2, centres / spreads**2, constants
+
+    def _spikes(self) -> Iterator[tuple[int, Ints, float, float]]:
+        for component in np.flatnonzero(self.spikes[:, 1]):
+            first, stride, low, high = self.spikes[component]
+            yield component, np.arange(first, self.centres.shape[1], stride, int), low, high
+
+    def _ratios(self, points: Floats, used: Ints | None) -> tuple[Floats, Floats]:
         """Each component's density over the standard normal's, as exp(peak) times a row."""
+        used = np.full(len(points), points.shape[1]) if used is None else used
         points = without_unused(points, used)
-        norms = (points**2).sum(axis=1, keepdims=True)
-        centre_norms = np.cumsum(self.centres**2, axis=1).T[used - 1]
-        gaps = norms - 2 * points @ self.centres.T + centre_norms
-        logs = (norms - gaps / self.spreads**2) / 2 - used[:, None] * np.log(self.spreads)
+        squares, slopes, constants = self._terms
+        logs = points**2 @ squares + points @ slopes - constants[used - 1]
+        for component, places, low, high in self._spikes():
+            values = points[:, places]
+            inside = np.exp(np.clip(values, low, high) ** 2 / 2) * _ROOT_TAU / (high - low)
+            ratios = np.where(
+                places < used[:, None], inside * (low <= values) * (values <= high), 1
+            )
+            logs[:, component] = np.log(ratios.mean(axis=1) + 1e-300)
         peaks = logs.max(axis=1)
         return np.exp(np.maximum(logs - peaks[:, None], -600)), peaks
 
@@ -105,7 +148,7 @@ def candidates(
         parts += [replace(each, centres=_denoised(space, each.centres)) for each in parts]
     # In few dimensions, one wide component reaches every mode, found or not.
     spread = np.sqrt(np.average((points**2).sum(axis=1) / used, weights=weights))
-    return Mixture.blend([*parts, Mixture.at(np.zeros((1, space.size)), spread=max(spread, 1.0))])
+    return Mixture.blend([*parts, Mixture.amplified(space.size, max(spread, 1.0))])
 
 
 def _grouped(points: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Mixture:
@@ -115,7 +158,18 @@ def _grouped(points: Floats, weights: Floats, count: int, rng: np.random.Generat
         nearest = (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
         members = (nearest == np.unique(nearest)[:, None]) * weights
         centres = members @ points / members.sum(axis=1, keepdims=True)
-    return Mixture.at(centres, np.sqrt(members.sum(axis=1)))
+    masses = members.sum(axis=1)
+    usual = Mixture.at(centres, np.sqrt(masses))
+    # A group that is tight in some inputs, as on an island, also gets a component of its shape.
+    spreads = 1.3 * np.sqrt(np.abs(members @ points**2 / masses[:, None] - centres**2))
+    is_sure = masses**2 >= _FEWEST_TO_NARROW * (members**2).sum(axis=1)
+    is_tight = (
+        (spreads > _NARROWEST) & (spreads < _NARROW) & is_sure[:, None] & (points != 0).all(0)
+    )
+    if not (rows := is_tight.any(axis=1)).any():
+        return usual
+    narrow = Mixture.at(centres[rows], np.sqrt(masses[rows]), np.where(is_tight, spreads, 1)[rows])
+    return Mixture.blend([usual, narrow], [1, usual.shares[rows].sum()])
 
 
 def _denoised(space: Space, centres: Floats) -> Floats:

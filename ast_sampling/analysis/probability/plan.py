@@ -4,15 +4,25 @@ The estimate comes only from episodes run after the choice, so the choice cannot
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
+import numpy as np
+from scipy.special import ndtri
+
 from ...core.arrays import Floats
+from ...core.episodes import Episodes
+from ...core.space import Space
 from .answer import Answer
+from .basins import are_islands, has_valley, islands, ranges_of
 from .chains import Population
-from .cooling import cool
+from .cooling import amplify, cool
+from .guesses import guesses
 from .importance import Fitting
+from .learning import Learning
+from .mixture import Mixture
 from .monte_carlo import MonteCarlo
+from .strata import Stratified
 from .subset import Subset, descend
 from .trials import Sampler, Trials
 
@@ -22,13 +32,21 @@ FindModes: TypeAlias = Callable[[int], Floats]
 
 FEWEST_EPISODES = 200  # for subset simulation and importance sampling
 MOST_INPUTS = 100_000  # likewise
-_FEWEST_TO_EXPLORE = 1000
+FEWEST_TO_KRIGE, MOST_KRIGED = 50, 40  # episodes, and inputs
+_MOST_TO_KRIGE = 5000  # episodes. With more, a mixture is as precise, and has a second witness
+_FEWEST_FOR_LEVELS = 1000
 _MOST_TO_EXPLORE = 400_000  # the shares below are of the budget, or of this many episodes
 _PILOT, _SEARCH, _COOLING, _FITTING, _WITNESSES = 0.17, 0.08, 0.12, 0.14, 0.17
 _SUBSET_PILOT = 400  # episodes, which count the levels of most problems
 _PLENTY_OF_FAILURES = 300  # plain sampling is then within 12%, and assumes nothing
 _COMMON = 0.02  # only rarer events are worth the other methods' risks
 _SUBSET_HANDICAP = 3  # its levels' variances add up to less than it has
+_AMPLIFIED_DEPTH = 1.1  # normals, at which about one amplified draw in seven fails
+_PLENTY_IN_RANGES = 10  # failures among the draws, beside which no island matters
+_FEWEST_TO_SWITCH = 180  # episodes left, to try importance sampling after kriging
+_SCOUTED_INPUTS = 3  # up to here, the scouts leave no direction unseen
+_MOST_MISSED, _MOST_DOUBT, _MOST_DOUBT_IF_SCOUTED = 0.25, 0.45, 3.0
+_ISLANDS = "Failures lie in a small region inside the ranges"
 
 
 @dataclass
@@ -37,27 +55,93 @@ class Plan:
 
     Attributes:
         checks: What other methods gave while exploring, by what a warning calls each.
+        doubt: Why its upper bound cannot be relied on, whatever it samples.
     """
 
     sampler: Sampler
     checks: dict[str, Answer] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    doubt: str | None = None
 
 
-def make_plan(method: Method, trials: Trials, find_modes: FindModes) -> Plan:
-    can_explore = trials.left >= _FEWEST_TO_EXPLORE and trials.space.size <= MOST_INPUTS
-    if method == "monte-carlo" or (method == "auto" and not can_explore):
+def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: bool) -> Plan:
+    """With `has_hints`, `find_modes` knows the failures of an earlier run."""
+    space, budget = trials.space, min(trials.left, _MOST_TO_EXPLORE)
+    if method == "monte-carlo" or budget < FEWEST_TO_KRIGE or space.size > MOST_INPUTS:
         return Plan(MonteCarlo())
-    budget = min(trials.left, _MOST_TO_EXPLORE)
-    least = min(_SUBSET_PILOT, 2 * budget // 5) if method == "subset" else 0
-    pilot = descend(trials, max(int(_PILOT * budget), least))
-    if method == "auto" and (
-        pilot.probability >= min(_COMMON, _PLENTY_OF_FAILURES / max(trials.left, 1))
-        or (not trials.space.has_mode and (pilot.levels == 1 or not len(pilot)))
-    ):
+    if method == "subset":
+        least = min(_SUBSET_PILOT, 2 * budget // 5)
+        return _by_subset(trials, descend(trials, max(int(_PILOT * budget), least)), budget)
+    if not space.has_mode:
+        return _for_seeds(trials, budget)
+
+    has_basins = len(ranges_of(space)) > 0 and budget >= _FEWEST_FOR_LEVELS and method != "kriging"
+    kriges = method == "kriging" or (
+        method == "auto" and budget <= _MOST_TO_KRIGE and _suits_kriging(space) and not has_hints
+    )
+    share = 0.25 if has_basins else 0.05 if kriges or budget >= _FEWEST_FOR_LEVELS else 0.2
+    points, drawn = trials.run_nominal(min(int(share * budget) + 5, 3000, trials.most_held))
+    failures = int(drawn.failed.sum())
+    if method == "auto" and failures / len(drawn) * trials.left >= _PLENTY_OF_FAILURES:
         return Plan(MonteCarlo())
-    if method == "subset" or not trials.space.has_mode:
-        return _by_subset(trials, pilot, budget)
-    return _by_modes(trials, pilot, budget, find_modes, may_switch=method == "auto")
+    if has_basins and failures < _PLENTY_IN_RANGES:
+        if found := islands(trials, points, drawn, min(budget // 4, 1200)):
+            warning = f"{_ISLANDS}. Another, to which the distance does not lead, would go unseen."
+            return replace(_by_modes(trials, find_modes, [found], False), warnings=(warning,))
+
+    plan, leads = None, []
+    if kriges:
+        learning = Learning(trials, points, drawn)
+        plan = _by_kriging(trials, learning, method == "auto" and budget >= _FEWEST_FOR_LEVELS)
+        leads = [learning.mixture] if learning.model and len(learning.failures) else []
+    if plan is None or (plan.doubt and method == "auto"):
+        if method == "auto" and failures >= max(_COMMON * len(drawn), 1 + (not kriges)):
+            return Plan(MonteCarlo())
+        if method == "auto" and trials.left < _FEWEST_TO_SWITCH:
+            return plan if plan and leads else Plan(MonteCarlo())
+        plan = _by_modes(trials, find_modes, leads, may_switch=method == "auto")
+    # The levels would have met a thin band, so only a plan that had none needs to ask.
+    if not (failures or plan.checks or plan.doubt or isinstance(plan.sampler, MonteCarlo)):
+        if has_valley(trials, points, drawn):
+            plan.doubt = "Ordinary episodes all but fail, in a way that no larger disturbance shows"
+    return plan
+
+
+def _suits_kriging(space: Space) -> bool:
+    has_events = space.horizon > 1 and any(space.disturbance.levels())
+    return space.size <= MOST_KRIGED and not has_events
+
+
+def _for_seeds(trials: Trials, budget: int) -> Plan:
+    if budget < _FEWEST_FOR_LEVELS:
+        return Plan(MonteCarlo())
+    pilot = descend(trials, int(_PILOT * budget))
+    if _is_common(pilot, trials) or pilot.levels == 1 or not len(pilot):
+        return Plan(MonteCarlo())
+    return _by_subset(trials, pilot, budget)
+
+
+def _is_common(pilot: Population, trials: Trials) -> bool:
+    return pilot.probability >= min(_COMMON, _PLENTY_OF_FAILURES / max(trials.left, 1))
+
+
+def _by_kriging(trials: Trials, learning: Learning, may_give_up: bool) -> Plan:
+    budget, size = trials.left, trials.space.size
+    learning.scout(min(int(0.16 * budget), 70 + 4 * size))
+    learning.learn(min(int(0.42 * budget), 150 + 5 * size), 40 + 2 * size, may_give_up)
+    if learning.model is None:
+        why = "Kriging needs a distance that varies"
+        return Plan(MonteCarlo(warnings=(f"{why}, so this is plain Monte Carlo.",)), doubt=why)
+    sampler = Stratified.of(learning.model, learning.mixture, trials.rng)
+    is_scouted, known, doubt = size <= _SCOUTED_INPUTS, learning.failures, None
+    if learning.missed_share > _MOST_MISSED and not is_scouted:
+        doubt = "The model does not foresee many of the failures that a larger disturbance brings"
+    elif sampler.pool.doubt > (_MOST_DOUBT_IF_SCOUTED if is_scouted else _MOST_DOUBT):
+        doubt = "The model is still unsure where the failures are"
+    elif sampler.pool.probability < _COMMON / 10 and len(ranges_of(trials.space)) and len(known):
+        likeliest = known[np.argsort((known**2).sum(axis=1))[:3]]
+        doubt = _ISLANDS if are_islands(trials, likeliest).all() else None
+    return Plan(sampler, doubt=doubt)
 
 
 def _by_subset(trials: Trials, pilot: Population, budget: int) -> Plan:
@@ -75,21 +159,37 @@ def _by_subset(trials: Trials, pilot: Population, budget: int) -> Plan:
 
 
 def _by_modes(
-    trials: Trials, pilot: Population, budget: int, find_modes: FindModes, may_switch: bool
+    trials: Trials, find_modes: FindModes, leads: list[Mixture], may_switch: bool
 ) -> Plan:
-    modes = find_modes(int(_SEARCH * budget))
-    cooled = cool(trials, int(_COOLING * budget))
-    if not (len(modes) or len(pilot) or len(cooled)):
+    """`leads` are where earlier exploring has met failures."""
+    space, budget = trials.space, min(trials.left, _MOST_TO_EXPLORE)
+    pilot, found = None, []
+    if budget >= _FEWEST_FOR_LEVELS:
+        pilot = descend(trials, int(_PILOT * budget))
+        if may_switch and _is_common(pilot, trials):
+            return Plan(MonteCarlo())
+    modes = find_modes(max(int(_SEARCH * budget), min(int(0.35 * budget), 150)))
+    if pilot is not None:
+        found = [pilot, cool(trials, int(_COOLING * budget))]
+    failures = np.vstack([modes[:0], *(each.scale * each.points for each in found)])
+    if not (len(modes) or len(failures) or leads):
         return Plan(MonteCarlo())
-    fitting = Fitting(trials, modes, [pilot, cooled], int(_FITTING * budget))
+    fitting = Fitting(
+        trials, leads + guesses(space, modes, failures), found, int(_FITTING * budget)
+    )
     trial, allowance = fitting.trial, int(_WITNESSES * budget)
 
     # A distance that leads to far less than the mixture has found is hiding the main mode.
-    is_guided = pilot.levels > 1 and len(pilot) > 0 and pilot.answer().high >= trial.low
-    witnesses = descend(trials, allowance, pilot.levels) if is_guided else cool(trials, allowance)
-    if may_switch and is_guided and len(witnesses):
-        subset_variance = witnesses.variance * allowance / trials.left
-        if not fitting.is_likely_to_beat(_SUBSET_HANDICAP * subset_variance, witnesses):
+    witnesses = None
+    if pilot and pilot.levels > 1 and pilot.answer().high >= trial.low:
+        witnesses = descend(trials, allowance, pilot.levels)
+        variance = _SUBSET_HANDICAP * witnesses.variance * allowance / trials.left
+        if may_switch and len(witnesses) and not fitting.is_likely_to_beat(variance, witnesses):
             return Plan(Subset(pilot.levels), {"importance sampling": trial})
-    checks = {} if witnesses.scale > 1 else {"a second method": witnesses.answer()}
-    return Plan(fitting.sampler(witnesses), checks)
+    elif found and found[-1].scale == 1 and len(found[-1]):
+        witnesses = cool(trials, allowance)
+    if witnesses and witnesses.scale == 1:
+        return Plan(fitting.sampler(witnesses), {"a second method": witnesses.answer()})
+    depth = -ndtri(np.clip(trial.probability or 1e-6, 1e-30, 0.1))
+    count = min(allowance, trials.left // 3, 400)
+    return Plan(fitting.sampler(amplify(trials, count, depth / _AMPLIFIED_DEPTH)[0]))

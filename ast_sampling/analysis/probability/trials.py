@@ -43,7 +43,7 @@ class Trials:
 
     def __init__(self, evaluate: Evaluator, rng: np.random.Generator, evidence: Evidence) -> None:
         self.space, self.rng, self._evaluate = evaluate.space, rng, evaluate
-        self.evidence = evidence
+        self.evidence, self.batch = evidence, evaluate.batch
         self.most_held = max(_HELD_VALUES // max(self.space.size, 32), _FEWEST_HELD)
 
     @property
@@ -67,7 +67,7 @@ class Trials:
     def batch_size(self, sampled: int) -> int:
         """It grows with the sample, so that a partial answer lacks little of what has run."""
         most = min(_BATCH_EPISODES, max(_BATCH_VALUES // self.space.size, 1))
-        return min(self._evaluate.batch or max(sampled // 3, _SMALLEST_BATCH), most, self.left)
+        return min(self.batch or max(sampled // 3, _SMALLEST_BATCH), most, self.left)
 
 
 class Sampler(ABC):
