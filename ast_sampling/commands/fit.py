@@ -30,9 +30,9 @@ from ..problems.loading import ProblemLike
 from ..problems.problem_file import holds_a_law, load_law
 from ..report.files import output_file, whole_file
 from ..report.fit_page import write_fit_page
+from ..results.estimate import Estimate
 from ..results.store import strict
 from ..runs.settings import Settings
-from .estimate import Estimate
 from .logged_windows import replay_windows
 from .parameters import Location
 

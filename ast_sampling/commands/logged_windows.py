@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..analysis.probability.answer import Counts
+from ..analysis.draws import Counts
 from ..analysis.probability.monte_carlo import answer_of
 from ..core.arrays import Floats
 from ..core.disturbances.logged import is_same_step
@@ -16,9 +16,11 @@ from ..fitting.matching import matched, names_for
 from ..policies.base import Inputs
 from ..problems.describe import describe
 from ..problems.loading import ProblemLike, locate
+from ..results.estimate import Estimate
+from ..runs.breakdown import among_valid
+from ..runs.estimating import error_warnings
 from ..runs.loop import Run, Work, create_run
 from ..runs.settings import Settings
-from .estimate import Estimate, error_warnings
 
 _VALUES_AT_ONCE = 2**20
 
@@ -78,4 +80,7 @@ class _Replaying(Work[Estimate]):
             *(tally.steps, tally.episodes, tally.errors, tally.ruled_out),
             warnings,
             {"windows": counts.episodes, "failures": counts.failures},
+            None if self._is_events else "that the log's windows are independent",
+            answer.high if self._is_events else 1.0,
+            among_valid=among_valid(answer, counts, counts.ruled_out > 0),
         )

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import Episodes
-from ..core.errors import StorageError
+from ..core.errors import ASTError, SimulatorError, StorageError
 from ..core.problem import Problem
 from ..core.reward import guide_of
 from ..engine.driver.dispatcher import Dispatcher
@@ -27,6 +27,7 @@ from ..problems.identity import identify
 from ..problems.loaded import imported_already
 from ..problems.references import noting_imports
 from ..results.folders import reading
+from ..results.result import Interrupted
 from ..results.store import LOGS, Store, record_of
 from .interrupts import Interruptions
 from .recorder import Recorder, totals
@@ -159,6 +160,33 @@ class Run:
             guidance and guidance.found,
         )
         self.recorder.commit(state | shared, status)
+
+
+def perform_stored(run: Run, work: Work[None] | None, read: Callable[[Store], Answer]) -> Answer:
+    """What `read` finds in the store after `work`. Whatever stops the work carries that along."""
+    try:
+        if work is not None:
+            run.perform(work)
+    except KeyboardInterrupt:
+        raise Interrupted(read(run.store)) from None
+    except BaseException as error:
+        if run.has_begun and isinstance(error, SimulatorError):
+            error.result = read(run.store)
+        elif run.has_begun and run.store.folder is not None:
+            error.add_note(f"The run so far is saved in {run.store.folder}")
+        raise
+    return read(run.store)
+
+
+@contextlib.contextmanager
+def discarding_a_false_start(run: Run, keep_folder: bool) -> Iterator[None]:
+    """Removes a new run that is refused before it begins, so that its folder can be used again."""
+    try:
+        yield
+    except ASTError:
+        if not run.has_begun:
+            run.store.discard(keep_folder)
+        raise
 
 
 def _checkpoint(tally: Tally, undisturbed: Tree | None = None, found: object = None) -> Tree:

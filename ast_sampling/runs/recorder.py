@@ -185,7 +185,7 @@ class Recorder(Ledger):
     def wants_steps(self) -> bool:
         return self._history.wants_steps
 
-    def recall(self, batch: int, job: Job | None = None) -> list[Piece]:
+    def recall(self, batch: int, job: Job) -> list[Piece]:
         inputs = _digest_of(job) if self._checks_inputs else None
         if self._checks_inputs and self._journal.has_strayed(batch, inputs):
             logger.info("from episode %d on, the journal holds other episodes; running anew", batch)
@@ -345,7 +345,7 @@ class Recorder(Ledger):
                 )
 
 
-def _digest_of(job: Job | None) -> str:
+def _digest_of(job: Job) -> str:
     if isinstance(job, Replay):
         arrays = [job.inputs.initial_states, job.inputs.actions]
     else:  # the noise of a draw is the same on any processor

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..analysis.probability.plan import Method
 from ..core.arrays import Tree
 from ..core.choices import one_of
 from ..core.errors import InputError
@@ -17,6 +16,7 @@ from ..engine.driver.pool_settings import PoolSettings
 from ..engine.driver.tally import Budget
 
 DEFAULT_BUDGET = 100_000
+METHODS = ("auto", "monte-carlo", "subset", "importance", "kriging")
 SEVERITY_BANDS = (1, 5, 10, 20)
 _FEWEST_DEFAULT_EPISODES = 200
 _MOST_KEPT = 20
@@ -170,9 +170,7 @@ class Settings(PoolSettings):
 class EstimateSettings(Settings):
     """An estimate has those options of a search that are marked for it, and these."""
 
-    method: Annotated[Method, Flag("NAME", ", ".join(get_args(Method)), also_for=("estimate",))] = (
-        "auto"
-    )
+    method: Annotated[str, Flag("NAME", ", ".join(METHODS), also_for=("estimate",))] = "auto"
     high_below: Annotated[
         Annotated[Positive, Field(le=1)] | None,
         Flag(
@@ -199,6 +197,11 @@ class EstimateSettings(Settings):
             also_for=("estimate", "resume"),
         ),
     ] = None
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _is_a_method(cls, method: Any) -> Any:
+        return one_of("method", method, METHODS)
 
     @field_validator("high_below", "encounters_per_hour", mode="before")
     @classmethod
