@@ -37,7 +37,8 @@ class Adapter(ASTSimulator):
 
     def _take_channels(self, offered: Collection[str], given: Sequence[str]) -> None:
         """Follow the names in the problem's law, if the user has listed no channels."""
-        if self.get_parameters()["channels"] is None and any(name in offered for name in given):
+        is_named = not given or any(name in offered for name in given)
+        if self.get_parameters()["channels"] is None and is_named:
             self.set_parameters({"channels": list(given)})
         else:
             match_channels("channels", offered, given)

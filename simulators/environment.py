@@ -60,7 +60,7 @@ class GymnasiumSystem(Adapter):
         self,
         env: str | Callable[..., Any],
         controller: Any,
-        channels: Sequence[str],
+        channels: Sequence[str] = (),
         *,
         failure: Reading | None = None,
         distance: Reading | None = None,

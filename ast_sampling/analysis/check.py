@@ -81,6 +81,8 @@ def _trial_inputs(space: Space, count: int, rng: np.random.Generator) -> Inputs:
     space.split(normals)[1][:] += strength[:, None, None] * rng.standard_normal(
         (count, 1, space.channels)
     )
+    if not space.has_disturbance:
+        normals *= np.sqrt(np.maximum(strength, 1))[:, None]
     initial_states, actions = space.from_normal(normals)
     initial_states[:1], actions[:1] = space.undisturbed()
     return Inputs(initial_states, actions)
@@ -111,7 +113,9 @@ class _Examiner:
             return
         baseline = self._replay_afresh(route)
         yield from _errors(baseline)
-        if baseline.episodes.failed[0] and self._evaluate.space.has_mode:
+        if baseline.episodes.failed[0] and self._evaluate.space.flat_parameters.any():
+            self.notes.append("it fails in the middle of the ranges, with no disturbance.")
+        elif baseline.episodes.failed[0] and self._evaluate.space.has_mode:
             step = baseline.episodes.failure_indices[0] + 1
             yield "undisturbed failure", f"it fails at step {step} with no disturbance"
         yield from self._judge_distance(baseline, route)

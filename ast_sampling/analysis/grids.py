@@ -1,7 +1,7 @@
 """Runs edited failures, and says whether they still fail."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from .modes import signature
 
 NOISY_TRIES = 3
 _STEADY_TRIES = 6
+_VALUES_AT_ONCE = 2**22
 # By how much to scale a failure up, in turn, until it recurs. Each comes on top of the last.
 _STEPS_UP = (1.002, 1.004, 1.006, 1.01, 1.015, 1.025, 1.04, 1.06, 1.1, 1.15)
 
@@ -120,6 +121,14 @@ class GridRunner:
         if (trial := self.run(grid[None])[0]) is None:
             self._passed.add(key)
         return trial
+
+    def attempts(self, grids: Sequence[Floats]) -> list[FailingGrid | None]:
+        """The same of each, side by side where one try is enough."""
+        if self.is_noisy:
+            return [self.attempt(each) for each in grids]
+        count = max(1, _VALUES_AT_ONCE // self.rest.size)
+        parts = (np.array(grids[first : first + count]) for first in range(0, len(grids), count))
+        return [trial for part in parts for trial in self.run(part)]
 
     def steadied(self, grid: Floats) -> FailingGrid | None:
         """The failure at `grid`, or else at a larger copy of it, clear of the noise."""

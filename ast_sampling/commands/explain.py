@@ -9,6 +9,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..analysis.grids import NOISY_TRIES, GridRunner
+from ..analysis.intervals import (
+    FEWEST_SCANNED,
+    MOST_SCANNED,
+    TO_NARROW,
+    Interval,
+    Sweeps,
+)
 from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
 from ..core.errors import InputError
@@ -29,6 +36,7 @@ from ..results.explanation import (
     save_explanation,
     sentence,
     signature_of,
+    standing,
 )
 from ..results.result import Result, read_result
 from ..results.run_data import Failure, failure_of, violated_in
@@ -39,6 +47,7 @@ from ..runs.settings import Limit, Settings
 from .parameters import OnProgress, OtherProblem, RunFolder
 
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
+_A_PARAMETER = 3 * (MOST_SCANNED + TO_NARROW)  # more episodes, for the intervals of a few modes
 _SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
 _SECONDS_A_VALUE = 1e-6  # and so is a large one
 _UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
@@ -76,9 +85,16 @@ def explain(
     """
     with Store.open(folder, to_write=True) as store:
         run = read_result(store)
+        if run.kind == "boundary":
+            raise InputError(
+                f"the run in {run.folder} is a boundary map, which keeps no failures to explain. "
+                "Search with run --from, and explain that run"
+            )
         given = ExplainOptions.changed(run.settings, {"budget": budget, "seed": seed} | options)
         horizon = run.problem["horizon"]
         usual = min(max(run.steps, _FEWEST_EPISODES * horizon), _MOST_EPISODES * horizon)
+        initial = run.problem["initial_state"]
+        usual += initial["searched"] * len(initial["names"]) * _A_PARAMETER * horizon
         usual *= NOISY_TRIES if run.is_noisy else 1
         explanation = Explanation([], 0, given.budget or usual, given.seed)
         if run.best is None:
@@ -133,17 +149,24 @@ class _Explaining(Work[Explanation]):
         evaluate.expect_rows(searched.rows)
         runner = GridRunner(evaluate, violated_in, searched.is_noisy)
         survey = Survey(runner, np.random.default_rng(self._blank.seed))
-        notes = []
+        notes, sweeps = [], Sweeps(runner)
+        tries = NOISY_TRIES if runner.is_noisy else 1
+        reserve = min(len(sweeps.columns) * _A_PARAMETER * tries, evaluate.episodes_left * 2 // 3)
         try:
-            survey.run(
-                [runner.grid(each.initial_state, each.actions) for each in kept],
-                [kept.index(mode[0]) for mode in group_failures(kept, searched.problem)],
-            )
+            with evaluate.limited_to(evaluate.budget.less(0, reserve * evaluate.space.horizon)):
+                survey.run(
+                    [runner.grid(each.initial_state, each.actions) for each in kept],
+                    [kept.index(mode[0]) for mode in group_failures(kept, searched.problem)],
+                )
         except BudgetSpent:
             notes.append("The budget ran out, so this answer is partial. Try a larger --budget.")
+        modes = _modes(searched, survey.findings, survey.unreproduced)
+        if sweeps.columns:
+            modes = self._with_intervals(modes, runner, sweeps, evaluate, notes)
         if runner.is_noisy:
+            what = "a simpler failure" + ", or a value in an interval," * bool(sweeps.columns)
             notes.append(
-                "The simulator is noisy, so a simpler failure counted only if it failed "
+                f"The simulator is noisy, so {what} counted only if it failed "
                 f"{NOISY_TRIES} times in a row."
             )
         if survey.unreproduced:
@@ -156,12 +179,47 @@ class _Explaining(Work[Explanation]):
             )
         return replace(
             self._blank,
-            modes=_modes(searched, survey.findings, survey.unreproduced),
+            modes=modes,
             steps=tally.steps,
             errors=tally.errors,
             unreproduced=[kept[position].episode for position in survey.unreproduced],
             notes=notes,
         )
+
+    def _with_intervals(
+        self,
+        modes: list[Mode],
+        runner: GridRunner,
+        sweeps: Sweeps,
+        evaluate: Evaluator,
+        notes: list[str],
+    ) -> list[Mode]:
+        tries = len(modes) * len(sweeps.columns) * (NOISY_TRIES if runner.is_noisy else 1)
+        affordable = evaluate.episodes_left // max(tries, 1) - TO_NARROW
+        scanned = min(max(affordable, FEWEST_SCANNED), MOST_SCANNED)
+        found: list[list[Interval]] = [[] for _ in modes]
+        try:
+            for mode, own in zip(modes, found, strict=True):
+                failure = mode.simplified
+                grid = runner.grid(failure.initial_state, failure.actions)
+                for column in sweeps.columns:
+                    if interval := sweeps.interval(grid, tuple(failure.violated), column, scanned):
+                        own.append(interval)
+        except BudgetSpent:
+            notes.append("The budget ran out before every parameter had its interval.")
+        if any(each.categories is None for own in found for each in own):
+            notes.append(
+                f"An interval rests on {scanned} evenly spread values and on bisection at its "
+                "ends, with the other inputs held. A gap between two of them would not show."
+            )
+        return [
+            replace(
+                mode,
+                intervals=own,
+                sentence=sentence(mode.simplified, mode.causes, self._searched, own),
+            )
+            for mode, own in zip(modes, found, strict=True)
+        ]
 
 
 def _modes(run: Result, findings: list[Finding], unreproduced: list[int]) -> list[Mode]:
@@ -193,4 +251,5 @@ def _mode(run: Result, simplified: Failure, members: list[Failure], is_minimal: 
     best = min([*members, simplified], key=lambda each: (not each.verified, each.rank))
     causes = causes_of(simplified, run)
     words = sentence(simplified, causes, run)
-    return Mode(best, simplified, causes, words, [each.episode for each in members], is_minimal)
+    episodes = [each.episode for each in members]
+    return Mode(best, simplified, causes, words, episodes, is_minimal, [], standing(best, run))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.choices import one_of
-from ..core.errors import ASTError, SimulatorError
+from ..core.errors import SimulatorError
 from ..core.flags import takes
 from ..core.no_effect import warn_no_effect
 from ..core.plugins import plugin_names
@@ -14,7 +14,7 @@ from ..results.result import Result
 from ..results.store import record_of
 from ..results.verdict import Rule, judge
 from ..runs.hints import read_hints
-from ..runs.loop import Run, create_run
+from ..runs.loop import Run, create_run, discarding_a_false_start
 from ..runs.searching import first_state, run_search, with_solver_defaults
 from ..runs.settings import Settings
 from .parameters import Location, NewFolder, OnProgress, ProblemArgument, StartFrom
@@ -64,12 +64,8 @@ def search(
     folder = run_folder(out, out_under, found.name)
     with create_run(folder, description, settings, state, hints) as store:
         run = Run(store, settings, on_progress)
-        try:
+        with discarding_a_false_start(run, keep_folder=out is not None):
             return run_search(found.problem, run)
-        except ASTError:
-            if not run.has_begun:
-                store.discard(keep_folder=out is not None)
-            raise
 
 
 def assert_no_failure(

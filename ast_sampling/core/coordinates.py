@@ -34,11 +34,12 @@ class Coordinates:
         for own, each in coordinates:
             self.low[own], self.high[own] = max(each.low, -_FARTHEST), min(each.high, _FARTHEST)
         self.is_flat = np.zeros(space.size, bool)
-        for own, each in coordinates:
+        flags = np.append(space.flat_parameters[: space.initial_size], space.flat_channels)
+        for (own, each), is_flat in zip(coordinates, flags, strict=True):
             if (each.low, each.high) == (-FLAT_BOUND, FLAT_BOUND) and each.table is None:
-                moved = np.zeros((1, space.size))
-                moved[0, own] = 1
-                self.is_flat[own] = space.measure(*space.from_normal(moved))[0].max() < 1e-6
+                self.is_flat[own] = is_flat
+        if self.is_flat[self.low < self.high].all():  # a fixed value adds no surprise either
+            self.is_flat[:] = True
 
         self._held: list[_HeldChannel] = []
         is_used = space.disturbance.used_normals(space.horizon)

@@ -76,12 +76,13 @@ class Paths(Sequence[dict[str, Any]]):
         episodes, start = self.episodes, self.starts[row]
         error = self.errors.get(int(episodes.indices[row]))
         failure_index = int(episodes.failure_indices[row])
-        distance = float(episodes.distances[row])
+        distance, impact_speed = float(episodes.distances[row]), float(episodes.impact_speeds[row])
         return map_tree(lambda flat: flat[start : start + self.lengths[row]], self.steps) | {
             "initial_state": self.initial_states[row],
             "outcome": "error" if error else "failed" if failure_index >= 0 else "survived",
             "failure_index": failure_index,
             "distance": None if np.isnan(distance) else distance,
+            "impact_speed": None if np.isnan(impact_speed) else impact_speed,
             "surprise": float(episodes.surprises[row]),
             "log_likelihood": float(episodes.log_likelihoods[row]),
             "return": float(episodes.returns[row]),

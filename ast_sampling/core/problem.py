@@ -7,7 +7,7 @@ from typing import Any
 
 from .arrays import Floats
 from .disturbances.base import Disturbance
-from .disturbances.channels import as_disturbance, is_law
+from .disturbances.channels import as_disturbance, as_disturbance_or_none, is_law
 from .disturbances.constant import Constant
 from .errors import InputError
 from .plugins import load_plugin
@@ -123,10 +123,8 @@ def _read_space(disturbance: Any, initial_state: Any, horizon: Any) -> Space:
         initial = as_disturbance(initial_state, "initial_state")
     else:
         initial = Constant(() if initial_state is None else initial_state, field="initial_state")
-    if disturbance is None or (isinstance(disturbance, Mapping) and not disturbance):
-        disturbance = Constant((), field="disturbance")
     space = Space(
-        as_disturbance(disturbance, "disturbance"),
+        as_disturbance_or_none(disturbance),
         initial,
         whole_number("horizon", horizon, 1, MAX_HORIZON),
     )

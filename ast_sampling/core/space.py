@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Bools, Floats
 from .disturbances.base import Disturbance
 from .disturbances.constant import Constant
 from .disturbances.coordinate import Coordinate
 from .disturbances.logged import is_same_step
 from .errors import InputError
+from .ranges import flat_channels
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,20 @@ class Space:
     def has_parameters(self) -> bool:
         """Whether any of the initial state varies."""
         return _varies(self.initial)
+
+    @cached_property
+    def flat_parameters(self) -> Bools:
+        """Whether each value of the initial state is a range, in which none is more surprising."""
+        return flat_channels(self.initial, 1)
+
+    @cached_property
+    def flat_channels(self) -> Bools:
+        """The same of each channel."""
+        return flat_channels(self.disturbance, self.horizon)
+
+    @property
+    def has_ranges(self) -> bool:
+        return bool(self.flat_parameters.any() or self.flat_channels.any())
 
     @property
     def initial_size(self) -> int:

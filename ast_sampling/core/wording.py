@@ -7,3 +7,7 @@ def counted(number: int, noun: str) -> str:
 
 def duration(steps: int, time_step: float | None) -> str:
     return counted(steps, "step") if time_step is None else f"{steps * time_step:.6g} s"
+
+
+def listed(words: list[str], last_joint: str = " and ") -> str:
+    return last_joint.join(filter(None, [", ".join(words[:-1]), words[-1]]))

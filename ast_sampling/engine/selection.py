@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints, step_mask
 from ..core.episodes import Episodes
+from ..core.ranges import severities
 from ..core.space import Space
 from ..policies.base import Inputs
 
@@ -53,6 +54,18 @@ class Kinds:
         return np.minimum(one, other) * 2 * len(self.modes) + np.maximum(one, other)
 
 
+def ranks(episodes: Episodes) -> list[Floats]:
+    """What failures sort by, the best first: return, surprise, severity, and then their norm."""
+    worst = severities(episodes.impact_speeds, episodes.distances)
+    return [-episodes.returns, np.nan_to_num(episodes.surprises), -worst, episodes.norms]
+
+
+def best_first(episodes: Episodes) -> Ints:
+    """The rows of the failures."""
+    rows = np.flatnonzero(episodes.failed)
+    return rows[np.lexsort(ranks(episodes[rows])[::-1])]
+
+
 def choose(kinds: Ints, keep: int) -> Ints:
     """Which `keep` to keep of failures that differ from each other and come best first.
 
@@ -75,7 +88,7 @@ def rows_to_send(
         return slice(None)
     rows: Ints = np.flatnonzero(episodes.failed & (keep > 0))
     if len(rows) > keep:
-        rows = _distinct(rows[episodes[rows].ranking()], episodes, inputs)
+        rows = _distinct(rows[best_first(episodes[rows])], episodes, inputs)
         lengths = episodes.lengths[rows]
         steps = inputs.actions.take(rows, axis=0).reshape(len(rows) * space.horizon, space.channels)
         actions = steps.compress(step_mask(lengths, space.horizon).ravel(), axis=0)

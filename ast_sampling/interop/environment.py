@@ -59,6 +59,11 @@ class LearnerEnvironment:
         self._stepper: Stepper | None = None
         self._steps = 0
         try:
+            if not self.space.channels:
+                raise InputError(
+                    "the problem has no disturbance, so a learner has no action to take. "
+                    "Use search or boundary, which vary the initial state"
+                )
             self.loop = loop or self._richest_loop()
             observed_size = self.recording.evaluate.dispatcher.observed_size(self.loop)
         except BaseException:

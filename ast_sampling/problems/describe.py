@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Tree
+from ..core.arrays import Bools, Tree
 from ..core.disturbances.base import Disturbance
 from ..core.reward import ASTReward
 from ..core.simulator import ASTSimulator
@@ -28,14 +28,14 @@ _LONGEST_LIST = 200
 
 def describe(found: Located, with_identity: bool = True) -> Tree:
     """The identity takes time, and is of use only to a run that is stored."""
-    problem, describer = found.problem, _Describer()
+    problem, space, describer = found.problem, found.problem.space, _Describer()
     description = {
         "name": found.name,
         "reference": found.reference,
         "horizon": problem.horizon,
-        "disturbance": describer.law(problem.disturbance),
-        "initial_state": describer.law(problem.space.initial)
-        | {"searched": bool(problem.space.initial_size)},
+        "disturbance": describer.law(space.disturbance, space.flat_channels),
+        "initial_state": describer.law(space.initial, space.flat_parameters)
+        | {"searched": bool(space.initial_size)},
         "simulator": describer.plain(problem.simulator),
         "is_batched": _is_batched(problem.simulator),
         "reward": describer.plain(problem.reward),
@@ -78,7 +78,7 @@ class _Describer:
     def __init__(self) -> None:
         self.definitions: dict[Any, None] = {}
 
-    def law(self, law: Disturbance) -> Tree:
+    def law(self, law: Disturbance, is_flat: Bools) -> Tree:
         self.definitions |= {kind: None for part in law.parts() for kind in type(part).__mro__}
         description = {
             "law": self.plain(law.parameters(), _LAW_DEPTH),
@@ -89,6 +89,8 @@ class _Describer:
             "mode": law.mode.tolist(),
             "scale": law.scale.tolist(),
         }
+        if is_flat.any():
+            description["is_flat"] = is_flat.tolist()
         if any(levels := law.levels()):
             description["levels"] = [list(map(list, each.items())) for each in levels]
         if any(logged := law.logged()):

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..core.choices import one_of
 from ..core.disturbances.base import Disturbance
-from ..core.disturbances.channels import Channels, as_disturbance
+from ..core.disturbances.channels import Channels, as_disturbance_or_none
 from ..core.disturbances.distribution import Distribution
 from ..core.errors import ASTError, InputError
 from ..core.plugins import Kind, load_plugin, plugin_names
@@ -81,19 +81,20 @@ class ProblemReader:
         base = load_base(_text("base", table.pop("base"))) if "base" in table else None
         if base is None and "horizon" not in table:
             raise InputError("horizon is missing")
-        if base is None and not table.keys() & {"simulator", "disturbance"}:
-            raise InputError("simulator is missing. With none, as for a study, give disturbance")
+        if base is None and not table.keys() & {"simulator", "disturbance", "initial_state"}:
+            raise InputError(
+                "simulator is missing. With none, as for a study, give disturbance or initial_state"
+            )
         for key in table.keys() & {"name", "version"}:
             _text(key, table[key])
         for key in table.keys() & {"disturbance", "initial_state"}:
-            table[key] = self.law(key, table[key])
+            if (key, table[key]) != ("disturbance", {}):  # which says that there is none
+                table[key] = self.law(key, table[key])
         if "simulator" in table:
             table["simulator"] = self._simulator(table["simulator"], base)
-            if "disturbance" not in table and (base is None or _has_own_disturbance(base)):
-                if (own := _own_disturbance(table["simulator"])) is not None:
-                    table["disturbance"] = own
-                elif base is None:
-                    raise InputError("disturbance is missing")
+            is_open = "disturbance" not in table and (base is None or _has_own_disturbance(base))
+            if is_open and (own := _own_disturbance(table["simulator"])) is not None:
+                table["disturbance"] = own
         if "signals" in table:
             table["signals"] = _signals(table["signals"])
         if "reward" in table:
@@ -107,7 +108,7 @@ class ProblemReader:
             self._path("files", name)
         table["files"] = [*(base.files if base else ()), *self._files]
         if base is None:
-            return Problem(table.pop("simulator", None), **table)
+            return Problem(table.pop("simulator", None), **{"disturbance": None} | table)
         return base.replace(**{"name": None} | table)
 
     def _simulator(self, value: Any, base: Problem | None) -> Callable[[], Any]:
@@ -269,7 +270,7 @@ def _own_disturbance(simulator: Any) -> Disturbance | None:
         return None
     with built(simulator) as instance:
         method = getattr(instance, "disturbance", None)
-        return as_disturbance(method(), "disturbance") if callable(method) else None
+        return as_disturbance_or_none(method()) if callable(method) else None
 
 
 def _has_own_disturbance(problem: Problem) -> bool:

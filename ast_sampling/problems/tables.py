@@ -66,7 +66,7 @@ def law_table(law: Any) -> Any:
     if not is_law(law):
         return law
     if isinstance(law := as_disturbance(law, "the law"), Constant):
-        return law.mode.item()
+        return law.mode.item() if law.size else {}
     if type(law) is Channels:
         return {name: law_table(part) for name, part in law.laws.items()}
     if type(law) is Distribution and hasattr(law.frozen, "dist"):

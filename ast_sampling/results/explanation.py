@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.intervals import Interval
 from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
-from ..core.wording import counted
+from ..core.wording import counted, listed
 from .channels import Channel
 from .folders import reading
+from .ranges import has_ranges, interval_in_words, is_inside_ranges, ranges_of, severity_in_words
 from .result import Result, read_result
 from .run_data import Failure, departures
 from .store import Store, record_of, strict
@@ -47,6 +49,9 @@ class Mode:
         members: The `episode` of each of the run's kept failures that fails this way. There are
             none if only `explain` met it.
         is_minimal: Whether simplifying ran to its end, and not out of budget.
+        intervals: For each parameter of the initial state, the values at which `simplified` still
+            fails, with its other inputs held.
+        standing: In words, where a problem has ranges: what `failure` needs, and how bad it is.
     """
 
     failure: Failure
@@ -55,6 +60,8 @@ class Mode:
     sentence: str
     members: list[int]
     is_minimal: bool
+    intervals: list[Interval] = field(default_factory=list)
+    standing: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         return strict(record_of(self) | _nested(self, Failure.to_dict))
@@ -101,7 +108,9 @@ class Explanation:
 
 def _paragraph(number: int, mode: Mode) -> str:
     best, simplified = mode.failure, mode.simplified
-    if best.surprise is None:
+    if mode.standing:
+        facts = mode.standing
+    elif best.surprise is None:
         facts = f"Log-likelihood {best.log_likelihood:.5g}."
     else:
         surprise, simple = f"{best.surprise:.3g}", f"{simplified.surprise:.3g}"
@@ -124,6 +133,7 @@ def _nested(mode: Mode, convert: Any) -> Tree:
         "failure": convert(mode.failure),
         "simplified": convert(mode.simplified),
         "causes": [record_of(cause) for cause in mode.causes],
+        "intervals": [record_of(each) for each in mode.intervals],
     }
 
 
@@ -150,6 +160,7 @@ def open_explanation(folder: str | os.PathLike[str]) -> Explanation | None:
 def _read_mode(record: Tree) -> Mode:
     nested: Tree = {name: Failure(**record[name]) for name in ("failure", "simplified")}
     nested["causes"] = [Cause(**each) for each in record["causes"]]
+    nested["intervals"] = [Interval(**each) for each in record.get("intervals", ())]
     return Mode(**record | nested)
 
 
@@ -190,22 +201,59 @@ def causes_of(failure: Failure, run: Result) -> list[Cause]:
     return causes
 
 
-def sentence(failure: Failure, causes: list[Cause], run: Result) -> str:
+def standing(failure: Failure, run: Result) -> str:
+    """Empty unless the problem has ranges, where a surprise alone would mislead."""
+    if not has_ranges(run.problem) or failure.surprise is None:
+        return ""
+    if not is_inside_ranges(failure, run.problem):
+        return (
+            f"Inside the ranges, the disturbance that remains has surprise {failure.surprise:.3g}."
+        )
+    severity = severity_in_words(failure, run)
+    return f"Inside the ranges{f'; the worst has {severity}' if severity else ''}."
+
+
+def sentence(
+    failure: Failure, causes: list[Cause], run: Result, intervals: Sequence[Interval] = ()
+) -> str:
+    law = run.problem["initial_state"]
+    channels = {name: Channel(law, column) for column, name in enumerate(law["names"])}
+    bounded = {it.parameter: it for it in intervals if not it.is_everywhere}
+    spans = {name: interval_in_words(it, channels[name].levels) for name, it in bounded.items()}
+    # In a range no value is special, so its interval stands in place of the one that was run.
+    ranges = [each.name for each in ranges_of(law) if each.name in spans]
+    idle = [it.parameter for it in intervals if it.is_everywhere]
+    causes = [it for it in causes if it.first_step is not None or it.channel not in ranges]
+    words = [_opening(failure, causes, run, [f"the initial {it} is {spans[it]}" for it in ranges])]
+    words += [f"It holds for {name} {spans[name]}." for name in spans if name not in ranges]
+    if idle:
+        words.append(f"It holds at every tested value of {listed(idle)}.")
+    if len(intervals) > 1:
+        held = [channels[each.parameter] for each in intervals]
+        values = [f"{it.name} {it.value(failure.initial_state[it.column], 4)}" for it in held]
+        words.append(f"Each was moved alone, from {listed(values)}.")
+    return " ".join(words)
+
+
+def _opening(failure: Failure, causes: list[Cause], run: Result, spans: list[str]) -> str:
     broken = [f'"{name}"' for name in failure.violated]
-    outcome = f"It breaks {_listed(broken)}" if broken else "It fails"
-    if run.problem["horizon"] > 1:
+    outcome = f"It breaks {listed(broken)}" if broken else "It fails"
+    if run.problem["horizon"] > 1 and not spans:  # over which the moment may change
         time_step, steps = run.signals.time_step, failure.failure_index + 1
         outcome += f" at step {steps}" if time_step is None else f" at {steps * time_step:g} s"
     if not run.problem["disturbance"]["has_mode"]:
         return f"{outcome} under these seeds."
-    if not causes:
-        return f"{outcome} with no disturbance at all."
+    if not (causes or spans):
+        where = "in the middle of the ranges" if has_ranges(run.problem) else ""
+        return f"{outcome} {where or 'with no disturbance at all'}."
+    if spans and run.problem["disturbance"]["names"] and not causes:
+        outcome += " with no disturbance"
     by_channel = itertools.groupby(causes, lambda each: (each.channel, each.first_step is None))
     by_strength = [_Clause(list(own), run) for _, own in by_channel]
     clauses = [str(each) for each in sorted(by_strength, key=lambda each: -each.strength)]
     if len(clauses) > _MOST_CHANNELS + 1:
         clauses[_MOST_CHANNELS:] = [f"{len(clauses) - _MOST_CHANNELS} more channels are disturbed"]
-    return f"{outcome} when {_listed(clauses, ', and ')}."
+    return f"{outcome} when {listed(spans + clauses, ', and ')}."
 
 
 class _Clause:
@@ -259,7 +307,3 @@ class _Clause:
         if (time_step := self._run.signals.time_step) is not None:
             return f"from {start * time_step:g} to {stop * time_step:g} s"
         return f"at step {stop}" if stop == start + 1 else f"in steps {start + 1} to {stop}"
-
-
-def _listed(words: list[str], last_joint: str = " and ") -> str:
-    return last_joint.join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from ..analysis.draws import Draws
 from ..core.arrays import Tree
 from ..core.episodes import EpisodeError
 from ..core.errors import InputError
@@ -13,8 +14,9 @@ from ..core.signals import Signals
 from .folders import reading
 from .history import ROWS, STEPS, Extent, History
 from .improvement import Bests
+from .ranges import draws_to_dict, is_inside_ranges
 from .run_data import Failure, Irregularity, RunData
-from .store import Store, strict
+from .store import Store, kind_of, strict
 from .summary import result_html, summarise
 from .verdict import Outcome, exit_status_of, judge
 
@@ -48,8 +50,10 @@ class Result(RunData):
         """What `--json` prints."""
         counts = ("steps", "episodes", "failures", "errors", "nominal_fails", "first_failure_step")
         more = ("ruled_out", "closest_distance", "repeated_episodes", "status", "verdict", "judged")
-        return strict({name: getattr(self, name) for name in (*counts, *more)}) | {
+        names = (*counts, *more, *["kind"] * (self.kind != "search"))
+        return strict({name: getattr(self, name) for name in names}) | {
             "best": self.best.to_dict() if self.best else None,
+            "draws": draws_to_dict(self),
             "noise": self.noise,
             "still_improving": self.still_improving,
             "irregularity": self.irregularity and asdict(self.irregularity),
@@ -73,6 +77,8 @@ class Result(RunData):
     def __repr__(self) -> str:
         surprise = self.best.surprise if self.best else None
         best = "" if surprise is None else f", best surprise {surprise:.4g}"
+        if self.best and is_inside_ranges(self.best, self.problem):
+            best = ", best inside the ranges"
         counts = f"{self.steps:,} steps, {self.failures:,} failures, {self.errors:,} errors"
         return f"<Result: {counts}{best}>"
 
@@ -106,6 +112,8 @@ def read_result(store: Store) -> Result:
             loaded=run.get("loaded", {}),
             rows=run.get("rows", {}),
             noise=run.get("noise", 0.0),
+            draws=Draws.of_record(run["draws"]) if "draws" in run else None,
+            kind=kind_of(run),
             bests=Bests(**run.get("bests", {})),
             best_failures=sorted(best, key=lambda failure: failure.standing),
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},

@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..analysis.draws import Draws
 from ..core.arrays import Floats, Tree
 from ..core.episodes import EpisodeError
+from ..core.ranges import severities
 from ..core.signals import Signals
 from .history import Extent
 from .improvement import Bests
@@ -22,6 +24,8 @@ class Failure:
     Attributes:
         may_be_luck: The simulator is noisy, and replays have not shown that this recurs at least
             half the time.
+        impact_speed: If the trace or its actors tell it.
+        distance: The least that it came to, if the simulator gives one.
     """
 
     episode: int
@@ -37,6 +41,8 @@ class Failure:
     recurrences: int = 0
     replay_error: str | None = None
     may_be_luck: bool = False
+    impact_speed: float | None = None
+    distance: float | None = None
 
     @property
     def rate(self) -> float | None:
@@ -66,12 +72,14 @@ class Failure:
         return -self.log_likelihood if self.surprise is None else self.surprise
 
     @property
-    def rank(self) -> tuple[float, float, int]:
-        """Sorts the best first."""
-        return -self.return_, self.norm, self.episode
+    def rank(self) -> tuple[float, float, float, float, int]:
+        """Sorts the best first, as `ranks` does: where surprise ranks nothing, severity does."""
+        severity = severities(np.array(self.impact_speed, float), np.array(self.distance, float))
+        surprise = np.nan_to_num(self.surprise or 0.0)
+        return -self.return_, float(surprise), -float(severity), self.norm, self.episode
 
     @property
-    def standing(self) -> tuple[bool, float, tuple[float, float, int]]:
+    def standing(self) -> tuple[bool, float, tuple[float, ...]]:
         """Sorts the verified first, and then those with most to show that they recur."""
         lead = 2 * self.recurrences - self.replays if self.recurrences else -math.inf
         return not self.verified, 0.0 if self.verified else -lead, self.rank
@@ -79,7 +87,7 @@ class Failure:
     def to_dict(self) -> dict[str, Any]:
         names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
         names += ["verified", "violated", "episode", "replays", "recurrences", "replay_error"]
-        names += ["rate"]
+        names += ["rate", "impact_speed", "distance"]
         return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
 
 
@@ -144,6 +152,8 @@ class RunData:
     rows: Tree = field(default_factory=dict)
     noise: float = 0.0
     bests: Bests = field(default_factory=Bests)
+    draws: Draws | None = None
+    kind: str = "search"
 
     @property
     def is_noisy(self) -> bool:
@@ -179,7 +189,10 @@ class RunData:
 
     @property
     def best(self) -> Failure | None:
-        """The verified failure with the highest return, or else the best unverified one."""
+        """The verified failure with the highest return, or else the best unverified one.
+
+        Of equally likely ones, as inside ranges, it is the most severe.
+        """
         return self.best_failures[0] if self.best_failures else None
 
 
@@ -200,6 +213,8 @@ def failure_of(episode: int, path: dict[str, Any], norm: float) -> Failure:
         actions=path["actions"],
         trace=path["env_infos"],
         norm=norm,
+        impact_speed=path["impact_speed"],
+        distance=path["distance"],
     )
 
 

@@ -12,12 +12,21 @@ import numpy as np
 from ..core.arrays import Floats, Tree
 from ..core.disturbances.logged import Logged
 from ..core.episodes import EpisodeError
-from ..core.wording import counted
+from ..core.wording import counted, listed
 from .channels import Channel
+from .ranges import (
+    draws_in_words,
+    frequency_in_words,
+    frequency_name,
+    has_ranges,
+    is_inside_ranges,
+    ranges_of,
+    severity_in_words,
+)
 from .run_data import Failure, RunData, departures
 from .verdict import failure_in_words, judge, likeliest_failure
 
-_MOST_CHANNELS = 3
+_MOST_CHANNELS, _MOST_RANGES = 3, 10
 _STOPPED = {
     "time limit": "Stopped at the time limit.",
     "first failure": "Stopped at the first failure.",
@@ -26,12 +35,16 @@ _STOPPED = {
 
 
 def summarise(result: RunData) -> str:
+    if result.kind != "search" and (doubt := judge(result).doubt):
+        kept = f"It keeps {counted(len(result.best_failures), 'failure')}."
+        return "\n".join([f"{doubt.reason} {kept}", "", *next_steps(result)])
     paragraphs = [
         _errors(result),
         _verdict(result),
+        draws_in_words(result),
         _warnings(result),
         _cost(result),
-        _next_steps(result),
+        next_steps(result),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -70,9 +83,13 @@ def _verdict(result: RunData) -> list[str]:
             lines.append(
                 f"The closest episode came within a distance of {result.closest_distance:.4g}."
             )
+        if not result.problem["disturbance"]["names"]:
+            lines.append("Only the initial state was searched: the problem has no disturbance.")
         return lines
+    is_inside = is_inside_ranges(best, result.problem)
     lines = [
-        f"Found {'a verified' if best.verified else 'an UNVERIFIED'} failure of {name}, "
+        f"Found {'a verified' if best.verified else 'an UNVERIFIED'} failure of {name}"
+        f"{' inside the ranges' * is_inside}, "
         f"at step {best.failure_index + 1} of {result.problem['horizon']}.",
         f"  {_replays(best, result)}",
     ]
@@ -81,16 +98,38 @@ def _verdict(result: RunData) -> list[str]:
     if (verdict := judge(result)).doubt and verdict.outcome != "failed":
         lines.insert(0, f"{verdict.doubt.headline}.")
     if result.nominal_fails:
-        lines.append("  WARNING: it fails with no disturbance at all. Check the scenario.")
+        lines.append(f"  WARNING: it {_fails_undisturbed(result)}")
     if best.surprise is None:
         return [*lines, f"  Log-likelihood {best.log_likelihood:.5g}."]
-    lines.append(
-        f"  Surprise {best.surprise:.4g} (lower is likelier, 0 is undisturbed); "
-        f"log-likelihood {best.log_likelihood:.5g}; return {best.return_:.5g}."
-    )
+    if is_inside:
+        lines.append(f"  {_inside_the_ranges(best, result)}")
+    else:
+        scale = "lower is likelier, 0 is undisturbed"
+        if has_ranges(result.problem):
+            scale = "that of the disturbance that remains: the ranges have none"
+        lines.append(
+            f"  Surprise {best.surprise:.4g} ({scale}); "
+            f"log-likelihood {best.log_likelihood:.5g}; return {best.return_:.5g}."
+        )
     for what, law, values in _inputs(best, result):
         lines += _largest(what, law, values, result.signals.time_step)
     return lines
+
+
+def _fails_undisturbed(result: RunData) -> str:
+    if ranges_of(result.problem["initial_state"]):
+        return "fails even in the middle of the ranges, with no disturbance."
+    return "fails with no disturbance at all. Check the scenario."
+
+
+def _inside_the_ranges(best: Failure, result: RunData) -> str:
+    law = result.problem["disturbance"]
+    words = "It needs no disturbance. " * bool(law["names"] and not ranges_of(law))
+    if best.return_:  # the reward has ranked them
+        return f"{words}Ranges have no surprise. Its return is {best.return_:.5g}."
+    if severity := severity_in_words(best, result):
+        return f"{words}Ranges have no surprise, so this is the most severe found: {severity}."
+    return f"{words}Ranges have no surprise, and nothing tells how severe a failure is."
 
 
 def _inputs(failure: Failure, result: RunData) -> list[tuple[str, Tree, Floats]]:
@@ -124,7 +163,7 @@ def _noise(result: RunData) -> str:
     best, likeliest = result.best, likeliest_failure(result.best_failures)
     if result.is_noisy and best and likeliest and likeliest.unlikeliness < best.unlikeliness:
         remarks.append(
-            f"A gate also counts the likeliest that was met: {failure_in_words(likeliest)}."
+            f"A gate also counts the likeliest that was met: {failure_in_words(likeliest, result)}."
         )
     return " ".join(remarks)
 
@@ -163,8 +202,13 @@ def _replays(failure: Failure, result: RunData) -> str:
 
 def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> Iterator[str]:
     """The channels that carry most of the departure from the undisturbed episode."""
-    spreads = departures(values, law)
+    spreads, ranges = departures(values, law), ranges_of(law)
     shares = (spreads**2).sum(axis=0)
+    if ranges and len(values) == 1:  # their middle is no more usual than the rest
+        named = [f"{it.name} is {it.value(values[0, it.column])}" for it in ranges[:_MOST_RANGES]]
+        more = [f"{len(ranges) - len(named)} more vary"] * (len(ranges) > len(named))
+        yield f"  In the {what}, {listed(named + more)}."
+        shares[[each.column for each in ranges]] = 0
     channels = [Channel(law, column, time_step) for column in np.argsort(-shares).tolist()]
     # One step of a discrete channel may decide, however little it weighs beside the others.
     discrete = [each for each in channels if each.levels and shares[each.column]]
@@ -182,6 +226,8 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
         mode, scale = (law[part][channel.column] for part in ("mode", "scale"))
         spread += f" from {mode:g}" if abs(mode) > 0.05 * scale else ""
         value = channel.value(values[step, channel.column])
+        if channel.column in (each.column for each in ranges):
+            spread = "inside its range"
         yield f"  In the {what}, {channel.name} reaches {value}, {spread}."
 
 
@@ -209,7 +255,7 @@ def _cost(result: RunData) -> list[str]:
     return [*lines, _STOPPED[result.status]] if result.status in _STOPPED else lines
 
 
-def _next_steps(result: RunData) -> list[str]:
+def next_steps(result: RunData) -> list[str]:
     if result.folder is None:
         return ["Nothing is saved. Pass out= to keep a run."]
     here = Path.cwd()
@@ -238,6 +284,9 @@ def _next_steps(result: RunData) -> list[str]:
     return lines
 
 
+_next_steps = next_steps
+
+
 class Headline(NamedTuple):
     tone: Literal["bad", "unsure", "clear"]
     text: str
@@ -247,7 +296,8 @@ def headline_of(result: RunData) -> Headline:
     verdict = judge(result)
     if verdict.outcome == "failed" and result.best is not None:
         kind = "a verified" if result.best.verified else "an unverified"
-        return Headline("bad", f"Found {kind} failure at {moment_of(result.best, result)}")
+        where = " inside the ranges," * is_inside_ranges(result.best, result.problem)
+        return Headline("bad", f"Found {kind} failure{where} at {moment_of(result.best, result)}")
     if verdict.doubt:
         return Headline("unsure", verdict.doubt.headline)
     return Headline("clear", f"No failure found in {counted(result.episodes, 'episode')}")
@@ -257,7 +307,7 @@ def caveats_of(result: RunData) -> list[str]:
     """What must not be missed by one who reads only the headline."""
     best = result.best
     caveats = {
-        "It fails with no disturbance at all. Check the scenario.": result.nominal_fails,
+        f"It {_fails_undisturbed(result)}": result.nominal_fails,
         _replays(best, result) if best else "": (
             best and best.replays and (result.is_noisy or not best.verified)
         ),
@@ -279,11 +329,16 @@ def caveats_of(result: RunData) -> list[str]:
 def figures_of(result: RunData) -> dict[str, str]:
     best, figures = result.best, {}
     if best is not None:
-        figures[f"{measure_name(best)} of the best"] = measure_of(best)
+        if not is_inside_ranges(best, result.problem):
+            figures[f"{measure_name(best)} of the best"] = measure_of(best)
+        elif severity := severity_in_words(best, result):
+            figures["the worst inside the ranges"] = severity
         if result.is_noisy and best.replays > 1:
             figures["its rate of recurrence"] = f"{best.rate:.0%}"
     elif result.closest_distance is not None:
         figures["closest distance"] = f"{result.closest_distance:.4g}"
+    if result.draws is not None:
+        figures[frequency_name(result.problem)] = frequency_in_words(result.draws.counts)
     counts = {
         "simulator steps": result.steps,
         "episodes": result.episodes,
@@ -298,9 +353,14 @@ def figures_of(result: RunData) -> dict[str, str]:
 def failure_row(failure: Failure, result: RunData) -> dict[str, str]:
     replays = f"{failure.recurrences} of {failure.replays}" if failure.replays else "not replayed"
     replays += "" if failure.replay_error is None else ", with an error"
+    measures = {measure_name(failure): measure_of(failure)}
+    if is_inside_ranges(failure, result.problem):
+        measures = {measure_name(failure): "inside the ranges"}
+    if has_ranges(result.problem):
+        measures["severity"] = severity_in_words(failure, result) or "unknown"
     return {
         "episode": str(failure.episode),
-        measure_name(failure): measure_of(failure),
+        **measures,
         "return": f"{failure.return_:.5g}",
         "fails at": moment_of(failure, result),
         "replays that fail": replays,

@@ -8,7 +8,9 @@ from pydantic import Field
 from ..core.errors import InputError
 from ..core.options import Options
 from ..core.wording import counted
+from .ranges import is_inside_ranges, severity_in_words
 from .run_data import Failure, RunData
+from .store import KINDS
 
 Outcome: TypeAlias = Literal["failed", "error", "unfinished", "passed"]
 WORST_FIRST: tuple[Outcome, ...] = get_args(Outcome)
@@ -66,16 +68,20 @@ def judge(
         if surprise_below is None or each.surprise is None or each.surprise < surprise_below
     ]
     if failure := likeliest_failure([each for each in against if each.verified] or against):
-        return Verdict("failed", f"Found {failure_in_words(failure)}.", doubt, failure)
+        return Verdict("failed", f"Found {failure_in_words(failure, run)}.", doubt, failure)
     failure = likeliest_failure(run.best_failures)
     if doubt:
         return Verdict(doubt.outcome, doubt.reason, doubt, failure)
     if failure is None:
         return Verdict("passed", "No failure was found.", None)
-    return Verdict("passed", f"The likeliest found is {failure_in_words(failure)}.", None, failure)
+    words = f"The likeliest found is {failure_in_words(failure, run)}."
+    return Verdict("passed", words, None, failure)
 
 
 def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
+    if run.kind != "search":
+        reason = f"This run is {KINDS[run.kind]}, and no search. Read it with open_{run.kind}."
+        return Doubt("error", f"No verdict of a search: this run is {KINDS[run.kind]}", reason)
     first = next(iter(run.saved_errors.values()), None)
     if first is not None and (fault or run.errors > max_errors or run.errors >= run.episodes):
         count = "Episodes" if run.status == "unfinished" else counted(run.errors, "episode")
@@ -96,7 +102,8 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
         reason = "Every episode was ruled out, so nothing was tested."
         return Doubt("error", "No verdict: no valid episode was run", reason)
     if run.judged < (needed := _evidence_needed(run)) and run.status != "first failure":
-        judged = counted(run.judged, "disturbed episode")
+        has_channels = bool(run.problem["disturbance"]["names"])
+        judged = counted(run.judged, "disturbed episode" if has_channels else "varied episode")
         reason = f"It judged {judged}, and a pass needs {needed}."
         if run.status == "time limit":
             reason += " The time limit came first: raise it, or resume."
@@ -129,11 +136,17 @@ def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:
     return min(failures, key=lambda each: each.unlikeliness, default=None)
 
 
-def failure_in_words(failure: Failure) -> str:
+def failure_in_words(failure: Failure, run: RunData | None = None) -> str:
+    """With its `run`, one inside ranges is called so, and not given a surprise of 0."""
     kind = "a failure" if failure.verified else "an unverified failure"
     broken = f" of {', '.join(failure.violated)}" if failure.violated else ""
     name, value = failure.measure
-    words = f"{kind}{broken} at step {failure.failure_index + 1}, with {name} {value:.4g}"
+    measure = f"with {name} {value:.4g}"
+    if run is not None and is_inside_ranges(failure, run.problem):
+        measure = ", with ".join(
+            filter(None, ["inside the ranges", severity_in_words(failure, run)])
+        )
+    words = f"{kind}{broken} at step {failure.failure_index + 1}, {measure}"
     count = f" (it recurred in {failure.recurrences} of {counted(failure.replays, 'replay')})"
     return words + count * (failure.replays > 1 or failure.may_be_luck)
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.context import folder_episodes
 from ..core.episodes import EpisodeError
 from ..core.paths import Paths
-from ..engine.selection import Kinds, choose, identity
+from ..engine.selection import Kinds, choose, identity, ranks
 from ..results.result import Result
 from ..results.run_data import Failure, failure_of
 from ..results.store import Changes, record_of
@@ -26,6 +26,8 @@ class _Entry(NamedTuple):
     """A failure that competes for a place. The best sorts first."""
 
     cost: float
+    surprise: float
+    mildness: float
     norm: float
     episode: int
     row: int
@@ -63,7 +65,7 @@ class Archive:
         episodes, failed = paths.episodes, paths.episodes.failed
         actions = paths.actions.compress(failed.repeat(episodes.lengths), axis=0)
         kinds = self._kind_of(paths.initial_states[failed], actions, episodes.lengths[failed])
-        columns = -episodes.returns, episodes.norms, episodes.indices, np.arange(len(failed))
+        columns = *ranks(episodes), episodes.indices, np.arange(len(failed))
         return map(_Entry, *(each[failed].tolist() for each in columns), kinds.tolist())
 
     def _entry(self, kept: Failure) -> _Entry:

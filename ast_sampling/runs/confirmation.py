@@ -24,20 +24,21 @@ _SURE_AFTER = 3
 _IN_DOUBT = 0.85
 _RISK = 1.5  # a hundredth more of it is as bad as this many hundredths more cost
 _NEAR_COPY = 0.95
+_A_PLACE = 1e-9
 _WORTH_A_CHANGE = 0.05  # of the cost, to begin on another failure
 
 
 class _Candidate:
     """A kept failure, and its replays at each rung of its ladder."""
 
-    def __init__(self, failure: Failure, space: Space, width: float) -> None:
+    def __init__(self, failure: Failure, space: Space, width: float, place: int) -> None:
         self.failure, self._space = failure, space
         self.ladder, self.is_probed = Ladder(width), False
         self.ladder.note(0, failure.replays, failure.recurrences)
         self.paths: dict[int, list[Tree]] = defaultdict(list)
         self._found = Inputs(failure.initial_state[None], space.pad(failure.actions)[None])
-        # Where the law is flat, surprise ranks nothing.
-        self.costs: Floats = np.full(1, failure.unlikeliness or failure.norm)
+        # Where the law is flat, surprise ranks nothing, and the place by severity does.
+        self.costs: Floats = np.full(1, failure.unlikeliness or _A_PLACE * (1 + place))
         self._offset = np.zeros((1, space.size))
         if space.has_mode:
             self._origin = space.to_normal(*space.undisturbed())
@@ -106,7 +107,9 @@ class Confirmation:
         self._evaluate, self._fresh, self._left = evaluate, fresh, allowance
         # If the distance falls evenly to 0 at the failure, this much of the way is one deviation.
         width = evaluate.noise / evaluate.settings.distance_scale
-        self._candidates = [_Candidate(each, evaluate.space, width) for each in failures]
+        self._candidates = [
+            _Candidate(each, evaluate.space, width, place) for place, each in enumerate(failures)
+        ]
         for each in self._candidates:
             if (episode := each.failure.episode) in screened:
                 each.ladder.note(0, 1, screened[episode])

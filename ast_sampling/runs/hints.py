@@ -94,15 +94,21 @@ def carry_over(episodes: Sequence[Failure | EpisodeError], stored: Tree, space: 
     steps are undisturbed. An initial state that is fixed on both sides is the new problem's.
     """
     channels = _match(stored["disturbance"], space.disturbance)
-    if not channels:
+    is_searched = stored["initial_state"]["searched"] or space.initial_size
+    initial = _match(stored["initial_state"], space.initial) if is_searched else {}
+    if not (stored["disturbance"]["names"] and space.channels):  # so only the parameters can match
+        if not initial:
+            raise InputError(
+                f"the run's initial values ({', '.join(stored['initial_state']['names'])}) match "
+                f"none of the problem's ({', '.join(space.initial.names)}), and no channel does"
+            )
+    elif not channels:
         raise InputError(
             f"the run's channels ({', '.join(stored['disturbance']['names'])}) match none of the "
             f"problem's ({', '.join(space.disturbance.names)})"
         )
     for line in left_out(stored, space):
         logger.warning("%s", line)
-    is_searched = stored["initial_state"]["searched"] or space.initial_size
-    initial = _match(stored["initial_state"], space.initial) if is_searched else {}
     as_state = partial(_rearranged, initial, stored["initial_state"], space.initial)
     as_actions = partial(_rearranged, channels, stored["disturbance"], space.disturbance)
     return Inputs(

@@ -72,6 +72,9 @@ class Screening:
         budget: That of the whole round.
         keep: How many failures the round stores.
         checks: The episodes that the round sets aside for its last checks.
+
+    Attributes:
+        held_back: More episodes that the solver may not have.
     """
 
     def __init__(
@@ -86,6 +89,7 @@ class Screening:
         self._evaluate, self._recorder, self._record = evaluate, run.recorder, record
         self._settings, self._budget, self._keep, self._checks = run.settings, budget, keep, checks
         self._episodes = budget.whole_episodes(evaluate.space.horizon)
+        self.held_back = 0
 
     @property
     def _to_confirm(self) -> int:
@@ -175,7 +179,7 @@ class Screening:
         """Give the solver what is known of the noise, and its part of the budget."""
         evaluate, keep, repeats = self._evaluate, self._keep, self._settings.repeats
         evaluate.noise = self._recorder.noise = self._record.noise
-        reserve = keep * repeats + self._checks
+        reserve = keep * repeats + self._checks + self.held_back
         if self._record.is_noisy and evaluate.dispatcher.can_renew:
             keep = max(keep, _CANDIDATES)
             if evaluate.tally.failures or not self._record.is_released:

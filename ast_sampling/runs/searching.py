@@ -2,10 +2,14 @@
 
 import contextlib
 import copy
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from typing import TypeAlias
+
+import numpy as np
 
 from ..core.arrays import Tree
-from ..core.errors import InputError, SimulatorError
+from ..core.errors import InputError
 from ..core.no_effect import warn_no_effect
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
@@ -17,16 +21,20 @@ from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..results.folders import reading
-from ..results.result import Interrupted, Result, read_result
+from ..results.result import Result, read_result
 from ..results.run_data import Failure
 from ..solvers.base import Solver, SolverOptions
+from ..solvers.parameters import ParameterSearch, allowance_within
 from .confirmation import Confirmation
+from .drawing import Drawing, draws_within
 from .hints import follow_hints
 from .idle_workers import IdleWorkers
-from .loop import Run, Work
+from .loop import Run, Work, perform_stored
 from .screening import NoiseRecord, Screening, to_confirm
 from .settings import Settings
 from .verification import Verification, checks_within
+
+Figures: TypeAlias = Mapping[str, float] | None
 
 
 @dataclass
@@ -45,13 +53,28 @@ class SearchRound:
     ending: str = "finished"
     to_verify: list[int] = field(default_factory=list)
     checks: int | None = None  # the episodes set aside for them. A round of release 0.1 makes none.
+    draws: int | None = None  # how many unbiased ones the run is to have, if it counts them
+    parameters: int = 0  # the episodes in which a new run looks for failures with no disturbance
 
     @classmethod
     def of(cls, settings: Settings, horizon: int) -> "SearchRound":
+        """One that is all the solver's."""
         limit, keep = settings.limit(horizon), settings.failures_to_keep(horizon)
         checks = checks_within(limit.whole_episodes(horizon), keep * settings.repeats)
         stops = settings.stop_at_first_failure
         return cls(limit.steps, limit.episodes, keep, stops, checks=checks)
+
+    @classmethod
+    def shared(cls, settings: Settings, space: Space) -> "SearchRound":
+        """One that has parts for the parameters alone and for draws, where the space needs them."""
+        made = cls.of(settings, space.horizon)
+        whole = made.budget.whole_episodes(space.horizon)
+        # Replays of very many failures leave less to share out.
+        episodes = min(whole, int(1.25 * (whole - made.keep * settings.repeats)))
+        made.parameters = allowance_within(episodes, space, settings.batch)
+        if not made.stop_at_first_failure:  # or their number would depend on how they went
+            made.draws = draws_within(episodes, settings.batch) if space.has_ranges else 0
+        return made
 
     @property
     def budget(self) -> Budget:
@@ -74,7 +97,12 @@ def first_state(settings: Settings, space: Space) -> Tree:
             f"the solver {settings.solver} cannot search seeds. "
             "Use auto, mcts, go-explore or random"
         )
-    return search_state(SearchRound.of(settings, space.horizon))
+    if not space.channels and read_solver(settings)[0].needs_channels:
+        raise InputError(
+            f"the solver {settings.solver} chooses a disturbance step by step, and this problem "
+            "has none. Use auto, cem, cma-es or random"
+        )
+    return search_state(SearchRound.shared(settings, space))
 
 
 def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
@@ -95,20 +123,11 @@ def with_solver_defaults(settings: Settings) -> Settings:
 
 def run_search(problem: Problem, run: Run) -> Result:
     """Take a stored search from its checkpoint to its end."""
-    folder = run.store.folder
-    try:
-        if not is_over(run):
-            kind, options = read_solver(run.settings)
-            run.perform(Search(problem, kind(problem, options, run.settings.seed)))
-    except KeyboardInterrupt:
-        raise Interrupted(read_result(run.store)) from None
-    except BaseException as error:
-        if run.has_begun and isinstance(error, SimulatorError):
-            error.result = read_result(run.store)
-        elif run.has_begun and folder is not None:
-            error.add_note(f"The run so far is saved in {folder}")
-        raise
-    return read_result(run.store)
+    work = None
+    if not is_over(run):
+        kind, options = read_solver(run.settings)
+        work = Search(problem, kind(problem, options, run.settings.seed))
+    return perform_stored(run, work, read_result)
 
 
 def is_over(run: Run) -> bool:
@@ -123,7 +142,7 @@ class Search(Work[None]):
     is_guided = True
 
     def __init__(self, problem: Problem, solver: Solver) -> None:
-        self._solver, self._space = solver, problem.space
+        self._solver, self._space, self._problem = solver, problem.space, problem
         self.setup = Setup(problem, solver.policy, n_envs=solver.n_envs)
 
     def prepare(self, run: Run, evaluate: Evaluator) -> None:
@@ -136,14 +155,26 @@ class Search(Work[None]):
             self._hints = run.store.read("run")[0].get("hints")
             if start["solver"] is not None:
                 self._solver.set_state(start["solver"])
+            self._drawing = Drawing(evaluate, self._solver, run.settings.seed, start.get("draws"))
+            self._parameters = self._parameter_search(start.get("parameters"))
         self._solver.prepare(evaluate)
         self._idle = IdleWorkers(run.settings.workers, evaluate.batch, self._solver.accepts_batch)
         self._idle.foresee()
 
+    def _parameter_search(self, state: Tree | None) -> ParameterSearch | None:
+        evaluate, recorder = self._evaluate, self._run.recorder
+        if not evaluate.tally.episodes and self._round.parameters and not self._solver.is_unbiased:
+            state = {"left": self._round.parameters}
+        if state is None:
+            return None
+        # The solver has yet to begin, and may want what an earlier sitting ran.
+        evaluate.undisturbed_path = recorder.undisturbed_path(evaluate)
+        return ParameterSearch(self._problem, evaluate, self._run.settings.seed, state)
+
     def perform(self, run: Run, evaluate: Evaluator) -> None:
         self._finish_the_round()
         if self._round.has_a_sequel(run.budget) and run.recorder.has_time_left:
-            sequel = SearchRound.of(run.settings, self._space.horizon)
+            sequel = SearchRound.shared(run.settings, self._space)
             sequel.keep = max(sequel.keep, self._round.keep)
             sequel.stop_at_first_failure &= not evaluate.tally.failures
             self._round, self._noise.is_released = sequel, False
@@ -167,7 +198,7 @@ class Search(Work[None]):
             stop_at_first_failure=current.stop_at_first_failure,
             after_batch=screening.after_batch if screens else None,
         ):
-            screening.set_limits()
+            self._hold_back_draws(screening)
             if not evaluate.tally.episodes:
                 if self._space.has_mode:
                     recorder.run_undisturbed(evaluate)
@@ -177,13 +208,13 @@ class Search(Work[None]):
             if current.checks is not None:
                 screening.check_the_undisturbed()
             with evaluate.reporting_requests(self._idle.note_request):
-                while self._iterate() or screening.release():
+                while self._take_turns(screening) or screening.release():
                     if recorder.is_checkpoint_due:
                         self._save()
             self._idle.review()
             if current.stop_at_first_failure and evaluate.tally.failures:
                 current.ending = "first failure"
-            elif evaluate.episodes_left:
+            elif evaluate.episodes_left or (screening.held_back and not recorder.has_time_left):
                 current.ending = "time limit"
         to_verify = sorted(self._worth_keeping().intersection(recorder.unverified()))
         current.to_verify, current.phase = to_verify, "verify"
@@ -197,13 +228,41 @@ class Search(Work[None]):
         verified = {index for index, each in archive.failures.items() if each.verified}
         return verified | archive.worth_keeping(self._round.keep, self._noise.doubted)
 
-    def _iterate(self) -> bool:
-        """Run one iteration of the solver, and say whether there can be another."""
+    def _take_turns(self, screening: Screening) -> bool:
+        """One iteration, and then the draws that are due. Says whether there can be another."""
+        if self._parameters is not None and self._parameters.is_over:
+            self._parameters.hand_over(self._solver)
+            self._parameters = None
+        if self._parameters is not None and self._iterate(self._parameters.iterate):
+            return True
+        can_go_on = self._parameters is None and self._iterate(self._iterate_the_solver)
+        if not screening.held_back or not self._run.recorder.has_time_left:
+            return can_go_on
+        drawing, wanted = self._drawing, self._round.draws or 0
+        count = drawing.due(wanted) if can_go_on else drawing.owed(wanted)
+        self._hold_back_draws(screening, but_for=count)
+        # A noisy simulator's repeats may have taken some of what was held back.
+        if count := min(count, self._evaluate.episodes_left):
+            self._iterate(lambda _: drawing.draw(count))
+        self._hold_back_draws(screening)
+        return can_go_on or bool(count)
+
+    def _hold_back_draws(self, screening: Screening, but_for: int = 0) -> None:
+        wanted = 0 if self._solver.is_unbiased else self._round.draws or 0
+        screening.held_back = self._drawing.owed(wanted) - but_for
+        screening.set_limits()
+
+    def _iterate_the_solver(self, rng: np.random.Generator) -> Figures:
+        counts = self._round.draws is not None
+        with self._drawing.counting() if counts else contextlib.nullcontext():
+            return self._solver.iterate(self._evaluate, rng)
+
+    def _iterate(self, iterate: Callable[[np.random.Generator], Figures]) -> bool:
+        """Run one iteration, and say whether there can be another."""
         evaluate, settings = self._evaluate, self._run.settings
         before = evaluate.tally.episodes
         try:
-            figures = self._solver.iterate(evaluate, solver_rng(settings.seed, self._iteration))
-            can_go_on = True
+            figures, can_go_on = iterate(solver_rng(settings.seed, self._iteration)), True
         except BudgetSpent:
             figures, can_go_on = None, False
         if evaluate.tally.episodes > before:
@@ -257,5 +316,8 @@ class Search(Work[None]):
             current.ending == "time limit" or not current.has_a_sequel(run.budget)
         )
         state = search_state(current, self._iteration, self._solver.get_state())
-        state["noise"] = asdict(self._noise)
+        state["noise"], state["draws"] = asdict(self._noise), self._drawing.to_record()
+        state["parameters"] = self._parameters and self._parameters.get_state()
+        if state["draws"]:
+            run.store.write({"run": {"draws": state["draws"]}})
         run.checkpoint(self._evaluate, state, current.ending if is_last else "unfinished")

@@ -31,6 +31,9 @@ class Solver(ABC):
             or lists and dictionaries of these. They are all that `resume` restores.
         accepts_seeds: Whether it works when the actions are `Seeds`.
         accepts_batch: Whether it asks for `evaluate.batch` episodes at a time, where that is set.
+        needs_channels: Whether it is of no use where only the initial state is searched.
+        is_unbiased: Whether all that it has `Evaluator.draw` run is from the problem's own law,
+            however earlier episodes went. Its share of failures is then reported.
         policy: What the workers run for `Evaluator.draw` and `Evaluator.sample`.
         n_envs: The simulators that each worker needs.
     """
@@ -39,6 +42,8 @@ class Solver(ABC):
     saved: ClassVar[tuple[str, ...]] = ()
     accepts_seeds: ClassVar[bool] = False
     accepts_batch: ClassVar[bool] = False
+    needs_channels: ClassVar[bool] = False
+    is_unbiased: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, options: Any, seed: int) -> None:
         self.space = problem.space
@@ -51,6 +56,12 @@ class Solver(ABC):
 
     def start_from(self, points: Floats, episodes: Episodes) -> None:  # noqa: B027
         """Take a hint from `--from`: an earlier run's failures, (n, space.size), as run here."""
+
+    def learn_from(self, points: Floats, episodes: Episodes) -> None:  # noqa: B027
+        """Take in episodes that the search ran itself, between two iterations.
+
+        They are unbiased draws, or at the start failures that have no disturbance.
+        """
 
     @abstractmethod
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> Mapping[str, float] | None:

@@ -42,6 +42,10 @@ class CrossEntropy(Solver):
     def start_from(self, points: Floats, episodes: Episodes) -> None:
         self.mean, self.std = points[episodes.ranking()[0]], self.std * _NEAR_A_HINT
 
+    def learn_from(self, points: Floats, episodes: Episodes) -> None:
+        if episodes.failed.any() and not self.mean.any():  # it has no lead of its own
+            self.mean = points[episodes.ranking()[0]]
+
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         options, population = self.options, whole_batches(self.options.population, evaluate.batch)
         points = rng.standard_normal((population, self.space.size))

@@ -45,7 +45,7 @@ class GoExplore(Solver):
         cell_size: Positive = 1.0  # in standard deviations of each signal in the first batch
         batch: Population = 16
 
-    accepts_seeds = accepts_batch = True
+    accepts_seeds = accepts_batch = needs_channels = True
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)

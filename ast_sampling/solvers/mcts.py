@@ -81,7 +81,7 @@ class MCTS(Solver):
             points[:, : self._committed] = self._best[0][:, : self._committed]
         may_repeat = evaluate.batch is None
         branches, ends = zip(*(self._select(each, rng, may_repeat) for each in points), strict=True)
-        steps = (np.array(ends) - self.space.initial_size) // self.space.channels
+        steps = (np.array(ends) - self.space.initial_size) // max(self.space.channels, 1)
         episodes = evaluate_in_batches(evaluate, points, steps)
         self._rollouts.learn(episodes)
         self.start_from(points, episodes)

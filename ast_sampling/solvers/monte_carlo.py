@@ -15,7 +15,7 @@ _MOST_STEPS = 2**20
 class MonteCarlo(Solver):
     """Draws episodes from the disturbance itself. The baseline for all the others."""
 
-    accepts_seeds = accepts_batch = True
+    accepts_seeds = accepts_batch = is_unbiased = True
 
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)

@@ -61,7 +61,7 @@ class PolicyGradientOptions(SolverOptions):
 class PolicyGradient(Solver):
     """Samples a batch from a Gaussian policy, estimates advantages, and updates the policy."""
 
-    accepts_batch = True
+    accepts_batch = needs_channels = True
 
     def __init__(self, problem: Problem, options: PolicyGradientOptions, seed: int) -> None:
         super().__init__(problem, options, seed)

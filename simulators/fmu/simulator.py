@@ -59,7 +59,7 @@ class FMU(ASTSimulator):
     def __init__(
         self,
         file: str | os.PathLike[str],
-        inputs: Sequence[str],
+        inputs: Sequence[str] = (),
         *,
         initial_state: Sequence[str] = (),
         parameters: Mapping[str, Any] | None = None,

@@ -133,6 +133,13 @@ def as_disturbance(law: Any, field: str) -> Disturbance:
     )
 
 
+def as_disturbance_or_none(law: Any) -> Disturbance:
+    """A problem's disturbance. None, or a mapping with no channel, is a law of no channel."""
+    if law is None or (isinstance(law, Mapping) and not law):
+        return Constant((), field="disturbance")
+    return as_disturbance(law, "disturbance")
+
+
 def is_law(value: Any) -> bool:
     """Whether it is one, and not plain values."""
     is_scipys = hasattr(value, "rvs") or type(value).__name__ == "gaussian_kde"

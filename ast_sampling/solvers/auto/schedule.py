@@ -12,9 +12,10 @@ import numpy as np
 from ...core.arrays import Tree
 from .leads import Lead, add_lead, waiting
 from .mutation import neighbours
+from .ranges import worsen
 from .shapes import plain_draws
 from .stages import IMPROVEMENTS, develop, evolve, explore, improvements_for, revive, sift
-from .turns import Pace, Trial, Turn, cheapest, gains_on
+from .turns import Pace, Trial, Turn, cheapest, gains_on, most_severe
 
 # stage: (its share of the episodes, and about how many one turn takes)
 _STAGES = {
@@ -35,6 +36,7 @@ _DRAWS, _MOST_DRAWS = 8, 256  # in a turn
 _EAGER_DRAWING = 60  # episodes, for which two in three in ranges are plain draws
 _BEFORE_EVOLVING = {True: 8, False: 150}  # episodes of exploring, by whether there are ranges
 _GENERATIONS = 10
+_ELSEWHERE = 0.4
 
 
 class Schedule:
@@ -42,15 +44,17 @@ class Schedule:
 
     Attributes:
         best: The cheapest failure so far.
+        worst: The most severe of those that have no surprise.
         boldness: Scales what is tried at random, and is less than 1 after many errors.
     """
 
     def __init__(self) -> None:
         self.best: Trial | None = None
+        self.worst: Trial | None = None
         self.boldness, self.pace = 1.0, Pace()
         # The leads that wait for each stage.
         self._leads: dict[str, list[Lead]] = {"sift": [], "develop": [], "improve": []}
-        self._spent = dict.fromkeys([*_STAGES, "draw", "evolve"], 0)
+        self._spent = dict.fromkeys([*_STAGES, "draw", "evolve", "worsen"], 0)
         self._running = dict.fromkeys(self._spent, 0)
         self._near_miss: Trial | None = None
 
@@ -61,12 +65,20 @@ class Schedule:
             self.best = best
             self._leads["improve"].append(Lead(best, idle=-_HEAD_START))
 
+    def take_finds(self, turn: Turn, trials: list[Trial]) -> None:
+        """From episodes that no stage asked for."""
+        turn.best, turn.worst = cheapest(turn.best, *trials), most_severe(*trials)
+        self._add_finds(turn, trials)
+
     def _is_finishing(self, turn: Turn) -> bool:
         return turn.episodes_left < _FINISH * (turn.episodes_left + sum(self._spent.values()))
 
     def _next_stage(self, turn: Turn) -> str:
         if self.best is None:
             return self._next_way_to_a_first_failure(turn)
+        if self.worst is not None and turn.space.flat_parameters.any():
+            # Nothing can be likelier, so what is left to find is a worse one, here or elsewhere.
+            return self._most_behind({"worsen": 2.0, "explore": 1.0, "draw": 0.5})
         if self._is_finishing(turn):
             return "improve"
 
@@ -87,6 +99,9 @@ class Schedule:
             shares["draw"] = 0.4 if math.isnan(turn.origin.distance) else 1.0
         if not turn.is_level and self._spent["explore"] >= _BEFORE_EVOLVING[has_ranges]:
             shares["evolve"] = 1.0
+        return self._most_behind(shares)
+
+    def _most_behind(self, shares: dict[str, float]) -> str:
         return min(
             shares, key=lambda it: (self._spent[it] + self._running[it] * _USUAL_TURN) / shares[it]
         )
@@ -102,6 +117,8 @@ class Schedule:
             elif stage == "evolve":
                 generations = _GENERATIONS + self._spent[stage] // 20
                 self._add_finds(turn, [await evolve(turn, generations)])
+            elif stage == "worsen":
+                await self._worsen(turn)
             elif stage == "improve":
                 await self._improve(turn)
             elif lead := waiting(self._leads[stage]):
@@ -114,6 +131,7 @@ class Schedule:
     def note_best(self, turn: Turn) -> None:
         if turn.best.failed:
             self.best = cheapest(self.best or turn.best, turn.best)
+            self.worst = most_severe(self.worst, turn.worst)
 
     async def draw_beside_the_guide(self, turn: Turn, count: int) -> None:
         self._spent["draw"] += count
@@ -129,6 +147,13 @@ class Schedule:
         else:
             await turn.run(neighbours(turn, self.best, count))
             self.note_best(turn)
+
+    async def _worsen(self, turn: Turn) -> None:
+        """Mostly the worst so far, and now and then a failure in another part of the ranges."""
+        assert self.worst is not None
+        others = [it.trial for it in self._leads["sift"] if it.trial.severity is not None]
+        is_other = others and turn.rng.random() < _ELSEWHERE
+        await worsen(turn, others[turn.rng.integers(len(others))] if is_other else self.worst)
 
     async def _follow(self, turn: Turn, lead: Lead, stage: str) -> None:
         lead.is_followed = True
@@ -198,6 +223,7 @@ class Schedule:
             "pace": asdict(self.pace),
             "boldness": self.boldness,
             "best": self.best and self.best.record(),
+            "worst": self.worst and self.worst.record(),
             "near_miss": self._near_miss and self._near_miss.record(),
         }
 
@@ -206,4 +232,5 @@ class Schedule:
         self._spent, self.boldness = self._spent | state["spent"], state["boldness"]
         self.pace = Pace(**state.get("pace", {}))
         self.best = state["best"] and Trial(**state["best"])
+        self.worst = Trial(**state["worst"]) if state.get("worst") else None
         self._near_miss = state["near_miss"] and Trial(**state["near_miss"])

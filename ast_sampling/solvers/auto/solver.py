@@ -11,6 +11,7 @@ from ...core.episodes import Episodes
 from ...core.options import Count
 from ...core.problem import Problem
 from ...engine.driver.evaluator import Evaluator
+from ...engine.selection import best_first
 from ...surrogates.choice import Surrogates
 from ..base import Solver, SolverOptions
 from .guide import Guide
@@ -20,6 +21,7 @@ from .turns import (
     ConcurrentTurns,
     Gauge,
     PointRunner,
+    Trial,
     Turn,
     cheapest,
     gains_on,
@@ -32,6 +34,7 @@ _ON_A_HINT = 60  # episodes for the stages, since a new model knows less than a 
 _OUTDONE = 0.1  # a gain by the guide that leaves the turns under way with nothing to add
 _ITERATION_PER_TURN = 250  # episodes. An iteration's last turns run with few beside them
 _BATCHES_AN_ITERATION = 8
+_FINDS_AT_ONCE = 8
 
 
 class Auto(Solver):
@@ -54,6 +57,7 @@ class Auto(Solver):
         self._schedule, self._gauge = Schedule(), Gauge()
         self._guide: Guide | None = None
         self._is_new, self._is_hinted = True, False
+        self._finds: list[Trial] = []
         if most_turns(self.space.size) == 1 < self.options.max_lanes:
             options.warn_if_changed("max_lanes", "on episodes so large that turns run one by one")
 
@@ -66,10 +70,19 @@ class Auto(Solver):
         is_missed = not (episodes.failed & is_near).any()
         self._schedule.take_hints(cheapest(*trials), near_miss if is_missed else None)
 
+    def learn_from(self, points: Floats, episodes: Episodes) -> None:
+        if len(rows := best_first(episodes)[:_FINDS_AT_ONCE]):
+            self._finds += trials_of(self._coordinates.from_normals(points[rows]), episodes[rows])
+
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> None:
         guide, before = self._guide_for(evaluate), evaluate.tally.episodes
         surrogates = guide.surrogates if guide else None
         runner = PointRunner(evaluate, self._coordinates, rng, self._gauge, surrogates)
+        if self._finds:
+            self._schedule.take_finds(Turn(runner), self._finds)
+            self._finds = []
+        if self._schedule.worst and self.space.flat_parameters.any():
+            guide = self._guide = runner.surrogates = None  # it looks only for likelier ones
         with closing(ConcurrentTurns()) as turns:
             while True:
                 best = self._schedule.best
@@ -143,12 +156,17 @@ class Auto(Solver):
 
     def get_state(self) -> Tree:
         guide = {"guide": self._guide and self._guide.get_state()}
-        return self._schedule.get_state() | vars(self._gauge) | guide
+        own = {
+            "opening": [self._is_new, self._is_hinted],
+            "finds": [each.record() for each in self._finds],
+        }
+        return self._schedule.get_state() | vars(self._gauge) | guide | own
 
     def set_state(self, state: Tree) -> None:
         self._schedule.set_state(state)
         self._gauge = Gauge(**{key: state[key] for key in vars(self._gauge).keys() & state.keys()})
-        self._is_new = False
+        self._is_new, self._is_hinted = state.get("opening", [False, False])
+        self._finds = [Trial(**each) for each in state.get("finds", ())]
         if guide := state.get("guide"):
             seen = Surrogates.of_state(self._problem, self._coordinates, guide["surrogates"])
             self._guide = Guide(seen)

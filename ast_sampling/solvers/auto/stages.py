@@ -9,6 +9,7 @@ from ..evolution import Knots
 from .descent import Effort, approach, descend
 from .moves import deepen, prune, retime, shrink, trim
 from .mutation import add_idle_channel, climb
+from .ranges import calm, slide
 from .rearranging import gather, rearrange
 from .shapes import random_direction, random_signals, retimed
 from .turns import Trial, Turn, cheapest, size
@@ -53,15 +54,23 @@ async def revive(turn: Turn, near_miss: Trial) -> Trial:
 
 async def sift(turn: Turn, trial: Trial) -> Trial:
     """A rough idea of what a new failure costs, for a few episodes."""
+    if _can_slide(turn):
+        trial = await calm(turn, trial)
     trial = await shrink(turn, await prune(turn, trial), 0.05)
     return await trim(turn, trial, blocks=3, bits=0)
 
 
 async def develop(turn: Turn, trial: Trial) -> Trial:
     """Most of the way to the nearest optimum."""
+    if _can_slide(turn):
+        trial = await slide(turn, trial)
     trial = await trim(turn, trial, blocks=6, bits=2)
     descended = await descend(turn, await deepen(turn, trial), _rough(turn))
     return await retime(turn, cheapest(trial, descended))
+
+
+def _can_slide(turn: Turn) -> bool:
+    return bool(turn.space.flat_parameters.any()) and turn.space.has_disturbance
 
 
 _TAILS = _KNOTS = 10
@@ -143,6 +152,7 @@ async def _rearrange(turn: Turn, trial: Trial) -> Trial:
 IMPROVEMENTS: dict[str, tuple[Callable[[Turn, Trial], Awaitable[Trial | None]], float]] = {
     "rearrange": (_rearrange, 0.7),
     "gather": (gather, 0.72),
+    "slide": (slide, 0.6),
     "descend": (_descend, 0.95),
     "delay": (_delay, 1.0),
     "extend": (_extend, 1.2),
@@ -161,4 +171,5 @@ def improvements_for(turn: Turn) -> list[str]:
     applies = {"rearrange": not turn.coordinates.is_exact, "gather": turn.coordinates.is_stretched}
     if not turn.space.has_disturbance:  # and so no shape in time
         return ["descend", "climb", "descend over jumps"]
+    applies["slide"] = _can_slide(turn)
     return [name for name in IMPROVEMENTS if applies.get(name, True)]

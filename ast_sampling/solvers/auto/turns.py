@@ -17,6 +17,7 @@ import numpy as np
 from ...core.arrays import Array, Floats, Tree
 from ...core.coordinates import Coordinates
 from ...core.episodes import Episodes
+from ...core.ranges import NO_SURPRISE, severities
 from ...engine.driver.evaluator import Evaluator
 from ...surrogates.choice import Surrogates
 from ...surrogates.experience import Sample
@@ -37,6 +38,7 @@ class Trial:
     distance: float  # NaN if there is none
     length: int  # 0 for an error
     sample: Sample | None = None
+    severity: float | None = None  # of a failure that gains nothing by being likelier
 
     @property
     def failed(self) -> bool:
@@ -55,11 +57,21 @@ def trials_of(points: Floats, episodes: Episodes) -> list[Trial]:
     costs = np.where(episodes.failed, _TIE_BREAK * episodes.norms - episodes.returns, np.inf)
     columns = (costs.tolist(), episodes.distances.tolist(), episodes.lengths.tolist())
     # Copies, so that a trial that is kept does not keep its whole batch in memory.
-    return [Trial(*row) for row in zip(map(np.copy, points), *columns, strict=True)]
+    trials = [Trial(*row) for row in zip(map(np.copy, points), *columns, strict=True)]
+    is_free = episodes.failed & (np.abs(episodes.returns) + episodes.surprises < NO_SURPRISE)
+    for row in np.flatnonzero(is_free):
+        severity = severities(episodes.impact_speeds[row], episodes.distances[row])
+        trials[row] = replace(trials[row], severity=float(severity))
+    return trials
 
 
 def cheapest(*trials: Trial) -> Trial:
     return min(trials, key=lambda trial: trial.cost)
+
+
+def most_severe(*trials: Trial | None) -> Trial | None:
+    rated = (each for each in trials if each and each.severity is not None)
+    return max(rated, key=lambda trial: trial.severity or 0, default=None)
 
 
 def size(vector: Floats) -> float:
@@ -137,6 +149,7 @@ class Turn:
 
     Attributes:
         best: The cheapest failure that it has run.
+        worst: The most severe of those that have no surprise.
         spent: The episodes that it has run.
     """
 
@@ -150,6 +163,7 @@ class Turn:
         distance = runner.undisturbed_distance
         self.origin = Trial(np.zeros(self.space.size), math.inf, distance, self.space.horizon)
         self.best, self.spent = self.origin, 0
+        self.worst: Trial | None = None
 
     @property
     def episodes_left(self) -> int:
@@ -160,6 +174,7 @@ class Turn:
         for chunk in self.chunks(points):
             trials += await ask(chunk)
             self.best = cheapest(self.best, *trials)
+            self.worst = most_severe(self.worst, *trials)
             self.spent += len(chunk)
         return trials
 

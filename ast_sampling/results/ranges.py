@@ -1,0 +1,114 @@
+"""What a run says of ranges, in plain words: a share is no probability, and 0 is no surprise."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+from ..analysis.draws import Counts
+from ..analysis.intervals import Interval
+from ..core.arrays import Tree
+from ..core.ranges import NO_SURPRISE
+from ..core.severity import impact_speed_unit
+from ..core.wording import counted, listed
+from .channels import Channel
+from .run_data import Failure, RunData
+
+_MOST_SPANS = 3  # that a sentence spells out
+_DIGITS = range(4, 16)
+
+
+def ranges_of(law: Tree) -> list[Channel]:
+    """The channels of one of a run's laws that are ranges."""
+    return [Channel(law, column) for column, each in enumerate(law.get("is_flat", ())) if each]
+
+
+def has_ranges(problem: Tree) -> bool:
+    return bool(ranges_of(problem["initial_state"]) or ranges_of(problem["disturbance"]))
+
+
+def is_inside_ranges(failure: Failure, problem: Tree) -> bool:
+    """Whether the ranges alone give it, so that it has no surprise to speak of."""
+    return has_ranges(problem) and failure.surprise is not None and failure.surprise < NO_SURPRISE
+
+
+def severity_in_words(failure: Failure, run: RunData) -> str:
+    """Empty if nothing tells how bad it is."""
+    if failure.impact_speed is not None:
+        return f"impact speed {failure.impact_speed:.3g} {impact_speed_unit(run.signals)}"
+    return f"distance {failure.distance:.3g}" if (failure.distance or 0) < 0 else ""
+
+
+def frequency(counts: Counts) -> tuple[float, float, float]:
+    """The failing share of draws, and its 95% interval. An error counts against its upper end."""
+    low, high = counts.bounds(counts.failures)[0], counts.bounds(counts.failures + counts.errors)[1]
+    return counts.failures / counts.episodes, low, high
+
+
+def frequency_name(problem: Tree) -> str:
+    return "failing share of the ranges" if has_ranges(problem) else "probability of failure"
+
+
+def frequency_in_words(counts: Counts) -> str:
+    share, low, high = (f"{float(f'{100 * each:.3g}'):g}%" for each in frequency(counts))
+    return f"{share} (95% interval {low} to {high})"
+
+
+def draws_to_dict(run: RunData) -> Tree | None:
+    if run.draws is None:
+        return None
+    figures = dict(zip(("share", "low", "high"), frequency(run.draws.counts), strict=True))
+    return vars(run.draws.counts) | figures | {"of_ranges": has_ranges(run.problem)}
+
+
+def draws_in_words(run: RunData) -> list[str]:
+    if run.draws is None:
+        return []
+    counts = run.draws.counts
+    lines = [
+        f"Of {counted(counts.episodes, 'unbiased draw')}, {counts.failures:,} failed: a "
+        f"{frequency_name(run.problem)} of {frequency_in_words(counts)}."
+    ]
+    if counts.errors:
+        lines.append(f"  The upper end counts the {counted(counts.errors, 'error')} as failing.")
+    if counts.ruled_out:
+        valid = Counts(counts.episodes - counts.ruled_out, counts.failures, counts.errors)
+        among = f" Of the others it is {frequency_in_words(valid)}." if valid.episodes else ""
+        lines.append(f"  That counts the {counts.ruled_out:,} that were ruled out as safe.{among}")
+    return lines
+
+
+def interval_in_words(interval: Interval, levels: dict[float, str | None]) -> str:
+    """As in "from 51.8 km/h up". It never reaches beyond the values that failed."""
+    spans = [[interval.low, interval.high], *interval.others]
+    if levels:
+        failing = [it for it in sorted(levels) if any(low <= it <= high for low, high in spans)]
+        words = listed([levels[each] or f"{each:g}" for each in failing], " or ")
+        return words if interval.categories else f"{words} {interval.unit}".rstrip()
+    phrases = [_span(interval, *each) for each in sorted(spans[:_MOST_SPANS])]
+    if len(spans) > _MOST_SPANS:
+        phrases.append(f"in {len(spans) - _MOST_SPANS} more stretches")
+    return listed(phrases, " or ")
+
+
+def _span(interval: Interval, low: float, high: float) -> str:
+    unit = f" {interval.unit}".rstrip()
+    if low == high:
+        return f"{low:.6g}{unit}"
+    # Inwards, and with enough digits to lose little of the stretch.
+    for digits in _DIGITS:
+        first, last = _rounded(low, digits, ROUND_CEILING), _rounded(high, digits, ROUND_FLOOR)
+        if last - first >= 0.95 * (high - low):
+            break
+    is_lowest, is_highest = low == interval.tested_low, high == interval.tested_high
+    if interval.is_range and is_lowest != is_highest:
+        return f"up to {last:.15g}{unit}" if is_lowest else f"from {first:.15g}{unit} up"
+    if interval.is_range or not (is_lowest or is_highest):
+        return f"from {first:.15g} to {last:.15g}{unit}"
+    if is_lowest and is_highest:
+        return f"from {first:.15g} to {last:.15g}{unit}, which is all that was tested"
+    if is_highest:
+        return f"from {first:.15g}{unit} up, as far as the {last:.15g} that was tested"
+    return f"up to {last:.15g}{unit}, from as low as the {first:.15g} that was tested"
+
+
+def _rounded(value: float, digits: int, way: str) -> float:
+    exact = Decimal(f"{value:.13g}")
+    return float(exact.quantize(Decimal(1).scaleb(exact.adjusted() + 1 - digits), way))
