@@ -2,6 +2,7 @@
 
 from .campaigns.result import open_campaign as open_campaign
 from .commands.ask import ask as ask
+from .commands.boundary import boundary as boundary
 from .commands.campaigns import campaign as campaign
 from .commands.catalogue import available as available
 from .commands.check import check as check
@@ -72,6 +73,11 @@ from .problems.loading import load_problem as load_problem
 from .problems.problem_file import load_law as load_law
 from .report.export import export as export
 from .report.page import write_report as write_report
+from .results.boundary import Boundary as Boundary
+from .results.boundary import open_boundary as open_boundary
+from .results.estimate import Estimate as Estimate
+from .results.estimate import Interval as Interval
+from .results.estimate import open_estimate as open_estimate
 from .results.explanation import open_explanation as open_explanation
 from .results.history import History as History
 from .results.result import Interrupted as Interrupted

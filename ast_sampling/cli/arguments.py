@@ -17,7 +17,10 @@ from ..core.flags import Argument, Flag, declaration_of, help_of
 # command: (its function, its summary). Only the one that is asked for gets imported.
 _COMMANDS = {
     "run": ("commands.search:search", "search for the most likely failure"),
-    "resume": ("commands.resume:resume", "finish an interrupted run, or extend its budget"),
+    "resume": (
+        "commands.resume:resume",
+        "finish an interrupted run, estimate or map, or extend it",
+    ),
     "study": ("commands.study:Study", "start a search whose simulator runs elsewhere"),
     "ask": ("commands.ask:ask", "give the episodes that a study waits for"),
     "tell": ("commands.tell:tell", "tell a study how episodes went"),
@@ -27,6 +30,10 @@ _COMMANDS = {
     "check-solver": ("commands.check_solver:check_solver", "test a solver of your own"),
     "fit": ("commands.fit:fit", "learn a law of disturbance from logs"),
     "estimate": ("commands.estimate:estimate", "estimate how often a problem fails"),
+    "boundary": (
+        "commands.boundary:boundary",
+        "map where in its parameters' ranges a problem fails",
+    ),
     "campaign": ("commands.campaigns:campaign", "run many searches, and judge them"),
     "explain": ("commands.explain:explain", "group a run's failures into modes, and simplify each"),
     "compare": ("commands.compare:compare", "say whether a run or a campaign got worse"),

@@ -1,0 +1,1 @@
+"""Maps where a problem fails, over the values of its initial state."""
