@@ -14,6 +14,7 @@ from .trials import Trials
 _SCALES = (1.5, 2.2, 3.3, 5.0, 8.0)
 _ENOUGH_FAILING, _TOO_MANY_ERRORS = 0.06, 0.5
 _KEPT = 0.2
+_DEPTH_TO_MEET = 1.1
 _FEWEST_IN_A_STAGE = 15
 _MOST_PROBES = 200  # fewer than the errors in a row that would end the estimate
 
@@ -43,6 +44,11 @@ def cool(trials: Trials, allowance: int) -> Population:
             failures = tried.narrowed(episodes.failed)
         caution = min(caution * (0.7 if episodes.failed.mean() < _KEPT / 4 else 1.3), 1.0)
     return failures
+
+
+def scale_to_meet(probability: float) -> float:
+    """The multiple of the disturbance at which one in seven fails, if failures lie past a plane."""
+    return float(-ndtri(min(max(probability, 1e-15), 0.02))) / _DEPTH_TO_MEET
 
 
 def amplify(trials: Trials, count: int, scale: float) -> tuple[Population, float]:

@@ -80,6 +80,9 @@ class Estimation:
         if self._plan is None:
             self._plan = make_plan(self._method, trials, self._modes, self._has_hints)
             self._planned_for = budget
+        elif self._stage % 2 == 0 and self._reconciled().high == 1:
+            # The upper bound will be that of plain sampling, so it had better be a good one.
+            trials.run_nominal(trials.batch_size(self._evaluate.tally.episodes // 3))
         else:
             self._plan.sampler.sample(trials)
         self._stage += 1

@@ -141,11 +141,6 @@ class Fitting:
         if len(witnesses):  # the mixture learns from them, and the interval takes no credit for it
             mixture = Mixture.blend([proposal.mixture, self._guess(witnesses)], [1, _LAST_GUESS])
             proposal = replace(proposal, mixture=mixture)
-        total = self.trial.probability * self._trials.left
-        if not len(unseen) or _missed_share(_heaviness(unseen, total)) > _MISSED_TO_GIVE_UP:
-            # The upper bound will be that of plain sampling, so it had better be a good one.
-            mixture = Mixture.blend([Mixture.amplified(space.size, 1), proposal.mixture], [2, 3])
-            proposal = replace(proposal, mixture=mixture)
         families = witnesses.effective_families * (1 if witnesses.scale == 1 else _AMPLIFIED_WORTH)
         return Importance(proposal, unseen, families, Failures.none(space.size), np.empty(0))
 

@@ -4,6 +4,7 @@ It follows AK-MCS (Echard, Gayton and Lemaire, 2011), on a pool from an adapted 
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri
 from scipy.stats import qmc
 
@@ -11,14 +12,15 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
 from ...surrogates.limit_state import LimitState
 from .answer import effective_count
+from .cooling import scale_to_meet
 from .mixture import Mixture, candidates
 from .strata import SPREAD, Pool
 from .trials import Trials
 
 _POOL, _CANDIDATES, _FITTED = 2500, 120, 500
-_SCOUTING = 0.25  # of the allowance
-_SCALES = (1.8, 2.4, 3.0)
-_SETTLED, _CALM_ROUNDS = 0.03, 3
+_FIRST_LOOK, _SECOND_LOOK = 0.22, 0.17  # of the allowance
+_FIRST_SCALES, _FIRST_KNOWN = (1.8, 2.4, 3.0), 40
+_SETTLED, _CALM_ROUNDS = 0.03, 2
 _FEWEST_DISTANCES = 4
 _HOPELESS = 0.35
 
@@ -40,30 +42,38 @@ class Learning:
         self._wide = Mixture.amplified(trials.space.size, 1, 2, 3)
         self.mixture = self._wide
 
-    def scout(self, count: int) -> None:
-        """Run episodes in all directions, with disturbances that are several times the usual."""
-        normals = ndtri(qmc.Halton(self._trials.space.size, seed=self._trials.rng).random(count))
-        self._scouts = self._run(normals * np.resize(_SCALES, (count, 1)))
-
-    def learn(self, allowance: int, first: int, may_give_up: bool) -> None:
-        """The model starts from the last `first` episodes, and takes others that it gets wrong."""
-        trials, floor, calm = self._trials, self._trials.left - allowance, 0
-        self._known = np.flatnonzero(self._is_judged)[-first:]
+    def learn(self, allowance: int, may_give_up: bool) -> None:
+        """Spend up to `allowance` episodes. With `may_give_up`, fewer on a model that is lost."""
+        trials, floor = self._trials, self._trials.left - allowance
+        self._scout(int(_FIRST_LOOK * allowance), _FIRST_SCALES)
+        self._known = np.flatnonzero(self._is_judged)[-(_FIRST_KNOWN + 2 * trials.space.size) :]
         if len(np.unique(self._episodes.distances[self._known])) < _FEWEST_DISTANCES:
             return
+        self._adapt(self._fit())
+        probability = self._refine(floor + allowance // 2).probability
+        # Any other way to fail that is as likely will now show about as often as the known ones.
+        self._scout(int(_SECOND_LOOK * allowance), scale_to_meet(probability))
+        if not (may_give_up and self.missed_share > _HOPELESS):
+            self._refine(floor)
+            self._adapt(self._fit())
+
+    def _scout(self, count: int, scales: ArrayLike) -> None:
+        """Run episodes in all directions, with these multiples of the usual disturbance."""
+        normals = ndtri(qmc.Halton(self._trials.space.size, seed=self._trials.rng).random(count))
+        self._scouts = np.append(self._scouts, self._run(normals * np.resize(scales, (count, 1))))
+
+    def _refine(self, floor: int) -> Pool:
+        """Until the model has settled, or `floor` episodes are left."""
+        trials, calm = self._trials, 0
         while True:
             model = self._fit()
-            pool = self._adapt(model, 2 if len(self._known) <= first else 1)
-            strays = self._strays(model)
+            pool, strays = self._adapt(model), self._strays(model)
             calm = calm + 1 if pool.doubt < _SETTLED and not len(strays) else 0
             count = min(trials.batch or max(len(self._known) // 6, 5), trials.left - floor)
-            is_halfway = trials.left - floor < 0.6 * allowance
-            is_lost = may_give_up and is_halfway and self.missed_share > _HOPELESS
-            if count <= 0 or calm == _CALM_ROUNDS or is_lost:
-                break
+            if count <= 0 or calm == _CALM_ROUNDS:
+                return pool
             rows = self._run(self._choose(model, pool, count))
             self._known = np.concatenate([self._known, strays[:count], rows[self._is_judged[rows]]])
-        self._adapt(model, 1)
 
     @property
     def failures(self) -> Floats:
@@ -78,7 +88,7 @@ class Learning:
             return 0.0
         scores = np.empty(len(self._points))
         scores[rows] = self.model.scores(self._points[rows] / SPREAD)
-        scores[self._known[: len(self.model.left_out)]] = self.model.left_out
+        scores[self._known] = self.model.left_out
         return float((scores[rows] < 0).sum() / (len(rows) + 3))  # a few say little
 
     @property
@@ -102,18 +112,17 @@ class Learning:
         rows = rows[model.scores(self._points[rows] / SPREAD) < -1]
         return rows[np.argsort(self._episodes.norms[rows])]
 
-    def _adapt(self, model: LimitState, rounds: int) -> Pool:
+    def _adapt(self, model: LimitState) -> Pool:
         """Fit the mixture to the model's failures, and to those that it cannot rule out."""
         space, rng = self._trials.space, self._trials.rng
-        for _ in range(rounds):
-            pool = Pool.draw(model, self.mixture, rng, _POOL)
-            logs = np.log(pool.masses + 1e-300)
-            sure, maybe = (logs + log_ndtr(each * pool.scores + 1) for each in (3, 1))
-            rows = np.concatenate([_resample(each, _FITTED // 2, rng) for each in (sure, maybe)])
-            points, weights = pool.points[rows], np.ones(len(rows))
-            fitted = candidates(space, points, np.full(len(rows), space.size), weights, rng)
-            fitted = Mixture.blend([fitted, fitted.reshared(points, None, weights)], [1, 2])
-            self.mixture = Mixture.blend([self._wide, fitted], [1, 4])
+        pool = Pool.draw(model, self.mixture, rng, _POOL)
+        logs = np.log(pool.masses + 1e-300)
+        sure, maybe = (logs + log_ndtr(each * pool.scores + 1) for each in (3, 1))
+        rows = np.concatenate([_resample(each, _FITTED // 2, rng) for each in (sure, maybe)])
+        points, weights = pool.points[rows], np.ones(len(rows))
+        fitted = candidates(space, points, np.full(len(rows), space.size), weights, rng)
+        parts = [self._wide, fitted, fitted.reshared(points, None, weights)]
+        self.mixture = Mixture.blend(parts, [3, 4, 8])
         return pool
 
     def _choose(self, model: LimitState, pool: Pool, count: int) -> Floats:

@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 
 from ...core.arrays import Floats
-from ...core.episodes import Episodes
 from ...core.space import Space
 from .answer import Answer
 from .basins import are_islands, has_valley, islands, ranges_of
 from .chains import Population
-from .cooling import amplify, cool
+from .cooling import amplify, cool, scale_to_meet
 from .guesses import guesses
 from .importance import Fitting
 from .learning import Learning
@@ -41,7 +39,7 @@ _SUBSET_PILOT = 400  # episodes, which count the levels of most problems
 _PLENTY_OF_FAILURES = 300  # plain sampling is then within 12%, and assumes nothing
 _COMMON = 0.02  # only rarer events are worth the other methods' risks
 _SUBSET_HANDICAP = 3  # its levels' variances add up to less than it has
-_AMPLIFIED_DEPTH = 1.1  # normals, at which about one amplified draw in seven fails
+_LEARNING = 0.62
 _PLENTY_IN_RANGES = 10  # failures among the draws, beside which no island matters
 _FEWEST_TO_SWITCH = 180  # episodes left, to try importance sampling after kriging
 _SCOUTED_INPUTS = 3  # up to here, the scouts leave no direction unseen
@@ -100,10 +98,9 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
         if method == "auto" and trials.left < _FEWEST_TO_SWITCH:
             return plan if plan and leads else Plan(MonteCarlo())
         plan = _by_modes(trials, find_modes, leads, may_switch=method == "auto")
-    # The levels would have met a thin band, so only a plan that had none needs to ask.
-    if not (failures or plan.checks or plan.doubt or isinstance(plan.sampler, MonteCarlo)):
-        if has_valley(trials, points, drawn):
-            plan.doubt = "Ordinary episodes all but fail, in a way that no larger disturbance shows"
+    is_settled = failures or plan.doubt or isinstance(plan.sampler, MonteCarlo)
+    if not is_settled and has_valley(trials, points, drawn):
+        plan.doubt = "Ordinary episodes all but fail, in a way that no larger disturbance shows"
     return plan
 
 
@@ -127,14 +124,13 @@ def _is_common(pilot: Population, trials: Trials) -> bool:
 
 def _by_kriging(trials: Trials, learning: Learning, may_give_up: bool) -> Plan:
     budget, size = trials.left, trials.space.size
-    learning.scout(min(int(0.16 * budget), 70 + 4 * size))
-    learning.learn(min(int(0.42 * budget), 150 + 5 * size), 40 + 2 * size, may_give_up)
+    learning.learn(min(int(_LEARNING * budget), 260 + 8 * size), may_give_up)
     if learning.model is None:
         why = "Kriging needs a distance that varies"
         return Plan(MonteCarlo(warnings=(f"{why}, so this is plain Monte Carlo.",)), doubt=why)
     sampler = Stratified.of(learning.model, learning.mixture, trials.rng)
     is_scouted, known, doubt = size <= _SCOUTED_INPUTS, learning.failures, None
-    if learning.missed_share > _MOST_MISSED and not is_scouted:
+    if learning.missed_share >= _MOST_MISSED and not is_scouted:
         doubt = "The model does not foresee many of the failures that a larger disturbance brings"
     elif sampler.pool.doubt > (_MOST_DOUBT_IF_SCOUTED if is_scouted else _MOST_DOUBT):
         doubt = "The model is still unsure where the failures are"
@@ -190,6 +186,5 @@ def _by_modes(
         witnesses = cool(trials, allowance)
     if witnesses and witnesses.scale == 1:
         return Plan(fitting.sampler(witnesses), {"a second method": witnesses.answer()})
-    depth = -ndtri(np.clip(trial.probability or 1e-6, 1e-30, 0.1))
     count = min(allowance, trials.left // 3, 400)
-    return Plan(fitting.sampler(amplify(trials, count, depth / _AMPLIFIED_DEPTH)[0]))
+    return Plan(fitting.sampler(amplify(trials, count, scale_to_meet(trial.probability))[0]))
