@@ -37,7 +37,7 @@ def modes_among(failures: Failures, space: Space) -> Modes:
         own = failures[members]
         mean = np.average(features[members], axis=0, weights=own.weights + np.finfo(float).tiny)
         noise = _STANDARD_ERRORS / math.sqrt(max(effective_count(own.family_weights()), 1))
-        mean[np.abs(mean) < min(noise, np.abs(mean).max())] = 0
+        mean[np.abs(mean) < noise] = 0
         steps = mean[space.initial_size :].reshape(space.horizon.bit_length(), space.channels)
         return mean[: space.initial_size], steps
 

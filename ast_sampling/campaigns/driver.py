@@ -94,9 +94,12 @@ def _claimed(
 
 def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
     manifest = {
-        "campaign_format": FORMAT_VERSION,
+        # One of searches alone is still what earlier releases can read.
+        "campaign_format": FORMAT_VERSION if any("kind" in each for each in entries) else 1,
         "name": plan.name,
         "surprise_below": plan.surprise_below,
+        "high_below": plan.high_below,
+        "rate_below": plan.rate_below,
         "max_errors": plan.settings.max_errors,
         "jobs": entries,
     }
@@ -152,7 +155,8 @@ def _is_done(task: PendingJob, tally: Tally) -> bool:
         run = open_run(task.folder)
     except InputError:
         return False
-    if run.status == "unfinished" or never_worked(run):
+    is_cut_short = run.status == "time limit" and run.kind == "estimate"  # and so has no verdict
+    if run.status == "unfinished" or is_cut_short or never_worked(run):
         return False
     _add(tally, run)
     return True

@@ -16,9 +16,10 @@ from ..core.problem import Problem
 from ..inventory.fingerprint import digest
 from ..problems.loading import locate
 from ..runs.scenario import Scenario
-from ..runs.settings import Settings
+from ..runs.settings import EstimateSettings, Settings
 from ..workers.pool import Pool
 from ..workers.shipping import pack
+from .exposure import EXPOSURE, exposure_of_each
 from .plan import Plan
 from .runner import PendingJob, Prepared, Runner, prepare
 from .variants import Variant
@@ -34,6 +35,7 @@ def list_jobs(plan: Plan, runners: Pool, folder: Path) -> list[tuple[Tree, Pendi
     if all(isinstance(each, Fault) and each.kind == "refused" for each in firsts):
         raise InputError(fault_in_words(firsts[0]))  # type: ignore[arg-type]
     jobs: list[tuple[Tree, PendingJob | None]] = []
+    scenarios: list[tuple[Tree, Variant]] = []
     origins: dict[str, str] = {}
     for problem, outcomes in prepared.items():
         for number, (variant, outcome) in enumerate(zip(plan.variants, outcomes, strict=True)):
@@ -44,7 +46,13 @@ def list_jobs(plan: Plan, runners: Pool, folder: Path) -> list[tuple[Tree, Pendi
             if (name := entry["scenario"]) in origins:
                 raise InputError(f"{variant.origin}: {name} is already in {origins[name]}")
             origins[name] = variant.origin
-            jobs += _searches(plan, entry, outcome, folder)
+            scenarios.append((entry, variant))
+            jobs += _jobs_of(plan, entry, outcome, folder)
+    # Only now, since the folders' names must not depend on it.
+    exposures = exposure_of_each(scenarios, plan.exposures)
+    for entry, _ in jobs:
+        if entry.get("kind") == "estimate":
+            entry[EXPOSURE] = exposures.get(entry["scenario"])
     return jobs
 
 
@@ -94,12 +102,14 @@ def _entry(problem: str, variant: Variant, values: dict[str, Any]) -> Tree:
     return {"problem": problem, "scenario": scenario, "variant": values}
 
 
-def _searches(
+def _jobs_of(
     plan: Plan, shared: Tree, outcome: Prepared | Fault, folder: Path
 ) -> Iterator[tuple[Tree, PendingJob | None]]:
     for solver, common in plan.solvers.items():
         for seed in plan.seeds:
             entry = shared | {"solver": solver, "seed": seed, "folder": None, "fault": None}
+            if isinstance(common, EstimateSettings):
+                entry["kind"] = "estimate"
             if isinstance(outcome, Fault):
                 yield entry | {"fault": fault_in_words(outcome)}, None
                 continue

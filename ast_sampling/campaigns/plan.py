@@ -7,14 +7,16 @@ import os
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from pydantic import Field
 
 from ..core.choices import one_of
 from ..core.errors import InputError
+from ..core.options import Positive
 from ..core.problem import Problem
 from ..core.validate import whole_number
 from ..problems.csv_files import Cell, read_table
@@ -24,12 +26,14 @@ from ..problems.text_files import read_text
 from ..results.folders import full_path
 from ..results.verdict import Rule
 from ..runs.searching import with_solver_defaults
-from ..runs.settings import Settings
+from ..runs.settings import EstimateSettings, Settings
+from .exposure import EXPOSURE, Exposures, read_exposure, read_exposures
 from .variants import Variant, tidy
 
 MAX_JOBS = 100_000
 _REMARKS = ("notes", "note", "comments", "comment", "remarks", "remark", "description")
-_AXES = ("problems", "variants", "grid", "solvers", "seeds")
+_AXES = ("problems", "variants", "grid", "solvers", "seeds", "estimate", EXPOSURE)
+_OF_AN_ESTIMATE = ("method", "budget", "episodes", "severity_bands", "batch", "time_limit", "keep")
 _SHARED = [name for name in Settings.fields_for("campaign") if name != "cluster"]
 
 CampaignLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -37,11 +41,17 @@ CampaignLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 class _About(Rule):
     name: str
+    high_below: Annotated[Positive, Field(le=1, strict=True)] | None = None
+    rate_below: Annotated[Positive, Field(strict=True)] | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`folder` is what its paths are relative to, and `settings` are those that all jobs share."""
+    """`folder` is what its paths are relative to, and `settings` are those that all jobs share.
+
+    Attributes:
+        solvers: The settings of each scenario's jobs, by name. An estimate is one of them.
+    """
 
     name: str
     folder: Path
@@ -51,6 +61,9 @@ class Plan:
     variants: list[Variant]
     solvers: dict[str, Settings]
     seeds: list[int]
+    high_below: float | None = None
+    rate_below: float | None = None
+    exposures: Exposures = None
 
     @property
     def size(self) -> int:
@@ -89,9 +102,13 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
         settings,
         _problems(table["problems"]),
         _crossed(listed, table.get("grid", {})),
-        _named("solver", (_solver(each, settings) for each in _list(table, "solvers", "auto"))),
+        _named("solver", [*_searches(table, settings), *_estimates(table, settings)]),
         _seeds(table.get("seeds", 1)),
+        about.high_below,
+        about.rate_below,
+        read_exposures(table.get(EXPOSURE)),
     )
+    _refuse_idle_rules(plan)
     whole_number("the number of jobs", plan.size, 1, MAX_JOBS)
     return plan
 
@@ -126,6 +143,43 @@ def _problems(given: Any) -> dict[str, Problem | str]:
     problems = [checked(each) for each in _list({"problems": given}, "problems")]
     names = [Path(each).name if isinstance(each, str) else locate(each).name for each in problems]
     return _named("problem", zip(names, problems, strict=True))
+
+
+def _searches(table: Mapping[str, Any], shared: Settings) -> list[tuple[str, Settings]]:
+    if table.get("solvers") in ([], ()) and table.get("estimate", False) is not False:
+        return []
+    return [_solver(each, shared) for each in _list(table, "solvers", "auto")]
+
+
+def _estimates(table: Mapping[str, Any], shared: Settings) -> list[tuple[str, Settings]]:
+    if (given := table.get("estimate", False)) is False:
+        return []
+    if given is not True and not isinstance(given, Mapping):
+        raise InputError(f"estimate must be true, or a table of its options, not {given!r:.80}")
+    own = (
+        {}
+        if given is True
+        else {one_of("key of estimate:", key, _OF_AN_ESTIMATE): given[key] for key in given}
+    )
+    common = shared.model_dump(include=set(Settings.fields_for("estimate")))
+    if own.keys() & {"budget", "episodes"}:
+        common |= {"budget": None, "episodes": None}
+    return [("estimate", EstimateSettings.read(common | own, "key"))]
+
+
+def _refuse_idle_rules(plan: Plan) -> None:
+    """A rule with nothing to judge would pass."""
+    estimates = sum(isinstance(each, EstimateSettings) for each in plan.solvers.values())
+    of_variants = (each.encounters_per_hour is not None for each in plan.variants)
+    for key, is_given in {
+        "high_below": plan.high_below is not None,
+        "rate_below": plan.rate_below is not None,
+        EXPOSURE: plan.exposures is not None or any(of_variants),
+    }.items():
+        if is_given and not estimates:
+            raise InputError(f"{key} needs estimates. Add estimate = true")
+    if plan.surprise_below is not None and estimates == len(plan.solvers):
+        raise InputError("surprise_below needs searches, and solvers is empty")
 
 
 def _solver(given: Any, shared: Settings) -> tuple[str, Settings]:
@@ -165,9 +219,12 @@ def _variant(origin: str, values: Mapping[str, Any]) -> Variant:
     changes = {
         key: value if isinstance(value, Cell) else _plain(key, value)
         for key, value in values.items()
-        if tidy(key) not in ("name", *_REMARKS)
+        if tidy(key) not in ("name", EXPOSURE, *_REMARKS)
     }
-    return Variant(origin, " ".join(name.split()) or None, changes)
+    stated = (
+        read_exposure(it, f"{origin}: ") for key, it in values.items() if tidy(key) == EXPOSURE
+    )
+    return Variant(origin, " ".join(name.split()) or None, changes, next(stated, None))
 
 
 def _crossed(variants: list[Variant], grid: Any) -> list[Variant]:
@@ -181,7 +238,7 @@ def _crossed(variants: list[Variant], grid: Any) -> list[Variant]:
             raise InputError(f"{variant.origin}: {min(both)} is in the grid too")
     points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
     return [
-        Variant(each.origin or "the grid", each.name, each.values | point)
+        replace(each, origin=each.origin or "the grid", values=each.values | point)
         for each in variants
         for point in points
     ]

@@ -3,21 +3,26 @@
 import json
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..core.wording import counted
+from ..results.estimate import Estimate, judge_estimate, read_with_run
 from ..results.folders import full_path, reading
-from ..results.result import open_run
-from ..results.store import DATABASE, strict
-from ..results.verdict import Outcome, Rule, exit_status_of, judge
+from ..results.result import read_result
+from ..results.store import DATABASE, Store, strict
+from ..results.verdict import Outcome, Rule, Verdict, exit_status_of, judge
+from .exposure import EXPOSURE
+from .rate import Rate, summed_rate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, JOBS, TABLE, JUNIT = "campaign.json", "jobs", "results.csv", "junit.xml"
 _COUNTS = ("failures", "errors", "steps", "first_failure_step")
+_FIGURES = ("probability", "low", "high", "plain_high")
 _WIDEST_CELL = 40
 _NOT_STARTED = "It has not started."
 
@@ -26,7 +31,7 @@ Row: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Job:
-    """One search of a campaign.
+    """One search or one estimate of a campaign.
 
     Attributes:
         scenario: The problem's name with the variant's. Jobs that differ only in solver and seed
@@ -37,6 +42,8 @@ class Job:
         doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
         surprise: That of the likeliest failure, or of the verified one that fails the job.
         failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
+        kind: "search" or "estimate".
+        estimate: That of such a job, once it has ended.
     """
 
     problem: str
@@ -54,6 +61,9 @@ class Job:
     steps: int | None = None
     first_failure_step: int | None = None
     seconds: float = 0.0
+    kind: str = "search"
+    estimate: Estimate | None = None
+    encounters_per_hour: float | None = None
 
     @property
     def name(self) -> str:
@@ -67,25 +77,49 @@ class CampaignResult:
     Attributes:
         surprise_below: A job fails if it found a failure with less surprise than this. With None,
             any failure counts.
+        high_below: An estimate fails unless its upper bound is under this.
+        rate_below: The campaign fails unless the upper bound of its `rate` is under this.
     """
 
     name: str
     folder: Path
     surprise_below: float | None
     jobs: list[Job]
+    high_below: float | None = None
+    rate_below: float | None = None
 
     @property
     def exit_status(self) -> int:
-        return exit_status_of(job.verdict for job in self.jobs)
+        of_the_rate = [self.rate_verdict.outcome] if self.rate_verdict else []
+        return exit_status_of([*(job.verdict for job in self.jobs), *of_the_rate])
+
+    @cached_property
+    def rate(self) -> Rate | None:
+        """The failures an hour, if any scenario has an exposure or a rule asks for them."""
+        jobs, estimates = self._of_kind("estimate"), dict[str, list[Estimate | None]]()
+        if self.rate_below is None and all(job.encounters_per_hour is None for job in jobs):
+            return None
+        for job in jobs:
+            estimates.setdefault(job.scenario, []).append(job.estimate)
+        return summed_rate(estimates, {job.scenario: job.encounters_per_hour for job in jobs})
+
+    @property
+    def rate_verdict(self) -> Verdict | None:
+        return self.rate.judged(self.rate_below) if self.rate and self.rate_below else None
+
+    def _of_kind(self, kind: str) -> list[Job]:
+        return [job for job in self.jobs if job.kind == kind]
 
     @property
     def rows(self) -> list[Row]:
         """The comparison table: a row for each job, all with the same keys."""
         keys = dict.fromkeys(key for job in self.jobs for key in job.variant)
+        figures = _FIGURES if self._of_kind("estimate") else ()
         return [
             {"problem": job.problem}
             | {key: job.variant.get(key) for key in keys}
             | {name: getattr(job, name) for name in ("solver", "seed", "verdict", "surprise")}
+            | {name: getattr(job.estimate, name, None) for name in figures}
             | {name: getattr(job, name) for name in _COUNTS}
             | {"message": job.message.partition("\n")[0]}
             for job in self.jobs
@@ -96,7 +130,13 @@ class CampaignResult:
         """The verdict on the whole campaign, in one line."""
         counts = Counter(job.verdict for job in self.jobs)
         tally = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
-        rule = Rule(surprise_below=self.surprise_below)
+        rules = [str(Rule(surprise_below=self.surprise_below))] * bool(self._of_kind("search"))
+        if self.high_below is not None:
+            rules.append(f"each estimate's upper bound under {self.high_below:g}")
+        if verdict := self.rate_verdict:
+            outcome = verdict.outcome if verdict.outcome in ("passed", "failed") else "no verdict"
+            rules.append(f"under {self.rate_below:g} failures an hour ({outcome})")
+        rule = "; ".join(rules) or "no limit on the estimates"
         return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {rule}."
 
     def __bool__(self) -> bool:
@@ -105,10 +145,16 @@ class CampaignResult:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         jobs = [
-            row | {"folder": job.folder and str(job.folder)}
+            row
+            | {"folder": job.folder and str(job.folder)}
+            | ({"estimate": job.estimate.to_dict()} if job.estimate else {})
             for row, job in zip(self.rows, self.jobs, strict=True)
         ]
-        about = {"name": self.name, "folder": str(self.folder)}
+        about: Tree = {"name": self.name, "folder": str(self.folder)}
+        if self._of_kind("estimate"):
+            about |= {"high_below": self.high_below, "rate_below": self.rate_below}
+            about["rate"] = self.rate and asdict(self.rate)
+            about["rate_verdict"] = self.rate_verdict and self.rate_verdict.outcome
         return strict(about | {"surprise_below": self.surprise_below, "jobs": jobs})
 
     def __str__(self) -> str:
@@ -120,9 +166,14 @@ class CampaignResult:
             f"ERROR in {first.name}{f' and {len(others):,} more' if others else ''}: {message}"
             for message, (first, *others) in broken.items()
         ]
-        return "\n\n".join(
-            [_aligned(self.rows), *causes, f"{self.summary}\nSaved in {self.folder}"]
-        )
+        warnings = [
+            f"WARNING in {job.name}: {warning}"
+            for job in self.jobs
+            for warning in (job.estimate.warnings if job.estimate else ())
+        ]
+        remarks = "\n".join(warnings), "\n".join(self.rate.sentences() if self.rate else ())
+        ending = f"{self.summary}\nSaved in {self.folder}"
+        return "\n\n".join([_aligned(self.rows), *causes, *filter(None, remarks), ending])
 
     def __repr__(self) -> str:
         return f"<CampaignResult: {self.summary}>"
@@ -138,7 +189,11 @@ def _aligned(rows: list[Row]) -> str:
 def _shown(key: str, value: Any) -> str:
     if value is None:
         return "-"
-    return f"{value:.4g}" if key == "surprise" else " ".join(str(value).split())
+    return (
+        f"{value:.4g}"
+        if key in ("surprise", *_FIGURES) and isinstance(value, float)
+        else " ".join(str(value).split())
+    )
 
 
 def is_campaign(folder: str | os.PathLike[str]) -> bool:
@@ -152,7 +207,8 @@ def open_campaign(folder: str | os.PathLike[str]) -> CampaignResult:
     with reading(folder):
         threshold = manifest["surprise_below"]
         jobs = [_read_job(folder, entry, manifest) for entry in manifest["jobs"]]
-        return CampaignResult(manifest["name"], folder, threshold, jobs)
+        limits = manifest.get("high_below"), manifest.get("rate_below")
+        return CampaignResult(manifest["name"], folder, threshold, jobs, *limits)
 
 
 def read_manifest(folder: Path) -> Tree:
@@ -167,20 +223,30 @@ def read_manifest(folder: Path) -> Tree:
 
 def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
     job = Job(*(entry[name] for name in ("problem", "scenario", "variant", "solver", "seed")))
-    fault, run = entry["fault"], None
+    job = replace(job, kind=entry.get("kind", "search"), encounters_per_hour=entry.get(EXPOSURE))
+    fault, run, estimate = entry["fault"], None, None
     if entry["folder"] and (campaign / JOBS / entry["folder"] / DATABASE).exists():
         try:
-            run = open_run(campaign / JOBS / entry["folder"])
+            with Store.open(campaign / JOBS / entry["folder"]) as store:
+                is_search = job.kind == "search"
+                estimate, run = (None, read_result(store)) if is_search else read_with_run(store)
         except InputError as error:
             fault = str(error)
     if run is None:
         return replace(job, verdict="error", message=fault, doubt=fault) if fault else job
-    verdict, message, doubt, failure = judge(
-        run, manifest["surprise_below"], manifest["max_errors"], fault
-    )
+    if estimate is None:
+        judged = judge(run, manifest["surprise_below"], manifest["max_errors"], fault)
+    else:
+        limit = manifest["high_below"]
+        judged = judge_estimate(estimate, run, limit, manifest["max_errors"], fault)
+        estimate = replace(
+            estimate.judged(judged, limit), encounters_per_hour=job.encounters_per_hour
+        )
+    verdict, message, doubt, failure = judged
     # How far a broken run got depends on timing, and the table does not.
     has_ended = run.status != "unfinished"
-    counts = {name: getattr(run, name) for name in _COUNTS if has_ended}
+    names = ("errors", "steps") if estimate else _COUNTS
+    counts = {name: getattr(run, name) for name in names if has_ended}
     return replace(
         job,
         folder=run.folder,
@@ -189,5 +255,6 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
         doubt=doubt.reason if doubt else None,
         surprise=failure.surprise if failure else None,
         seconds=run.seconds,
+        estimate=estimate if has_ended else None,
         **counts,
     )

@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from ..results.store import DATABASE, Store
 from ..runs.loop import Run, create_run
 from ..runs.scenario import Scenario
 from ..runs.searching import first_state, run_search
-from ..runs.settings import Settings
+from ..runs.settings import EstimateSettings, Settings
 from ..workers.beacon import Beacon
 from ..workers.serve import STOP
 from ..workers.shipping import unpack
@@ -108,13 +108,14 @@ class Runner:
         try:
             with self._watched():
                 problem = _problem_of(task.prepared)
-            with self._stopping_gently(), _open(task, problem) as store:
+            perform, state, records = _work_of(task, problem)
+            with self._stopping_gently(), _open(task, state, records) as store:
                 if is_isolated:
-                    run_search(problem, Run(store, settings))
+                    perform(problem, Run(store, settings))
                 else:
                     with self._watched():
                         run = Run(store, settings, lambda _: self._beacon.light())
-                        run_search(problem, run)
+                        perform(problem, run)
         except SimulatorError as error:
             return Fault("exception", str(error))
         return None
@@ -150,10 +151,21 @@ def _problem_of(prepared: Prepared) -> Problem:
     return found.problem
 
 
-def _open(task: PendingJob, problem: Problem) -> Store:
+def _work_of(
+    task: PendingJob, problem: Problem
+) -> tuple[Callable[[Problem, Run], object], Tree, Tree]:
+    """What takes the job to its end, and a new run's first state and own records."""
+    if not isinstance(task.settings, EstimateSettings):
+        return run_search, first_state(task.settings, problem.space), {}
+    from ..runs import estimating  # slow to load, and most campaigns have no use for it
+
+    records = estimating.first_records(task.prepared.description["name"])
+    return estimating.run_estimate, estimating.first_state(task.settings, problem.space), records
+
+
+def _open(task: PendingJob, state: Tree, records: Tree) -> Store:
     """The job's run, which is made if there is none to go on with."""
     folder, settings = task.folder, task.settings
-    state = first_state(settings, problem.space)
     folder.mkdir(parents=True, exist_ok=True)
     _wait_until_free(folder)
     if (folder / DATABASE).exists():
@@ -161,7 +173,7 @@ def _open(task: PendingJob, problem: Problem) -> Store:
             return Store.open(folder, to_write=True)
         shutil.rmtree(folder)
         folder.mkdir()
-    return create_run(folder, _findable(task.prepared, folder), settings, state)
+    return create_run(folder, _findable(task.prepared, folder), settings, state, records=records)
 
 
 def _wait_until_free(folder: Path) -> None:

@@ -39,6 +39,7 @@ class Variant:
     origin: str
     name: str | None
     values: dict[str, Any]
+    encounters_per_hour: float | None = None
 
     def as_written(self) -> dict[str, Any]:
         """For want of a problem to resolve it against."""

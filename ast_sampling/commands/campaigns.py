@@ -22,7 +22,7 @@ def campaign(
     ] = None,
     on_progress: OnProgress = None,
 ) -> CampaignResult:
-    """Search every problem in every variant, with every solver and seed. See docs/campaigns.md.
+    """Search or estimate every problem in every variant, with every seed. See docs/campaigns.md.
 
         assert campaign({"problems": ["walk1d"], "seeds": 3, "surprise_below": 1.5})
 

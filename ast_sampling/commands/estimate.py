@@ -1,5 +1,6 @@
 """`ast-sampling estimate`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from ..core.choices import one_of
@@ -49,14 +50,16 @@ def estimate(
     settings = EstimateSettings.read_for("estimate", {"method": method} | options)
     if start_from is not None and method not in ("auto", "importance"):
         raise InputError(f"the method {method} has no use for an earlier run; use importance")
-    changes: dict[str, Any] = {"reward": "surprise"}  # by which its failures are ranked
+    found, changes = locate(problem, settings.import_timeout), dict[str, Any]()
+    if found.problem.disturbance.has_density:  # so that explain ranks its failures as it does
+        changes["reward"] = "surprise"
+        found = replace(found, problem=found.problem.replace(reward="surprise"))
     if not (is_saved := out is not None or out_under is not None):
         changes |= {"history_mb": 0, "keep": 1}
         for name in ("history_mb", "keep"):
             if options.get(name):
                 warn_no_effect(f"the option {name}", "on an estimate that is not saved; give out")
     settings = settings.model_copy(update=changes)
-    found = locate(problem, settings.import_timeout, settings.reward)
     space = found.problem.space
     state = first_state(settings, space)
     hints = None if start_from is None else record_of(read_hints(start_from, space))

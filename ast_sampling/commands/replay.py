@@ -173,6 +173,11 @@ def replay(
             raise InputError(f"{file.name} is no run's folder, and a suite holds no errors")
         return _replay_suite(file, problem, options)
     stored = open_run(folder)
+    if stored.kind == "boundary" and not errors:
+        raise InputError(
+            "this run is a boundary map, which keeps no failures to replay. Search from it with "
+            "run --from"
+        )
     pool = PoolSettings.changed(stored.settings, options)
     scenario = Scenario.of_run(stored)
     named = problem or (None if scenario.reference else stored_reference(stored))

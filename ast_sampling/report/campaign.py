@@ -7,11 +7,13 @@ import numpy as np
 
 from ..campaigns.result import CampaignResult, Job
 from ..core.wording import counted
+from ..results.estimate import Interval
 from ..results.explanation import open_explanation
 from ..results.result import Result, open_run
 from ..results.summary import Headline
 from ..results.verdict import WORST_FIRST
 from .charts import Chart
+from .estimates import Bar, with_bars
 from .modes import ModeView, modes_of
 from .progress import STEPS, best_measure, curve
 
@@ -27,7 +29,9 @@ class ScenarioView:
 
     @cached_property
     def runs(self) -> list[tuple[Job, Result]]:
-        return [(job, open_run(job.folder)) for job in self.jobs[:_MOST_CURVES] if job.folder]
+        """Its searches, or its estimates if it has none."""
+        jobs = [job for job in self.jobs if job.kind == "search"] or self.jobs
+        return [(job, open_run(job.folder)) for job in jobs[:_MOST_CURVES] if job.folder]
 
     @cached_property
     def example(self) -> tuple[Job, Result]:
@@ -40,6 +44,8 @@ class ScenarioView:
 
     def progress(self, solvers: list[str]) -> Chart | None:
         """A line for each job, coloured by its solver's place in `solvers`."""
+        if self.example[0].kind != "search":
+            return None
         name, title = best_measure(self.example[1])
         lines = [
             curve(run, name, f"series-{solvers.index(job.solver) % 6}") for job, run in self.runs
@@ -67,6 +73,13 @@ class CampaignView:
 
     def headline(self) -> Headline:
         worst, total = self.jobs[0].verdict, counted(len(self.jobs), "job")
+        rate = self.campaign.rate_verdict
+        if rate and WORST_FIRST.index(rate.outcome) < WORST_FIRST.index(worst):
+            if rate.outcome == "failed":
+                limit = self.campaign.rate_below
+                return Headline("bad", f"Not shown to be under {limit:g} failures an hour")
+            if worst == "passed" and rate.doubt:
+                return Headline("unsure", rate.doubt.headline)
         share = f"{len(self.having(worst)):,} of {total}"
         return {
             "failed": Headline("bad", f"{share} failed"),
@@ -75,6 +88,31 @@ class CampaignView:
             "passed": Headline("clear", f"{share} passed"),
         }[worst]
 
+    @cached_property
+    def searches(self) -> list[Job]:
+        return [job for job in self.jobs if job.kind == "search"]
+
+    @cached_property
+    def estimates(self) -> list[Job]:
+        """The worst first, and then the highest."""
+        return sorted(
+            (job for job in self.jobs if job.kind == "estimate"),
+            key=lambda job: (WORST_FIRST.index(job.verdict), -getattr(job.estimate, "high", 1)),
+        )
+
+    def rate_rows(self) -> list[tuple[str, Interval | None, str, Bar | None]]:
+        """The sum, the scenarios that it leaves out, and the others from the highest down."""
+        if (rate := self.campaign.rate) is None:
+            return []
+        exposures = {job.scenario: job.encounters_per_hour for job in self.estimates}
+        rows: list[tuple[str, Interval | None, str]] = []
+        if rate.per_hour is not None:
+            rows.append(("the sum", rate.per_hour, "not complete" * bool(rate.left_out)))
+        rows += [(name, None, f"it {why}") for name, why in rate.left_out.items()]
+        for name, each in sorted(rate.scenarios.items(), key=lambda item: -item[1].high):
+            rows.append((name, each, f"{exposures[name]:g} encounters an hour"))
+        return with_bars(rows)
+
     def figures(self) -> dict[str, str]:
         counts = {"jobs": len(self.jobs)} | {each: len(self.having(each)) for each in WORST_FIRST}
         counts["simulator steps"] = sum(job.steps or 0 for job in self.jobs)
@@ -82,7 +120,7 @@ class CampaignView:
 
     @cached_property
     def solvers(self) -> list[str]:
-        return list(dict.fromkeys(job.solver for job in self.campaign.jobs))
+        return list(dict.fromkeys(job.solver for job in self.campaign.jobs if job.kind == "search"))
 
     @cached_property
     def scenarios(self) -> list[ScenarioView]:

@@ -1,7 +1,6 @@
 """The function behind `ast-sampling export`."""
 
 import logging
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,28 +8,22 @@ from ..campaigns.result import JOBS, is_campaign
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag
 from ..results.folders import full_path
-from ..results.result import Result, open_run
-from ..runs.suite import write_suite
+from ..results.result import Result
+from ..results.store import KINDS
 from . import history_tables
 from .curves import write_events
 from .files import Location, Written, output_file, output_folder, whole_file
+from .kinds import open_any
 from .openscenario import Scenarios
-from .tables import write_csv, write_json, write_npz
 
 logger = logging.getLogger(__name__)
 
-_ONE_FILE: dict[str, tuple[str, Callable[[Result, Path], object]]] = {
-    "csv": ("failures.csv", write_csv),
-    "json": ("failures.json", write_json),
-    "npz": ("failures.npz", write_npz),
-    "suite": ("suite.json", write_suite),
-}
 _HISTORY = {
     "csv": history_tables.write_csv,
     "json": history_tables.write_json,
     "npz": history_tables.write_npz,
 }
-FORMATS = sorted([*_ONE_FILE, "openscenario", "tensorboard"])
+FORMATS = ["csv", "json", "junit", "npz", "openscenario", "suite", "tensorboard"]
 
 
 def export(
@@ -42,12 +35,12 @@ def export(
     ] = None,
     history: Annotated[bool, Flag(None, "write every stored episode, as csv, json or npz")] = False,
 ) -> Written:
-    """Write the kept failures of the run in `folder`, or its progress, for another tool.
+    """Write the kept failures of the run in `folder`, its estimate or its map, for another tool.
 
         export("runs/first", "csv", out="failures.csv")
 
     Args:
-        format: csv, json, npz, openscenario, suite or tensorboard.
+        format: csv, json, npz, openscenario, suite or tensorboard, or junit for an estimate.
         out: The file to write, or the folder for openscenario and tensorboard. By default it
             is in `folder`.
         history: Write every stored episode instead of the kept failures.
@@ -58,17 +51,22 @@ def export(
     folder = full_path("the run folder", folder)
     if is_campaign(folder):
         raise InputError(f"{folder} is a campaign. Export one of the runs in {folder / JOBS}")
-    result = open_run(folder)
+    kind, found = open_any(folder)
+    result = found if isinstance(found, Result) else found.run
     if history:
         return _write_history(result, chosen, output_file(out, folder, f"history.{chosen}"))
+    if chosen not in (formats := sorted([*kind.writers, *kind.folders])):
+        raise InputError(
+            f"{KINDS[result.kind]} is written as {', '.join(formats)}, and not as {chosen}"
+        )
     if chosen == "openscenario":
         return _write_scenarios(result, folder, out)
     if chosen == "tensorboard":
         path = output_folder(out, folder, chosen)
         return Written(path, [write_events(result, path)])
-    name, write = _ONE_FILE[chosen]
+    name, write = kind.writers[chosen]
     with whole_file(file := output_file(out, folder, name)) as draft:
-        write(result, draft)
+        write(found, draft)
     return Written(file, [file])
 
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from ..core.arrays import Floats, Tree
 from ..results.channels import Channel
-from ..results.explanation import Explanation, Mode, group_failures
+from ..results.explanation import Explanation, Mode, group_failures, standing
+from ..results.ranges import is_inside_ranges, ranges_of
 from ..results.result import Result
 from ..results.run_data import Failure, departures
 from .charts import Chart, Line
 from .scene import Scene, scene_of
 from .traces import every_row_of, trace_length
 
-_MOST_SIGNALS, _MOST_CHANNELS = 9, 6
+_MOST_SIGNALS, _MOST_CHANNELS, _MOST_RANGES = 9, 6, 20
 _FLAGS = ("violated", "ruled_out")  # the framework's own, which the text covers
 _MARGINS = ("distance", "robustness")  # these say how near failing it is, so they come first
 _AFTERMATH = 1.25  # the undisturbed episode is drawn a little beyond the failure
@@ -101,14 +102,23 @@ class ModeView:
         most = [*(names[i] for i in self.disturbed[:3]), *list(self.initial_state())[:3]]
         return ", ".join(most) or "none"
 
+    def standing(self) -> str:
+        """Where a problem has ranges, what to say in place of a surprise. Otherwise empty."""
+        return standing(self.failure, self.result)
+
+    @property
+    def is_inside_ranges(self) -> bool:
+        return is_inside_ranges(self.failure, self.result.problem)
+
     def initial_state(self) -> dict[str, str]:
-        """The searched values that differ most from the undisturbed ones."""
+        """The searched values that differ most from the undisturbed ones, and those of ranges."""
         law, state = self.result.problem["initial_state"], self.failure.initial_state
-        facts = {}
-        for column in _disturbed(state[None], law)[:_MOST_CHANNELS]:
+        facts, ranges = {}, [each.column for each in ranges_of(law)][:_MOST_RANGES]
+        others = [each for each in _disturbed(state[None], law) if each not in ranges]
+        for column in others[:_MOST_CHANNELS] + ranges:
             channel = Channel(law, column)
             value, rest = (channel.value(each[column], 4) for each in (state, law["mode"]))
-            facts[channel.name] = f"{value} (undisturbed: {rest})"
+            facts[channel.name] = value if column in ranges else f"{value} (undisturbed: {rest})"
         return facts
 
     def scene(self) -> Scene | None:

@@ -14,14 +14,11 @@ from ..campaigns.result import is_campaign, open_campaign
 from ..core.flags import Argument, Flag
 from ..core.wording import counted
 from ..results import summary
-from ..results.explanation import open_explanation
 from ..results.folders import full_path
-from ..results.result import open_run
 from . import provenance, scene
 from .campaign import CampaignView
 from .files import Location, Written, output_file, whole_file
-from .modes import modes_of
-from .progress import progress_charts
+from .kinds import open_any
 from .text import xml_text
 
 
@@ -57,9 +54,8 @@ def write_report(
         campaign = open_campaign(folder)
         template, values = "campaign.html", {"campaign": campaign, "view": CampaignView(campaign)}
     else:
-        result, explanation = open_run(folder), open_explanation(folder)
-        template, values = "run.html", {"result": result, "explanation": explanation}
-        values |= {"modes": modes_of(result, explanation), "progress": progress_charts(result)}
+        kind, found = open_any(folder)
+        template, values = kind.template, kind.values(found)
     file = write_page(output_file(out, folder, "report.html"), template, **values)
     return Report(file, [file])
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..results.ranges import is_inside_ranges
 from ..results.result import Result
 from .charts import Chart, Line
 
@@ -29,6 +30,8 @@ def best_measure(result: Result) -> tuple[str, str]:
     """The column of the progress that shows how far the search has come, and its title."""
     if result.best is None:
         return "closest_distance", "Closest distance to failing"
+    if is_inside_ranges(result.best, result.problem):  # where surprise ranks nothing
+        return "closest_distance", "Closest distance of a survivor"
     if result.best.surprise is None:
         return "best_return", "Return of the best failure"
     return "best_surprise", "Surprise of the best failure"

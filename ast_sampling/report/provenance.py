@@ -13,7 +13,7 @@ from ..core.episodes import EpisodeError
 from ..engine.driver.pool_settings import PoolSettings
 from ..results.channels import Channel
 from ..results.result import Result
-from ..runs.settings import Settings
+from ..runs.settings import EstimateSettings, Settings
 
 _MOST_LISTED = 12  # beyond this, neighbouring channels with one law share a row
 _JOINT = ("autoregressive", "regimes", "gaussian-mixture", "combinations")  # no list is by channel
@@ -126,8 +126,10 @@ def search_facts(result: Result) -> dict[str, str]:
     limit = Settings.model_construct(**settings).limit(result.problem["horizon"])
     options = _in_words(settings["solver_options"])
     pace = f"; {batch:,} episodes at a time" if (batch := settings.get("batch")) else ""
-    return {
-        "Solver": settings["solver"] + (options and f": {options}") + pace,
+    how = {"Solver": settings["solver"] + (options and f": {options}") + pace}
+    if result.kind != "search":
+        how = {"Command": ", ".join(filter(None, [result.kind, settings.get("method")])) + pace}
+    return how | {
         "Budget": f"{limit.episodes:,} episodes"
         if settings["episodes"]
         else f"{limit.steps:,} steps",
@@ -168,22 +170,26 @@ def command(result: Result, name: str, *switches: str) -> str:
 
 
 def search_command(result: Result) -> str:
-    """The search again, with each setting that bears on what it finds."""
-    defaults = Settings().model_dump()
+    """The run again, with each setting that bears on what it finds."""
+    defaults, is_search = EstimateSettings().model_dump(), result.kind == "search"
+    own = EstimateSettings.fields_for(result.kind)
     settings = {
         name: value
         for name, value in result.settings.items()
-        if (name in ("solver", "seed") or value != defaults.get(name))
+        if (is_search or name in own)
+        and (name in ("solver", "seed") or value != defaults.get(name))
         and (name == "timeout" or name not in PoolSettings.model_fields)
     }
     if result.problem["reference"] is None:
         options = "".join(f", {name}={value!r}" for name, value in settings.items())
-        return f"ast_sampling.{'Study' if result.is_study else 'search'}(problem{options})"
-    words = ["ast-sampling", "study" if result.is_study else "run", result.problem["reference"]]
+        return f"ast_sampling.{'Study' if result.is_study else result.kind}(problem{options})"
+    command = "study" if result.is_study else "run" if is_search else result.kind
+    words = ["ast-sampling", command, result.problem["reference"]]
     for name, value in settings.items():
         if name == "solver_options":
             given = [f"{key}={each}" for key, each in value.items() if each is not None]
             words += [word for option in given for word in ("--option", option)]
         else:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+            values = [] if value is True else value if isinstance(value, list) else [value]
+            words += [f"--{name.replace('_', '-')}", *map(str, values)]
     return shlex.join(words)

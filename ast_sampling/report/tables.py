@@ -69,9 +69,9 @@ def cell(value: Any) -> Any:
     return "" if value != value else spreadsheet_text(value)
 
 
-def write_json(result: Result, file: Path) -> None:
+def write_json(result: Result, file: Path, about: Tree | None = None) -> None:
     failures = (each.to_dict() | {"trace": each.trace} for each in result.best_failures)
-    head = labels_of(result) | {"signals": result.signals.to_record()}
+    head = (about or {}) | labels_of(result) | {"signals": result.signals.to_record()}
     names = {
         it.name: list(it.levels.values()) for it in _channels(result) if any(it.levels.values())
     }

@@ -12,7 +12,7 @@ from ..core.wording import counted
 from .folders import reading
 from .result import Result, read_result
 from .store import KINDS, Store, strict
-from .summary import _next_steps as next_steps
+from .summary import next_steps
 from .verdict import Doubt, Outcome, Verdict, exit_status_of, judge
 
 RECORD = "estimate"
@@ -120,6 +120,11 @@ class Estimate:
         """0, unless `high_below` is set: then 1 if it is not met, and 3 for no verdict."""
         return exit_status_of([self.verdict] if self.verdict else [])
 
+    def judged(self, verdict: Verdict, high_below: float | None) -> Self:
+        outcome, reason = (verdict.outcome, verdict.reason) if high_below else (None, None)
+        doubt = verdict.doubt.reason if verdict.doubt else None
+        return replace(self, high_below=high_below, doubt=doubt, verdict=outcome, reason=reason)
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         public = {name: value for name, value in asdict(self).items() if name[0] != "_"}
@@ -215,8 +220,8 @@ def _table_in_words(table: Table) -> Iterator[str]:
     if len(told) > _MOST_ROWS:
         yield f"  and {len(told) - _MOST_ROWS:,} smaller ones"
     untold: dict[str, list[str]] = {}
-    for name, each, note in table.rows:
-        if each is None:
+    for name, figures, note in table.rows:
+        if figures is None:
             untold.setdefault(note, []).append(name)
     for note, names in untold.items():
         more = f" and {len(names) - _MOST_ROWS:,} more" * (len(names) > _MOST_ROWS)
@@ -258,10 +263,7 @@ def read_with_run(store: Store) -> tuple[Estimate, Result]:
             _next_steps=next_steps(run) if run.folder else [],
         )
         limit = run.settings["high_below"]
-        outcome, reason, doubt, _ = judge_estimate(estimate, run, limit)
-        estimate = replace(estimate, doubt=doubt and doubt.reason)
-        if limit is not None:
-            estimate = replace(estimate, high_below=limit, verdict=outcome, reason=reason)
+        estimate = estimate.judged(judge_estimate(estimate, run, limit), limit)
         str(estimate)  # reads most fields, so that damage shows here and not in later use
     return estimate, run
 
@@ -274,9 +276,7 @@ def judge_estimate(
     fault: str | None = None,
 ) -> Verdict:
     """The arguments after `high_below` are as for `judge`, whose doubts hold here too."""
-    doubt = judge(
-        replace(run, kind="search") if hasattr(run, "kind") else run, None, max_errors, fault
-    ).doubt
+    doubt = judge(replace(run, kind="search"), None, max_errors, fault).doubt
     # A search can vouch for a failure in a fresh simulator. A frequency rests on every episode.
     odd = run.irregularity
     is_spoilt = odd is not None and odd.cause != "noise"

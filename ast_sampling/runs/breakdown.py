@@ -19,6 +19,10 @@ from ..results.estimate import Estimate, Interval
 
 _OWN_FAILURE = "the simulator's own failure"
 _NO_IMPACT = "no impact, or none known"
+_UNKNOWN_SPEEDS = (
+    "Some of the simulator's own failures have no impact speed, so they count in the upper bound "
+    "of every band of severity. If they are crashes, give it an impact_speed signal."
+)
 
 
 def interval_of(answer: Answer) -> Interval:
@@ -48,11 +52,14 @@ def with_parts(
 
     modes = modes_among(answer.failures, problem.space)
     wider = with_wider_spread(answer, problem.space, modes.labels)
+    by_severity = _by_severity(answer, signals, bands)
+    is_unsure = bool(by_severity and _may_be_crashes(answer).any())
     return replace(
         estimate,
+        warnings=estimate.warnings + [_UNKNOWN_SPEEDS] * is_unsure,
         by_mode=parts({name: modes.labels == at for at, name in enumerate(modes.names)}),
         by_requirement=parts(_by_requirement(answer, list(problem.requirements))),
-        by_severity=parts(_by_severity(answer, signals, bands)),
+        by_severity=by_severity,
         wider_spread={name: it.figures and Interval(*it.figures) for name, it in wider.items()},
         wider_spread_basis={name: each.basis for name, each in wider.items()},
     )
@@ -63,19 +70,30 @@ def _by_requirement(answer: Answer, names: list[str]) -> dict[str, Bools]:
         return dict.fromkeys(names, np.empty(0, bool))
     violated = answer.failures.episodes.violated
     columns = dict(zip(sorted(names), violated.T, strict=True))
-    is_own: Bools = ~violated.any(axis=1)
+    is_own = np.asarray(~violated.any(axis=1))
     return {name: columns[name] for name in names} | (
         {_OWN_FAILURE: is_own} if is_own.any() else {}
     )
 
 
-def _by_severity(answer: Answer, signals: Signals, bands: Sequence[float]) -> dict[str, Bools]:
+def _by_severity(answer: Answer, signals: Signals, bands: Sequence[float]) -> dict[str, Interval]:
     speeds, unit = answer.failures.episodes.impact_speeds, impact_speed_unit(signals)
     # With no speed at all, nothing shows that a crash would have had one.
-    if (is_unknown := np.isnan(speeds)).all():
+    if (has_none := np.isnan(speeds)).all():
         return {}
     masks = {f"under {bands[0]:g} {unit}": speeds < bands[0]}
     for low, high in itertools.pairwise(bands):
         masks[f"{low:g} to {high:g} {unit}"] = (low <= speeds) & (speeds < high)
     masks[f"{bands[-1]:g} {unit} or more"] = speeds >= bands[-1]
-    return masks | ({_NO_IMPACT: is_unknown} if is_unknown.any() else {})
+    unknown = _may_be_crashes(answer)
+    parts = {
+        name: replace(interval_of(answer.part(mask)), high=answer.part(mask | unknown).high)
+        for name, mask in masks.items()
+    }
+    return parts | ({_NO_IMPACT: interval_of(answer.part(has_none))} if has_none.any() else {})
+
+
+def _may_be_crashes(answer: Answer) -> Bools:
+    """The simulator's own failures with no impact speed, as with an actor that is not shown."""
+    episodes = answer.failures.episodes
+    return np.isnan(episodes.impact_speeds) & ~episodes.violated.any(axis=1)

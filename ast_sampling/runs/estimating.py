@@ -18,7 +18,7 @@ from ..analysis.probability.plan import (
     Method,
 )
 from ..core.arrays import Floats, Tree
-from ..core.disturbances.constant import Constant
+from ..core.coordinates import Coordinates
 from ..core.episodes import Episodes
 from ..core.errors import InputError, SimulatorError
 from ..core.no_effect import warn_no_effect
@@ -123,6 +123,7 @@ class _Estimating(Work[None]):
     def __init__(self, problem: Problem) -> None:
         # How often it fails does not depend on the reward, and modes are those of least surprise.
         self.setup = Setup(problem.replace(reward=None))
+        self._is_share = problem.space.has_ranges and bool(Coordinates(problem.space).is_flat.all())
 
     def prepare(self, run: Run, evaluate: Evaluator) -> None:
         self._run, self._evaluate, settings = run, evaluate, _settings(run)
@@ -210,7 +211,7 @@ class _Estimating(Work[None]):
         if not self._evaluate.space.has_mode:
             return None
         with self._outside_the_budget(1) as aside:
-            self._run.recorder.run_undisturbed(aside)
+            self._run.recorder.run_undisturbed(aside, warns=False)
         self._evaluate.expect_rows(aside.settings.rows)
         return aside.undisturbed
 
@@ -251,7 +252,7 @@ class _Estimating(Work[None]):
             answer.diagnostics,
             answer.assumption,
             answer.plain_high,
-            _is_only_ranges(problem.space),
+            self._is_share,
             among_valid(answer, estimation.unbiased, tally.ruled_out > 0),
         )
         if has_ended:  # the parts take too long to work out every second
@@ -263,7 +264,8 @@ class _Estimating(Work[None]):
         odd, undisturbed = self._run.recorder.irregularity, self._evaluate.undisturbed
         if odd is not None and odd.cause != "noise":  # which counts in the probability
             yield str(odd)
-        if undisturbed is not None and undisturbed.failed.any():
+        has_no_middle = self._evaluate.space.flat_parameters.any()  # no value in a range is usual
+        if undisturbed is not None and undisturbed.failed.any() and not has_no_middle:
             yield "It fails with no disturbance at all. Check the scenario."
 
     def _of_logs(self) -> dict[str, None]:
@@ -323,11 +325,6 @@ class _Estimating(Work[None]):
             return modes
         hinted = space.to_normal(hints.initial_states, hints.actions)
         return np.vstack([modes, hinted[:_MOST_MODES]])
-
-
-def _is_only_ranges(space: Space) -> bool:
-    varying = sum(part.size for part in space.initial.parts() if not isinstance(part, Constant))
-    return not space.has_disturbance and varying == space.flat_parameters.sum()
 
 
 class _Unrecorded(Ledger):

@@ -221,7 +221,8 @@ def create_run(
         "totals": totals(Tally(), "unfinished"),
         "checkpoint": (state or {}) | _checkpoint(Tally()),
     }
-    return Store.create(folder, {"run": {**run, **(records or {})}})
+    run.update((records or {}).items())
+    return Store.create(folder, {"run": run})
 
 
 @cache

@@ -224,7 +224,7 @@ class Recorder(Ledger):
     def has_time_left(self) -> bool:
         return time.monotonic() < self._deadline
 
-    def run_undisturbed(self, evaluate: Evaluator) -> None:
+    def run_undisturbed(self, evaluate: Evaluator, warns: bool = True) -> None:
         """Whatever the time limit, since all else is measured against it."""
         deadline, self._deadline = self._deadline, math.inf
         path = evaluate.run_undisturbed()[0]
@@ -233,7 +233,9 @@ class Recorder(Ledger):
         rows = {name: list(each) for name, each in evaluate.settings.rows.items()}
         self._store.write({"run": {"undisturbed_trace": path["env_infos"], "rows": rows}})
         self.rows = rows
-        if self._nominal_fails:
+        if self._nominal_fails and warns and evaluate.space.flat_parameters.any():
+            logger.warning("the problem fails in the middle of the ranges, with no disturbance")
+        elif self._nominal_fails and warns:
             logger.warning("the problem fails with no disturbance at all")
 
     def decide(self, choose: Callable[[], list[Tree]]) -> list[Tree]:
