@@ -264,3 +264,13 @@ def test_the_c_example_is_safe_undisturbed_and_fails_disturbed(tmp_path):
 
     run([*build, "-O2"], folder)
     assert "lane_keeping) has changed" in cli("resume", "run", cwd=tmp_path, status=2).stderr
+
+
+def test_a_program_gets_empty_actions_if_only_its_start_is_searched():
+    answers = """{
+        "start": dict,
+        "reset": lambda: globals().update(x=request["initial_state"][0]) or {},
+        "step": lambda: {"failed": request["action"] == [] and x > 2, "distance": 2 - x},
+    }"""
+    problem = Problem(Program([sys.executable, script(answers)]), None, 2, Gaussian(1.0))
+    assert search(problem, episodes=40, workers=0).best.surprise == pytest.approx(2, rel=0.05)

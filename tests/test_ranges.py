@@ -202,7 +202,7 @@ def test_draws_give_the_failing_share_of_the_ranges(tmp_path):
     exact = scipy.stats.binomtest(counts.failures, 400).proportion_ci()
     assert (shown["low"], shown["high"]) == pytest.approx(exact)
     assert shown["low"] < 0.25 < shown["high"]
-    assert f"failing share of the ranges of {counts.failures / 4:.3g}%" in str(result)
+    assert f"failing share of the ranges is {counts.failures / 4:.3g}%" in str(result)
 
 
 def test_one_seed_draws_the_same_whatever_the_solver_and_the_batch():
@@ -228,7 +228,7 @@ def test_the_random_solvers_episodes_are_draws_on_any_problem():
     shown = result.to_dict()["draws"]
     assert (shown["episodes"], shown["failures"]) == (result.judged, result.failures)
     assert shown["low"] < scipy.stats.norm.sf(1) < shown["high"]
-    assert "probability of failure" in str(result)
+    assert not shown["of_ranges"]
 
 
 def test_an_extended_run_goes_on_with_its_draws(tmp_path):
@@ -242,6 +242,7 @@ def inputs_of(result):
     return history.initial_states.tolist(), history.surprises.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disturbance", [None, Gaussian(0.1)])
 def test_a_study_runs_the_episodes_of_a_search(disturbance, tmp_path):
     """Each round resumes from a checkpoint, so this tests resuming at every stage too."""
@@ -319,3 +320,18 @@ def test_an_interval_is_left_out_if_the_budget_cannot_pay_for_it(tmp_path):
     explanation = explained(posed(), tmp_path, budget=6 * HORIZON)
     assert not any(mode.intervals for mode in explanation.modes)
     assert "before every parameter had its interval" in str(explanation)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [12, 60, 130])
+def test_an_interrupted_search_resumes_to_the_same_draws_and_failures(stop, tmp_path):
+    def interrupt(progress):
+        if progress.tally.episodes >= stop:
+            raise KeyboardInterrupt
+
+    problem = posed(disturbance=Gaussian(0.1))
+    with pytest.raises(KeyboardInterrupt):
+        found(problem, 300, out=tmp_path / "run", on_progress=interrupt)
+    resumed, whole = resume(tmp_path / "run", problem=problem), found(problem, 300)
+    assert np.array_equal(resumed.draws.failed, whole.draws.failed)
+    assert inputs_of(resumed) == inputs_of(whole)

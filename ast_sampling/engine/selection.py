@@ -16,6 +16,7 @@ from ..core.space import Space
 from ..policies.base import Inputs
 
 _SECOND_CHANNEL_SHARE = 0.05  # of the strongest one's energy, below which it does not count
+_FARTHEST = 1e100  # usual spreads. A heavy tail's square would overflow
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Kinds:
         size, starts = initial_states.shape[1], np.cumsum(lengths) - lengths
         initial = (initial_states - self.modes[:size]) / self.scales[:size]
         steps = (actions - self.modes[size:]) / self.scales[size:]
+        initial, steps = initial.clip(-_FARTHEST, _FARTHEST), steps.clip(-_FARTHEST, _FARTHEST)
         pushes = steps * np.abs(steps)
         energies = np.hstack([initial**2, np.add.reduceat(np.abs(pushes), starts)])
         is_up = np.hstack([initial, np.add.reduceat(pushes, starts)]) > 0

@@ -30,6 +30,8 @@ class HierarchicalPolicy(Policy):
             raise InputError("the two levels must be two policies for the same problem")
         self.space, self.high, self.low = high.space, high, low
         self.period = whole_number("period", period, 1)
+        if not self.space.channels:
+            raise InputError("the problem has no disturbance, and so no manoeuvre to choose")
         if (
             low is None
             and not self.space.disturbance.used_normals(self.space.horizon).any(axis=1).all()

@@ -108,7 +108,7 @@ class ProblemReader:
             self._path("files", name)
         table["files"] = [*(base.files if base else ()), *self._files]
         if base is None:
-            return Problem(table.pop("simulator", None), **{"disturbance": None} | table)
+            return Problem(table.pop("simulator", None), table.pop("disturbance", None), **table)
         return base.replace(**{"name": None} | table)
 
     def _simulator(self, value: Any, base: Problem | None) -> Callable[[], Any]:

@@ -59,12 +59,13 @@ def draws_to_dict(run: RunData) -> Tree | None:
 
 
 def draws_in_words(run: RunData) -> list[str]:
-    if run.draws is None:
+    """Nothing without ranges, where a probability is for `estimate` to give."""
+    if run.draws is None or not has_ranges(run.problem):
         return []
     counts = run.draws.counts
     lines = [
-        f"Of {counted(counts.episodes, 'unbiased draw')}, {counts.failures:,} failed: a "
-        f"{frequency_name(run.problem)} of {frequency_in_words(counts)}."
+        f"Of {counted(counts.episodes, 'unbiased draw')}, {counts.failures:,} failed. The "
+        f"{frequency_name(run.problem)} is {frequency_in_words(counts)}."
     ]
     if counts.errors:
         lines.append(f"  The upper end counts the {counted(counts.errors, 'error')} as failing.")

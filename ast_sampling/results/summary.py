@@ -337,7 +337,7 @@ def figures_of(result: RunData) -> dict[str, str]:
             figures["its rate of recurrence"] = f"{best.rate:.0%}"
     elif result.closest_distance is not None:
         figures["closest distance"] = f"{result.closest_distance:.4g}"
-    if result.draws is not None:
+    if result.draws is not None and has_ranges(result.problem):
         figures[frequency_name(result.problem)] = frequency_in_words(result.draws.counts)
     counts = {
         "simulator steps": result.steps,

@@ -15,7 +15,8 @@ _FEWEST, _MOST = 10, 2000
 _LEAST_SHARE, _MOST_SHARE = 0.1, 0.4
 _FULL_BUDGET = ENOUGH_DRAWS / _MOST_SHARE
 _ROUNDING_UP = 1.25
-_AT_ONCE = 16  # at least, so that a quick find does not wait for them
+_FEWEST_AT_ONCE = 16  # so that a quick find does not wait for them
+_MOST_AT_ONCE = 32  # since those that a time limit cuts short are not counted
 _VALUES_AT_ONCE = 2**22
 
 
@@ -45,11 +46,11 @@ class Drawing:
         behind = self._evaluate.tally.episodes - 2 * self._draws.counts.episodes
         if behind >= owed:
             return owed
-        return behind - behind % batch if behind >= _AT_ONCE else 0
+        return behind - behind % batch if behind >= _FEWEST_AT_ONCE else 0
 
     def draw(self, count: int) -> None:
         evaluate = self._evaluate
-        size = evaluate.batch or max(1, _VALUES_AT_ONCE // evaluate.space.size)
+        size = evaluate.batch or min(_MOST_AT_ONCE, 1 + _VALUES_AT_ONCE // evaluate.space.size)
         for rows in batch_rows(count, size):
             self._solver.learn_from(*self._draws.run(evaluate, rows.stop - rows.start))
 

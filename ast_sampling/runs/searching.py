@@ -233,9 +233,10 @@ class Search(Work[None]):
         if self._parameters is not None and self._parameters.is_over:
             self._parameters.hand_over(self._solver)
             self._parameters = None
-        if self._parameters is not None and self._iterate(self._parameters.iterate):
+        first = self._parameters
+        can_go_on = self._iterate(self._iterate_the_solver if first is None else first.iterate)
+        if can_go_on and first is not None and not first.is_over:
             return True
-        can_go_on = self._parameters is None and self._iterate(self._iterate_the_solver)
         if not screening.held_back or not self._run.recorder.has_time_left:
             return can_go_on
         drawing, wanted = self._drawing, self._round.draws or 0

@@ -386,3 +386,12 @@ def test_the_cruise_control_example_is_safe_undisturbed_and_fails_disturbed(tmp_
         input=np.rec.fromarrays([times, *np.repeat(actions, 2, axis=0).T], names=names),
     )["gap"]
     assert gap[-1] <= 2 < gap[:-1].min()
+
+
+def test_an_fmu_is_searched_by_its_start_values_alone(build, open_fmu):
+    simulator = open_fmu(
+        build(), initial_state=["x"], parameters={"limit": 6.5}, failure="is_out", distance="margin"
+    )
+    best = search(Problem(simulator, None, 3, Gaussian(2.0)), episodes=60, workers=0).best
+    assert best.verified
+    assert abs(best.initial_state[0]) == pytest.approx(6.5, rel=0.02)

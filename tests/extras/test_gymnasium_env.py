@@ -16,6 +16,7 @@ from ast_sampling import (
     Categorical,
     Gaussian,
     InputError,
+    Problem,
     Seeds,
     SimulatorError,
     Uniform,
@@ -253,3 +254,8 @@ def test_a_law_with_memory_keeps_it_and_the_history_holds_the_finished_episodes(
     assert (list(history.indices), history.left_out) == ([0, 1, 3], 1)
     expected = signal.lfilter([1], [1, -1.2, 0.5], pushes)
     np.testing.assert_allclose(history[1:].actions[..., 0], [expected, expected], atol=1e-12)
+
+
+def test_a_problem_with_no_disturbance_leaves_an_agent_nothing_to_do():
+    with pytest.raises(InputError, match="no action to take"):
+        ASTEnv(Problem(StepWalk(), None, 5, Gaussian(1.0)))

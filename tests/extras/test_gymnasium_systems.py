@@ -267,3 +267,13 @@ def test_a_gate_on_signals_that_nothing_requires_has_no_verdict():
     assert search(problem, episodes=20, workers=0).verdict == "error"
     required = problem.replace(requirements="always(spin < 99)")
     assert search(required, episodes=20, workers=0).verdict == "passed"
+
+
+def test_a_system_is_searched_by_its_initial_state_alone():
+    car = GymnasiumSystem(
+        "MountainCar-v0", lambda _: 2, initial_state=["env.state[0]"], failure="terminated"
+    )
+    # It reaches the flag, at 0.5, in two steps only from just below it.
+    best = search(Problem(car, None, 2, Uniform(0.4, 0.52)), episodes=30, workers=0).best
+    assert best.verified
+    assert best.initial_state[0] > 0.49

@@ -11,6 +11,7 @@ from highway_env.vehicle.kinematics import Vehicle
 
 from ast_sampling import (
     BatchSampler,
+    Gaussian,
     InputError,
     Problem,
     Uniform,
@@ -331,3 +332,10 @@ def test_a_neighbour_with_no_speed_stands():
     parked = {"parked": {"lane": 0, "x": 300, "speed": 0}}
     simulator = Highway(neighbours=parked, channels=["parked_acceleration"])
     assert set(held(simulator, 20, 0.0)[1]["parked_x"]) == {300}
+
+
+def test_with_no_disturbance_only_the_start_is_searched():
+    problem = Problem(Highway(initial_state=["slow_speed"]), None, 2, Gaussian(1.0, mean=20))
+    result = search(problem, "random", episodes=5, workers=0)
+    assert (result.errors, result.episodes) == (0, 5)
+    assert len(set(result.history.distances.tolist())) > 1

@@ -205,9 +205,11 @@ class Evaluator:
 
     def paths(self, normals: Floats, branch_steps: Ints | None = None) -> Paths:
         """The same, with every step of every episode."""
-        return _paths(
-            self._run(self._proposal(self._checked(normals), branch_steps), needs_paths=True)
-        )
+        job = self._proposal(self._checked(normals), branch_steps)
+        paths = _paths(self._run(job, needs_paths=True))
+        if self._scope.on_result is not None:
+            self._scope.on_result(normals, paths.episodes)
+        return paths
 
     def _proposal(self, normals: Floats, branch_steps: Ints | None) -> Replay:
         return Replay(Inputs(*self.space.from_normal(normals)), branch_steps)

@@ -16,10 +16,7 @@ _FIRST_CUT = 0.1
 
 async def calm(turn: Turn, trial: Trial) -> Trial:
     """The failure with as little of its disturbance as its parameters need."""
-    point = turn.kept(trial)
-    turn.steps(point)[:] = 0
-    (still,) = await turn.run([point])
-    if still.failed:
+    if (still := await _undisturbed(turn, trial)).failed:
         return cheapest(trial, still)
     hit, _ = await cross(turn, replace(trial, point=turn.kept(trial)), still, 0.05)
     return cheapest(trial, hit)
@@ -27,6 +24,8 @@ async def calm(turn: Turn, trial: Trial) -> Trial:
 
 async def slide(turn: Turn, trial: Trial) -> Trial:
     """Move in the ranges to where less of the same disturbance is enough."""
+    if (still := await _undisturbed(turn, trial)).failed:
+        return cheapest(trial, still)
     cut = _FIRST_CUT
     for _ in range(_SLIDES):
         points = _moved(turn, turn.kept(trial))
@@ -42,6 +41,12 @@ async def worsen(turn: Turn, trial: Trial) -> None:
     """Climb to a more severe failure."""
     for _ in range(_CLIMBS):
         trial = most_severe(trial, *await turn.run(_moved(turn, trial.point))) or trial
+
+
+async def _undisturbed(turn: Turn, trial: Trial) -> Trial:
+    point = trial.point.copy()
+    turn.steps(point)[:] = 0
+    return (await turn.run([point]))[0]
 
 
 def _moved(turn: Turn, point: Floats) -> Floats:

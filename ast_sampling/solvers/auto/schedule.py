@@ -42,13 +42,17 @@ _ELSEWHERE = 0.4
 class Schedule:
     """The part of `auto` that needs no model.
 
+    Args:
+        seeks_severity: Whether to turn to worse failures once one has no surprise.
+
     Attributes:
         best: The cheapest failure so far.
         worst: The most severe of those that have no surprise.
         boldness: Scales what is tried at random, and is less than 1 after many errors.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seeks_severity: bool) -> None:
+        self._seeks_severity = seeks_severity
         self.best: Trial | None = None
         self.worst: Trial | None = None
         self.boldness, self.pace = 1.0, Pace()
@@ -76,7 +80,7 @@ class Schedule:
     def _next_stage(self, turn: Turn) -> str:
         if self.best is None:
             return self._next_way_to_a_first_failure(turn)
-        if self.worst is not None and turn.space.flat_parameters.any():
+        if self.worst is not None:
             # Nothing can be likelier, so what is left to find is a worse one, here or elsewhere.
             return self._most_behind({"worsen": 2.0, "explore": 1.0, "draw": 0.5})
         if self._is_finishing(turn):
@@ -131,6 +135,7 @@ class Schedule:
     def note_best(self, turn: Turn) -> None:
         if turn.best.failed:
             self.best = cheapest(self.best or turn.best, turn.best)
+        if self._seeks_severity:
             self.worst = most_severe(self.worst, turn.worst)
 
     async def draw_beside_the_guide(self, turn: Turn, count: int) -> None:

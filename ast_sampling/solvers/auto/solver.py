@@ -1,7 +1,7 @@
 """Shares `auto`'s episodes between a guide with a surrogate, and stages that need none."""
 
 from contextlib import closing
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Auto(Solver):
         max_lanes: Count = 32  # the most turns side by side
 
     accepts_seeds = accepts_batch = True
+    seeks_severity: ClassVar[bool] = True
 
     def __new__(cls, problem: Problem, options: SolverOptions, seed: int) -> Any:
         if problem.space.has_mode:
@@ -54,7 +55,8 @@ class Auto(Solver):
     def __init__(self, problem: Problem, options: SolverOptions, seed: int) -> None:
         super().__init__(problem, options, seed)
         self._problem, self._coordinates = problem, Coordinates(self.space)
-        self._schedule, self._gauge = Schedule(), Gauge()
+        self._schedule = Schedule(self.seeks_severity and bool(self.space.flat_parameters.any()))
+        self._gauge = Gauge()
         self._guide: Guide | None = None
         self._is_new, self._is_hinted = True, False
         self._finds: list[Trial] = []
@@ -81,7 +83,7 @@ class Auto(Solver):
         if self._finds:
             self._schedule.take_finds(Turn(runner), self._finds)
             self._finds = []
-        if self._schedule.worst and self.space.flat_parameters.any():
+        if self._schedule.worst is not None:
             guide = self._guide = runner.surrogates = None  # it looks only for likelier ones
         with closing(ConcurrentTurns()) as turns:
             while True:
@@ -171,3 +173,9 @@ class Auto(Solver):
             seen = Surrogates.of_state(self._problem, self._coordinates, guide["surrogates"])
             self._guide = Guide(seen)
             self._guide.set_state(guide)
+
+
+class NearestFailures(Auto):
+    """Inside ranges too it seeks the failures nearest to the origin, as an estimate needs them."""
+
+    seeks_severity = False
