@@ -74,4 +74,4 @@ class Draws:
 
     @classmethod
     def of_record(cls, record: Tree) -> Self:
-        return cls(**record | {"counts": Counts(**record["counts"])})
+        return cls(record["seed"], Counts(**record["counts"]), record["failed"], record["errored"])

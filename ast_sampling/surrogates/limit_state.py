@@ -51,11 +51,11 @@ class LimitState:
     @classmethod
     def fit(
         cls, inputs: Floats, failed: Bools, distances: Floats, earlier: Self | None = None
-    ) -> Self:
+    ) -> "LimitState":
         """`inputs`, (n, k), have a spread of about 1. A distance that is not known is NaN."""
         margins = _margins(failed, distances)
 
-        def fitted(reading: Reading, kernel: Kernel, steps: int, chosen_at: int) -> Self:
+        def fitted(reading: Reading, kernel: Kernel, steps: int, chosen_at: int) -> LimitState:
             values, signs, stretches = _read(margins, failed, reading)
             process = GaussianProcess.of(inputs, values, signs, kernel).tuned(steps)
             if signs.all():  # the sites hold the kernel back, so it takes more turns
@@ -65,7 +65,7 @@ class LimitState:
         if earlier is not None and len(inputs) < _GROWTH * earlier.chosen_at:
             return fitted(earlier.reading, earlier.process.kernel, _WARM_STEPS, earlier.chosen_at)
 
-        def afresh(reading: Reading) -> Self:
+        def afresh(reading: Reading) -> LimitState:
             is_same = earlier is not None and reading == earlier.reading
             start = earlier.process.kernel if earlier and is_same else Kernel.usual(inputs.shape[1])
             return fitted(reading, start, _STEPS, len(inputs))
@@ -99,7 +99,8 @@ class LimitState:
         """The rows of the few `candidates` whose episodes would say most about all of them."""
         covariance = self.process.covariance(candidates)
         deviations = np.sqrt(np.maximum(np.diag(covariance), self.process.kernel.noise))
-        left, chosen = covariance / np.outer(deviations, deviations), []
+        left = covariance / np.outer(deviations, deviations)
+        chosen: list[int] = []
         for _ in range(min(count, len(candidates))):
             gains = (left**2).sum(axis=0) / (np.abs(np.diag(left)) + 1e-3)
             gains[chosen] = -1
@@ -113,8 +114,8 @@ class LimitState:
     @classmethod
     def of_record(cls, record: Tree) -> Self:
         process = record["process"] | {"kernel": Kernel(**record["process"]["kernel"])}
-        parts = {"process": GaussianProcess(**process), "reading": Reading(**record["reading"])}
-        return cls(**record | parts)
+        reading = Reading(**record["reading"])
+        return cls(GaussianProcess(**process), reading, record["misfit"], record["chosen_at"])
 
 
 def _margins(failed: Bools, distances: Floats) -> Floats:

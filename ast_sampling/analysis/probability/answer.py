@@ -72,7 +72,8 @@ class Failures:
         return replace(self, weights=self.weights * (probability / total if total else 0.0))
 
     def family_weights(self, factors: Floats | Bools | float = 1.0) -> Floats:
-        return np.bincount(np.unique(self.families, return_inverse=True)[1], self.weights * factors)
+        families = np.unique(self.families, return_inverse=True)[1]
+        return np.bincount(families, self.weights * factors).astype(float)
 
 
 @dataclass(frozen=True, eq=False)

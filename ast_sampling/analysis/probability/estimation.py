@@ -52,10 +52,11 @@ class Estimation:
         self._plan: Plan | None = saved.get("plan")
         self._earlier: Answer | None = saved.get("earlier")  # of a plan that was outgrown
         self._stage: int = saved.get("stage", 0)
-        self._planned_for: int = saved.get("planned_for", 0)
+        self._planned_for: int = saved.get("planned_for", 0)  # the budget, in episodes
+        self._explored: int = saved.get("explored", 0)  # the episodes before the sampling
 
     def get_state(self) -> Tree:
-        names = ("evidence", "plan", "earlier", "stage", "planned_for")
+        names = ("evidence", "plan", "earlier", "stage", "planned_for", "explored")
         return {name: _stored(getattr(self, f"_{name}")) for name in names}
 
     @property
@@ -79,10 +80,10 @@ class Estimation:
             self._plan, self._earlier = None, self._reconciled()
         if self._plan is None:
             self._plan = make_plan(self._method, trials, self._modes, self._has_hints)
-            self._planned_for = budget
-        elif self._stage % 2 == 0 and self._reconciled().high == 1:
+            self._planned_for, self._explored = budget, self._evaluate.tally.episodes
+        elif self._is_hopeless(self._plan, trials.left):
             # The upper bound will be that of plain sampling, so it had better be a good one.
-            trials.run_nominal(trials.batch_size(self._evaluate.tally.episodes // 3))
+            MonteCarlo().sample(trials)
         else:
             self._plan.sampler.sample(trials)
         self._stage += 1
@@ -91,6 +92,11 @@ class Estimation:
     def _is_outgrown(self, budget: int) -> bool:
         growth = budget / max(self._planned_for, 1)
         return growth >= _GROWTH or (growth >= _GROWTH_IF_WARNED and bool(self.answer().warnings))
+
+    def _is_hopeless(self, plan: Plan, left: int) -> bool:
+        """Whether the method has had most of its share, and has no upper bound of its own."""
+        sampled = self._evaluate.tally.episodes - self._explored
+        return sampled > (0.6 if plan.doubt else 2) * left and self._reconciled().high == 1
 
     def _modes(self, allowance: int) -> Floats:
         modes = self._find_modes(allowance)
@@ -115,7 +121,7 @@ class Estimation:
 
     def _reconciled(self) -> Answer:
         plan, earlier = self._plan, self._earlier
-        answer = plan and plan.sampler.answer(self._evidence)
+        answer = plan.sampler.answer(self._evidence) if plan else None
         if plan is None or answer is None:
             is_better = earlier is not None and not earlier.is_exact
             return earlier if earlier and is_better else MonteCarlo().answer(self._evidence)
@@ -131,7 +137,7 @@ class Estimation:
 
 
 def _better(answer: Answer, other: Answer) -> Answer:
-    """The figure that rests on clearly more independent failures, in an interval that holds both."""
+    """The figure that rests on clearly more independent failures, in an interval for both."""
     ours, theirs = (effective_count(each.failures.family_weights()) for each in (answer, other))
     if theirs < _CLEARLY_MORE * ours + 1 or other.high < answer.low:
         return answer

@@ -129,8 +129,8 @@ class Learning:
         """On the brink, where the model is in doubt, and where it is in doubt further out."""
         logs, nearness = np.log(pool.masses + 1e-300), -np.abs(pool.scores)
         outwards = (pool.points**2).sum(axis=1) / 2 * min(0.6, np.sqrt(2 / pool.points.shape[1]))
-        aims = logs + log_ndtr(3 * nearness), logs + log_ndtr(nearness)
-        aims += (aims[1] + outwards,)
+        doubts = logs + log_ndtr(nearness)
+        aims = logs + log_ndtr(3 * nearness), doubts, doubts + outwards
         rng = self._trials.rng
         each = max(_CANDIDATES, 3 * count) // len(aims)
         rows = np.unique([_resample(aim, each, rng) for aim in aims])

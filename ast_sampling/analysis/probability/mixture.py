@@ -108,7 +108,8 @@ class Mixture:
     def _spikes(self) -> Iterator[tuple[int, Ints, float, float]]:
         for component in np.flatnonzero(self.spikes[:, 1]):
             first, stride, low, high = self.spikes[component]
-            yield component, np.arange(first, self.centres.shape[1], stride, int), low, high
+            places = np.arange(int(first), self.centres.shape[1], int(stride))
+            yield int(component), places, low, high
 
     def _ratios(self, points: Floats, used: Ints | None) -> tuple[Floats, Floats]:
         """Each component's density over the standard normal's, as exp(peak) times a row."""

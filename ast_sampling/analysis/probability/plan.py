@@ -82,10 +82,10 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
     failures = int(drawn.failed.sum())
     if method == "auto" and failures / len(drawn) * trials.left >= _PLENTY_OF_FAILURES:
         return Plan(MonteCarlo())
-    if has_basins and failures < _PLENTY_IN_RANGES:
-        if found := islands(trials, points, drawn, min(budget // 4, 1200)):
-            warning = f"{_ISLANDS}. Another, to which the distance does not lead, would go unseen."
-            return replace(_by_modes(trials, find_modes, [found], False), warnings=(warning,))
+    has_basins &= failures < _PLENTY_IN_RANGES
+    if has_basins and (found := islands(trials, points, drawn, min(budget // 4, 1200))):
+        warning = f"{_ISLANDS}. Another, to which the distance does not lead, would go unseen."
+        return replace(_by_modes(trials, find_modes, [found], False), warnings=(warning,))
 
     plan, leads = None, []
     if kriges:

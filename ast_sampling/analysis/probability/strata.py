@@ -81,8 +81,8 @@ class Pool:
         """Of the sample, for each stratum."""
         expected = self.masses * ndtr(self.scores / 1.5)
         squares = expected * self.masses / self.chances
-        needs = [squares[each].sum() - expected[each].sum() ** 2 for each in self.strata]
-        needs = np.sqrt(np.maximum(needs, 1e-300))
+        variances = [squares[each].sum() - expected[each].sum() ** 2 for each in self.strata]
+        needs = np.sqrt(np.maximum(variances, 1e-300))
         return (_SHARES + needs / needs.sum()) / 2
 
     def pick(self, stratum: slice, count: int, rng: np.random.Generator) -> Ints:
