@@ -12,6 +12,7 @@ from .design import Design
 
 MOST_LEARNED = 400  # episodes, since the cost grows with their cube
 _MOST_FOR_NO_VERDICT = 200
+_FALSE_ALARM, _ENOUGH_TO_TELL = 0.005, 25
 _WEAK = (0.02, 0.06, 0.15, 0.3)  # of the strongest input's effect
 _CLEAR_GAIN, _WORST_SURPRISE = 3.0, 5.0  # in log-likelihood
 
@@ -21,7 +22,7 @@ class Classifier:
     """The probability of one outcome. It is `rate` everywhere while there is nothing to learn.
 
     Attributes:
-        has_skill: Whether it foresees each episode from the others clearly better than `rate`.
+        has_skill: Whether it foresees outcomes clearly better than `rate` does.
         kept: 0 for each input that it ignores, and 1 for the others.
     """
 
@@ -31,19 +32,27 @@ class Classifier:
     kept: Floats | float = 1.0
 
     def refitted(
-        self, inputs: Floats, hits: Bools, distances: Floats, most: int, prunes: bool = False
+        self,
+        inputs: Floats,
+        hits: Bools,
+        distances: Floats,
+        most: int,
+        is_proven: bool = False,
+        is_last: bool = False,
     ) -> Self:
-        rate = (hits.sum() + 0.5) / (len(hits) + 1)
+        """`is_proven` says that the outcomes are known to depend on the inputs."""
+        rate, rarer = (hits.sum() + 0.5) / (len(hits) + 1), min(hits.sum(), (~hits).sum())
         has_distances = len(np.unique(distances[np.isfinite(distances)])) >= 3
-        if len(hits) < 3 or not (has_distances or 0 < hits.sum() < len(hits)):
+        if len(hits) < 3 or not (has_distances or rarer):
             return type(self)(rate)
         rows = self._worth_learning(inputs, hits, most)
         inputs, hits, distances = inputs[rows], hits[rows], distances[rows]
         state = LimitState.fit(inputs, hits, distances, self.state)
-        surprises = np.minimum(-log_ndtr(np.where(hits, 1, -1) * state.left_out), _WORST_SURPRISE)
-        blind = -np.log(np.where(hits, hits.mean(), 1 - hits.mean()))
-        whole = type(self)(rate, state, bool((blind - surprises).sum() > _CLEAR_GAIN))
-        return whole._pruned(inputs, hits, distances) if prunes and whole.has_skill else whole
+        whole = type(self)(rate, state, _has_skill(state, hits, is_proven))
+        if is_last and whole.has_skill:
+            return whole._pruned(inputs, hits, distances)
+        # With so many of each outcome and no skill, all that it has learned is noise.
+        return type(self)(rate) if is_last and rarer >= _ENOUGH_TO_TELL else whole
 
     def _pruned(self, inputs: Floats, hits: Bools, distances: Floats) -> Self:
         """Without the weakest inputs, unless it then foresees its episodes clearly worse.
@@ -101,6 +110,32 @@ class Classifier:
         return cls(**record | state)
 
 
+def _has_skill(state: LimitState, hits: Bools, is_proven: bool) -> bool:
+    surprises = np.minimum(-log_ndtr(np.where(hits, 1, -1) * state.left_out), _WORST_SURPRISE)
+    gain = (-np.log(np.where(hits, hits.mean(), 1 - hits.mean())) - surprises).sum()
+    process, inputs = state.process, state.process.inputs.shape[1]
+    values = process.values[is_value := process.signs == 0]
+    errors = values - process.left_out()[0][is_value]
+    knows_distances = len(values) > inputs + 5 and np.mean(errors**2) < values.var() / 5
+    # The kernel was tuned on the very episodes that are left out, which flatters it a little for
+    # each input. So a small gain needs other support.
+    return bool(gain > _CLEAR_GAIN and (is_proven or knows_distances or gain > 12 + inputs))
+
+
+def _is_proven(inputs: Floats, design: Design) -> bool:
+    """Whether outcomes go with what was predicted before they ran, or plainly with one input."""
+
+    def score(values: Floats, failed: Bools) -> float:
+        if not len(values) or np.ptp(values) < 1e-9 or failed.all() or not failed.any():
+            return 0.0
+        return float(np.corrcoef(values, failed)[0, 1] * len(values) ** 0.5)
+
+    judged, told = design.judged, design[design.judged & np.isfinite(design.predicted)]
+    plainest = max(abs(score(each, design.failed[judged])) for each in inputs[judged].T)
+    is_plain = plainest > -ndtri(_FALSE_ALARM / 2 / inputs.shape[1])
+    return is_plain or score(told.predicted, told.failed) > -ndtri(_FALSE_ALARM)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """`fails` learns only from episodes with a verdict, so that no other passes for a safe one."""
@@ -109,7 +144,7 @@ class Model:
     ruled_out: Classifier = Classifier()
     errs: Classifier = Classifier()
 
-    def refitted(self, inputs: Floats, design: Design, prunes: bool) -> Self:
+    def refitted(self, inputs: Floats, design: Design, is_last: bool) -> Self:
         def refitted(earlier: Classifier, hits: Bools, among: Bools) -> Classifier:
             if not hits.any():
                 return earlier
@@ -117,14 +152,9 @@ class Model:
             return earlier.refitted(inputs[among], hits[among], unknown, _MOST_FOR_NO_VERDICT)
 
         judged = design.judged
+        own = inputs[judged], design.failed[judged], design.distances[judged]
         return type(self)(
-            self.fails.refitted(
-                inputs[judged],
-                design.failed[judged],
-                design.distances[judged],
-                MOST_LEARNED,
-                prunes,
-            ),
+            self.fails.refitted(*own, MOST_LEARNED, _is_proven(inputs, design), is_last),
             refitted(self.ruled_out, design.ruled_out, ~design.errored),
             refitted(self.errs, design.errored, np.ones(len(design), bool)),
         )

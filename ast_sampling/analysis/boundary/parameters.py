@@ -14,7 +14,7 @@ from ...core.errors import InputError
 MOST_PARAMETERS, MOST_INPUTS = 50, 150
 _MOST_LEVELS = 8  # beyond this, numbers are told and drawn as a range
 _QUANTILES = np.linspace(0.002, 0.998, 65)
-_NEARLY_LINEAR = 0.98  # a correlation
+_SKEWED, _LONG = 0.45, 7.0  # a normal law has 0 and 4.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +73,16 @@ class Parameter:
 
 def _line(sample: Floats, is_levels: bool) -> tuple[Floats, Floats]:
     """Straight, unless the law is as skewed as a lognormal, or has very long tails."""
-    if not is_levels:
-        knots, firsts = np.unique(np.quantile(sample, _QUANTILES), return_index=True)
-        shapes = [each[firsts] for each in ((_QUANTILES - 0.5) * np.sqrt(12), ndtri(_QUANTILES))]
-        if len(knots) > len(_QUANTILES) / 2:
-            fits = [np.corrcoef(knots - knots[0], each)[0, 1] for each in shapes]
-            if max(fits) < _NEARLY_LINEAR:
-                return knots, shapes[int(np.argmax(fits))]
+    quantiles = np.quantile(sample, _QUANTILES)
+    knots, firsts = np.unique(quantiles, return_index=True)
+    if not is_levels and len(knots) > len(quantiles) / 2:
+        width, middle = np.ptp(knots), np.ptp(np.quantile(sample, [0.25, 0.75]))
+        if (
+            abs(knots[0] + knots[-1] - 2 * sample.mean()) > _SKEWED * width
+            or width > _LONG * middle
+        ):
+            shapes = [each[firsts] for each in ((_QUANTILES - 0.5) * 12**0.5, ndtri(_QUANTILES))]
+            return knots, max(shapes, key=lambda each: np.corrcoef(knots - knots[0], each)[0, 1])
     spread = max(sample.std(), np.ptp(sample) / 12) or max(abs(sample[0]), 1.0)
     return sample.mean() + np.array([-spread, spread]), np.array([-1.0, 1.0])
 
