@@ -205,6 +205,7 @@ def test_draws_give_the_failing_share_of_the_ranges(tmp_path):
     assert f"failing share of the ranges is {counts.failures / 4:.3g}%" in str(result)
 
 
+@pytest.mark.slow
 def test_one_seed_draws_the_same_whatever_the_solver_and_the_batch():
     one, other = found(posed(), 500), found(posed(), 500, solver="cma-es", batch=25)
     assert len(one.draws.failed) == 100
@@ -231,6 +232,7 @@ def test_the_random_solvers_episodes_are_draws_on_any_problem():
     assert not shown["of_ranges"]
 
 
+@pytest.mark.slow
 def test_an_extended_run_goes_on_with_its_draws(tmp_path):
     found(posed(), 500, out=tmp_path / "run")
     extended = resume(tmp_path / "run", episodes=1000, problem=posed())
@@ -302,11 +304,13 @@ def test_named_and_idle_parameters_are_explained(tmp_path):
     assert "every tested value of rain" in mode.sentence
 
 
+@pytest.mark.slow
 def test_an_interval_with_no_end_says_how_far_it_was_tested(tmp_path):
-    mode = explained(posed("tail", speed=Gaussian(2.0, mean=8)), tmp_path).modes[0]
-    assert re.search(r"speed from 14(\.0\d)? up, as far as the 16(\.\d+)? that was", mode.sentence)
+    words = str(explained(posed("tail", speed=Gaussian(2.0, mean=8)), tmp_path))
+    assert re.search(r"speed is from 14(\.0\d)? up, as far as the 16(\.\d+)? that was", words)
 
 
+@pytest.mark.slow
 def test_a_noisy_interval_keeps_to_where_failing_is_likely(tmp_path):
     explanation = explained(posed(noise=0.5), tmp_path)
     interval = explanation.modes[0].intervals[0]

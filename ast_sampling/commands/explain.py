@@ -151,7 +151,10 @@ class _Explaining(Work[Explanation]):
         survey = Survey(runner, np.random.default_rng(self._blank.seed))
         notes, sweeps = [], Sweeps(runner)
         tries = NOISY_TRIES if runner.is_noisy else 1
-        reserve = min(len(sweeps.columns) * _A_PARAMETER * tries, evaluate.episodes_left * 2 // 3)
+        # Of a small budget only ranges get a part, since their failures say little without it.
+        left, has_ranges = evaluate.episodes_left, evaluate.space.flat_parameters.any()
+        spare = max(left - _FEWEST_EPISODES * tries, left // 2 if has_ranges else 0)
+        reserve = min(len(sweeps.columns) * _A_PARAMETER * tries, spare)
         try:
             with evaluate.limited_to(evaluate.budget.less(0, reserve * evaluate.space.horizon)):
                 survey.run(

@@ -36,7 +36,8 @@ class Channel:
     def value(self, value: float, digits: int = 3) -> str:
         """By its name, if it has one, or with its unit."""
         number = value if self.levels else float(f"{value:.{digits}g}")
-        return self.levels.get(value) or f"{number:g} {self.law['units'][self.column]}".strip()
+        unit = self.law["units"][self.column]
+        return self.levels.get(value) or f"{number:.{max(digits, 6)}g} {unit}".strip()
 
     def bursts(self, values: Floats) -> str:
         """A discrete channel's steps from the first, as in "1 for 10 steps from 2.1 s"."""

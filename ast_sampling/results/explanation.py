@@ -125,6 +125,9 @@ def _paragraph(number: int, mode: Mode) -> str:
         )
     if not mode.is_minimal:
         facts += " NOT fully simplified."
+    if mode.intervals and not mode.standing:  # or the sentence has them
+        alone = ["Each was moved alone."] * (len(mode.intervals) > 1)
+        facts += f"\n   {' '.join(_where_it_holds(mode.intervals) + alone)}"
     return f"{number}. {mode.sentence}\n   {facts}"
 
 
@@ -210,29 +213,45 @@ def standing(failure: Failure, run: Result) -> str:
             f"Inside the ranges, the disturbance that remains has surprise {failure.surprise:.3g}."
         )
     severity = severity_in_words(failure, run)
-    return f"Inside the ranges{f'; the worst has {severity}' if severity else ''}."
+    return f"Inside the ranges{f', with {severity}' if severity else ''}."
 
 
 def sentence(
     failure: Failure, causes: list[Cause], run: Result, intervals: Sequence[Interval] = ()
 ) -> str:
+    """Without ranges it tells of the likeliest point alone, and the intervals follow it."""
+    if not has_ranges(run.problem):
+        return _opening(failure, causes, run, [])
     law = run.problem["initial_state"]
-    channels = {name: Channel(law, column) for column, name in enumerate(law["names"])}
-    bounded = {it.parameter: it for it in intervals if not it.is_everywhere}
-    spans = {name: interval_in_words(it, channels[name].levels) for name, it in bounded.items()}
     # In a range no value is special, so its interval stands in place of the one that was run.
-    ranges = [each.name for each in ranges_of(law) if each.name in spans]
-    idle = [it.parameter for it in intervals if it.is_everywhere]
+    flat = [each.name for each in ranges_of(law)]
+    ranges = {it.parameter: it for it in intervals if it.parameter in flat and not it.is_everywhere}
     causes = [it for it in causes if it.first_step is not None or it.channel not in ranges]
-    words = [_opening(failure, causes, run, [f"the initial {it} is {spans[it]}" for it in ranges])]
-    words += [f"It holds for {name} {spans[name]}." for name in spans if name not in ranges]
-    if idle:
-        words.append(f"It holds at every tested value of {listed(idle)}.")
+    spans = [f"the initial {name} is {interval_in_words(it)}" for name, it in ranges.items()]
+    words = [_opening(failure, causes, run, spans)]
+    words += _where_it_holds([each for each in intervals if each.parameter not in ranges])
     if len(intervals) > 1:
-        held = [channels[each.parameter] for each in intervals]
-        values = [f"{it.name} {it.value(failure.initial_state[it.column], 4)}" for it in held]
-        words.append(f"Each was moved alone, from {listed(values)}.")
+        held = [_held(law, each.parameter, failure) for each in intervals]
+        words.append(f"Each was moved alone, from {listed(held)}.")
     return " ".join(words)
+
+
+def _where_it_holds(intervals: Sequence[Interval]) -> list[str]:
+    words = [
+        f"It holds where {each.parameter} is {interval_in_words(each)}."
+        for each in intervals
+        if not each.is_everywhere
+    ]
+    if idle := [each.parameter for each in intervals if each.is_everywhere]:
+        words.append(f"It holds at every tested value of {listed(idle)}.")
+    return words
+
+
+def _held(law: Tree, name: str, failure: Failure) -> str:
+    column = law["names"].index(name)
+    value = failure.initial_state[column]
+    digits = 4 + int(np.log10(max(abs(value) / law["scale"][column] / 10, 1)))
+    return f"{name} {Channel(law, column).value(value, digits)}"
 
 
 def _opening(failure: Failure, causes: list[Cause], run: Result, spans: list[str]) -> str:

@@ -76,13 +76,11 @@ def draws_in_words(run: RunData) -> list[str]:
     return lines
 
 
-def interval_in_words(interval: Interval, levels: dict[float, str | None]) -> str:
+def interval_in_words(interval: Interval) -> str:
     """As in "from 51.8 km/h up". It never reaches beyond the values that failed."""
+    if interval.categories:
+        return listed(interval.categories, " or ")
     spans = [[interval.low, interval.high], *interval.others]
-    if levels:
-        failing = [it for it in sorted(levels) if any(low <= it <= high for low, high in spans)]
-        words = listed([levels[each] or f"{each:g}" for each in failing], " or ")
-        return words if interval.categories else f"{words} {interval.unit}".rstrip()
     phrases = [_span(interval, *each) for each in sorted(spans[:_MOST_SPANS])]
     if len(spans) > _MOST_SPANS:
         phrases.append(f"in {len(spans) - _MOST_SPANS} more stretches")

@@ -128,7 +128,7 @@ def _inside_the_ranges(best: Failure, result: RunData) -> str:
     if best.return_:  # the reward has ranked them
         return f"{words}Ranges have no surprise. Its return is {best.return_:.5g}."
     if severity := severity_in_words(best, result):
-        return f"{words}Ranges have no surprise, so this is the most severe found: {severity}."
+        return f"{words}Ranges have no surprise, so severity ranks. This has {severity}."
     return f"{words}Ranges have no surprise, and nothing tells how severe a failure is."
 
 
@@ -205,7 +205,9 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
     spreads, ranges = departures(values, law), ranges_of(law)
     shares = (spreads**2).sum(axis=0)
     if ranges and len(values) == 1:  # their middle is no more usual than the rest
-        named = [f"{it.name} is {it.value(values[0, it.column])}" for it in ranges[:_MOST_RANGES]]
+        named = [
+            f"{it.name} is {it.value(values[0, it.column], 4)}" for it in ranges[:_MOST_RANGES]
+        ]
         more = [f"{len(ranges) - len(named)} more vary"] * (len(ranges) > len(named))
         yield f"  In the {what}, {listed(named + more)}."
         shares[[each.column for each in ranges]] = 0
@@ -282,9 +284,6 @@ def next_steps(result: RunData) -> list[str]:
     if result.status in ("unfinished", "time limit") and is_resumable(result):
         lines.append(f"Resume it:         {command('resume')}")
     return lines
-
-
-_next_steps = next_steps
 
 
 class Headline(NamedTuple):

@@ -15,6 +15,7 @@ _FEWEST, _MOST = 10, 2000
 _LEAST_SHARE, _MOST_SHARE = 0.1, 0.4
 _FULL_BUDGET = ENOUGH_DRAWS / _MOST_SHARE
 _ROUNDING_UP = 1.25
+_MOST_PAIRED = int(_ROUNDING_UP * _MOST)
 _FEWEST_AT_ONCE = 16  # so that a quick find does not wait for them
 _MOST_AT_ONCE = 32  # since those that a time limit cuts short are not counted
 _VALUES_AT_ONCE = 2**22
@@ -61,4 +62,7 @@ class Drawing:
         return self._evaluate.reporting_draws(self._draws.add)
 
     def to_record(self) -> Tree | None:
-        return self._draws.to_record() if self._draws.counts.episodes else None
+        draws = self._draws
+        # Each one's outcome serves to pair it, and no search with another solver has more.
+        draws.failed, draws.errored = draws.failed[:_MOST_PAIRED], draws.errored[:_MOST_PAIRED]
+        return draws.to_record() if draws.counts.episodes else None
