@@ -172,7 +172,9 @@ def test_a_journal_of_the_same_points_saves_running_them(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "sent", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.exhaustive)]
+)
 def test_the_command_saves_and_resumes_after_a_signal(sent, tmp_path):
     body = """
         class Slow(Walk):
@@ -183,7 +185,7 @@ def test_the_command_saves_and_resumes_after_a_signal(sent, tmp_path):
         problem = walk(Slow(8))
     """
     arguments = ["estimate", write_problem(tmp_path, body), "--method", "monte-carlo"]
-    arguments += ["--episodes", "3000", "--high-below", "0.01"]
+    arguments += ["--episodes", "1500", "--high-below", "0.01"]
     (tmp_path / "slow").touch()
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, stdout=subprocess.PIPE) as process:
         folder = wait_for(lambda: next(tmp_path.glob("runs/*/run.db"), None)).parent
@@ -254,6 +256,13 @@ def test_errors_can_be_allowed_and_hide_no_failure():
     assert run(walk(FaultyWalk(["raise"], limit=1), 3), high_below=0.1).verdict == "failed"
 
 
+def test_a_pass_says_what_it_would_be_among_valid_episodes():
+    result = run(above(1, validity=lambda s_0, actions, trace: actions[0, 0] > 0), high_below=0.25)
+    assert result.verdict == "passed"
+    assert result.among_valid.low < 2 * tail(1) < result.among_valid.high
+    assert f"Among the others it is {result.among_valid}" in result.reason
+
+
 def test_a_noisy_simulator_can_pass():
     class Noisy(Walk):
         rng = np.random.default_rng(0)
@@ -311,7 +320,7 @@ def test_the_report_and_the_exports_hold_the_figures_and_keep_text_as_text():
     page = ast.write_report(saved).path.read_text()
     for words in (
         f"{saved.high:.3g}",
-        "Not shown to be under 0.001",
+        "not shown to be under 0.001",
         "@rule &lt;i&gt;",
         "20% larger",
     ):
@@ -363,6 +372,9 @@ def test_a_search_of_ranges_alone_is_reported_and_exported():
     assert mode.sentence in page
     assert mode.standing in page
     assert "has surprise 0" not in page
+    table = ast.campaign({"problems": [corner()], "episodes": 60, "workers": 0})
+    assert "in ranges" in str(table)
+    assert "in ranges" in ast.write_report(table.folder).path.read_text()
     for form in ("csv", "json", "npz", "suite"):
         assert ast.export(found, form).path.stat().st_size
         assert form == "suite" or ast.export(found, form, history=True).path.stat().st_size
@@ -478,6 +490,7 @@ def test_a_mistake_about_estimates_is_refused_before_any_job(keys, message):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_campaign_command_reads_exposures_from_a_table_on_two_workers(tmp_path):
     write(tmp_path / "rows.csv", "name;threshold;Encounters per hour\nnarrow;10;0,5\nwide;15;4\n")
     text = 'problems = ["walk1d"]\nvariants = "rows.csv"\nsolvers = []\nworkers = 2\n'
@@ -486,3 +499,33 @@ def test_the_campaign_command_reads_exposures_from_a_table_on_two_workers(tmp_pa
     highs = [job["high"] for job in data["jobs"]]
     assert data["rate"]["per_hour"]["high"] == pytest.approx(0.5 * highs[0] + 4 * highs[1])
     assert "95% interval" in cli("resume", data["jobs"][0]["folder"], cwd=tmp_path).stdout
+
+
+# What was stored. Never make these files again: every later release must open them.
+
+
+def test_the_stored_estimate_opens_whole():
+    shutil.copytree(ROOT / "tests/data/estimate-format-2", "stored")
+    expected = json.loads(Path("stored/expected.json").read_text())
+    found, kept = ast.open_estimate("stored"), ast.open_run("stored")
+    assert found.to_dict().items() >= expected.items()
+    assert all(
+        expected[part] for part in ("by_mode", "by_requirement", "by_severity", "wider_spread")
+    )
+    assert (kept.history.outcomes == "failed").mean() == found.probability > 0
+    assert kept.draws.counts.episodes == found.episodes
+    assert all(each.verified for each in kept.best_failures)
+    assert found.headline() in ast.write_report("stored").path.read_text()
+    for form in ("csv", "json", "junit", "npz", "suite"):
+        assert ast.export("stored", form).path.stat().st_size
+
+
+def test_the_stored_campaign_with_estimates_opens_whole():
+    shutil.copytree(ROOT / "tests/data/campaign-format-2", "stored")
+    expected = json.loads(Path("stored/expected.json").read_text())
+    found = ast.open_campaign("stored")
+    assert found.to_dict()["rate"].items() >= expected["rate"].items()
+    for row, stored in zip(found.rows, expected["rows"], strict=True):
+        assert row.items() >= stored.items()
+    assert found.exit_status == 1
+    assert found.rate.sentences()[0] in ast.write_report("stored").path.read_text()

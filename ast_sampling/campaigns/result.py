@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.wording import counted
 from ..results.estimate import Estimate, judge_estimate, read_with_run
 from ..results.folders import full_path, reading
+from ..results.ranges import is_inside_ranges
 from ..results.result import read_result
 from ..results.store import DATABASE, Store, strict
 from ..results.verdict import Outcome, Rule, Verdict, exit_status_of, judge
@@ -20,7 +21,10 @@ from .exposure import EXPOSURE
 from .rate import Rate, summed_rate
 
 FORMAT_VERSION = 2
-MANIFEST, JOBS, TABLE, JUNIT = "campaign.json", "jobs", "results.csv", "junit.xml"
+MANIFEST = "campaign.json"
+JOBS = "jobs"
+TABLE = "results.csv"
+JUNIT = "junit.xml"
 _COUNTS = ("failures", "errors", "steps", "first_failure_step")
 _FIGURES = ("probability", "low", "high", "plain_high")
 _WIDEST_CELL = 40
@@ -42,6 +46,7 @@ class Job:
         doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
         surprise: That of the likeliest failure, or of the verified one that fails the job.
         failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
+        is_inside_ranges: Whether that failure needs only ranges, so that its surprise says nothing.
         kind: "search" or "estimate".
         estimate: That of such a job, once it has ended.
     """
@@ -61,6 +66,7 @@ class Job:
     steps: int | None = None
     first_failure_step: int | None = None
     seconds: float = 0.0
+    is_inside_ranges: bool = False
     kind: str = "search"
     estimate: Estimate | None = None
     encounters_per_hour: float | None = None
@@ -136,8 +142,9 @@ class CampaignResult:
         if verdict := self.rate_verdict:
             outcome = verdict.outcome if verdict.outcome in ("passed", "failed") else "no verdict"
             rules.append(f"under {self.rate_below:g} failures an hour ({outcome})")
-        rule = "; ".join(rules) or "no limit on the estimates"
-        return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {rule}."
+        elif self.high_below is None and self._of_kind("estimate"):
+            rules.append("no limit on the estimates")
+        return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {'; '.join(rules)}."
 
     def __bool__(self) -> bool:
         return self.exit_status == 0
@@ -172,8 +179,12 @@ class CampaignResult:
             for warning in (job.estimate.warnings if job.estimate else ())
         ]
         remarks = "\n".join(warnings), "\n".join(self.rate.sentences() if self.rate else ())
+        rows = [
+            row | ({"surprise": "in ranges"} if job.is_inside_ranges else {})
+            for row, job in zip(self.rows, self.jobs, strict=True)
+        ]
         ending = f"{self.summary}\nSaved in {self.folder}"
-        return "\n\n".join([_aligned(self.rows), *causes, *filter(None, remarks), ending])
+        return "\n\n".join([_aligned(rows), *causes, *filter(None, remarks), ending])
 
     def __repr__(self) -> str:
         return f"<CampaignResult: {self.summary}>"
@@ -254,6 +265,7 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
         message=message,
         doubt=doubt.reason if doubt else None,
         surprise=failure.surprise if failure else None,
+        is_inside_ranges=failure is not None and is_inside_ranges(failure, run.problem),
         seconds=run.seconds,
         estimate=estimate if has_ended else None,
         **counts,

@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,17 +32,17 @@ class EstimateView(NamedTuple):
 
     def headline(self) -> Headline:
         estimate = self.estimate
-        figure = (
-            f"{'Share of the ranges' if estimate.is_share else 'Probability'}: {estimate.interval}"
-        )
+        measure = "share of the ranges" if estimate.is_share else "probability"
         if estimate.verdict == "failed":
-            return Headline("bad", f"Not shown to be under {estimate.high_below:g}. {figure}")
+            return Headline(
+                "bad", f"The {measure} is not shown to be under {estimate.high_below:g}"
+            )
         if estimate.doubt:
-            state = "No verdict" if estimate.verdict else "In doubt"
-            return Headline("unsure", f"{state}. {figure}")
+            return Headline("unsure", "No verdict" if estimate.verdict else "Not to be relied on")
         if estimate.verdict == "passed":
-            return Headline("clear", f"Under {estimate.high_below:g}. {figure}")
-        return Headline("unsure" if estimate.warnings else "clear", figure)
+            return Headline("clear", f"The {measure} is under {estimate.high_below:g}")
+        tone: Literal["unsure", "clear"] = "unsure" if estimate.warnings else "clear"
+        return Headline(tone, f"{measure.capitalize()}: {estimate.interval}")
 
     def figures(self) -> dict[str, str]:
         estimate = self.estimate

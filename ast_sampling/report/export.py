@@ -23,7 +23,7 @@ _HISTORY = {
     "json": history_tables.write_json,
     "npz": history_tables.write_npz,
 }
-FORMATS = ["csv", "json", "junit", "npz", "openscenario", "suite", "tensorboard"]
+FORMATS = ["csv", "json", "npz", "openscenario", "suite", "tensorboard", "junit"]
 
 
 def export(

@@ -288,7 +288,13 @@ def judge_estimate(
     elif doubt is None and estimate.among_valid is None:
         reason = "Every episode that was drawn from the problem's own law was ruled out."
         doubt = Doubt("error", "No verdict: no valid episode was drawn", reason)
-    return judge_bound(estimate.interval, high_below, doubt, estimate.assumption, not is_spoilt)
+    verdict = judge_bound(estimate.interval, high_below, doubt, estimate.assumption, not is_spoilt)
+    if verdict.outcome == "passed" and estimate.ruled_out:
+        among = f"Among the others it is {estimate.among_valid}."
+        return verdict._replace(
+            reason=f"{verdict.reason} Ruled-out episodes count as safe. {among}"
+        )
+    return verdict
 
 
 def judge_bound(

@@ -34,24 +34,20 @@ from ..policies.base import Inputs
 from ..results.estimate import RECORD, Estimate, read_estimate
 from ..results.folders import reading
 from ..results.summary import error_causes
+from ..solvers.auto.solver import NearestFailures
 from .archive import SAVED_ERRORS
 from .breakdown import among_valid, with_parts
 from .hints import follow_hints
 from .loop import Run, Work, perform_stored
 from .recorder import Recorder
-from .searching import read_solver
-from .settings import SEVERITY_BANDS, EstimateSettings, Settings
+from .settings import SEVERITY_BANDS, EstimateSettings
 from .verification import Verification
 
 # For finding modes. More than this only polishes the best one.
 _EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
 _MOST_MODES = 30
-_EPISODES_WITHOUT_A_SURROGATE = 3  # for each input
-_NEEDS = {  # the fewest episodes, and the most inputs
-    "subset": (FEWEST_EPISODES, MOST_INPUTS),
-    "importance": (FEWEST_EPISODES, MOST_INPUTS),
-    "kriging": (FEWEST_TO_KRIGE, MOST_KRIGED),
-}
+# A surrogate dwells on one mode and is slow, so it is only for budgets too small to do without.
+_AN_INPUT_WITH_A_SURROGATE, _MOST_WITH_A_SURROGATE = 3, 400
 _CHECKS = 4  # the most episodes that it takes to tell whether one repeats
 
 
@@ -76,7 +72,11 @@ class _Round:
 def first_state(settings: EstimateSettings, space: Space) -> Tree:
     """A new estimate's own part of a checkpoint. It refuses one that cannot run."""
     method, limit = settings.method, settings.limit(space.horizon)
-    fewest, most = _NEEDS.get(method, (1, space.size))
+    fewest, most = {  # episodes, and inputs
+        "subset": (FEWEST_EPISODES, MOST_INPUTS),
+        "importance": (FEWEST_EPISODES, MOST_INPUTS),
+        "kriging": (FEWEST_TO_KRIGE, MOST_KRIGED),
+    }.get(method, (1, space.size))
     if limit.whole_episodes(space.horizon) < fewest:
         raise InputError(
             f"the method {method} needs a budget of at least "
@@ -150,17 +150,18 @@ class _Estimating(Work[None]):
                 self._round = _Round(run.budget.steps, run.budget.episodes)
                 self._save("unfinished")
                 self._finish_the_round()
+            self._round.bands = _bands(run)
+            self._save("finished")
         except BudgetSpent:
             if run.recorder.has_time_left:
                 raise
             self._stop("time limit")
         except (KeyboardInterrupt, SimulatorError):
             run.interruptions.ignore()
-            self._stop("unfinished")
+            if run.recorder.status != "finished":
+                self._stop("unfinished")
             raise
         else:
-            self._round.bands = _bands(run)
-            self._save("finished")
             self._warn_of_unused_options()
 
     def _finish_the_round(self) -> None:
@@ -282,14 +283,13 @@ class _Estimating(Work[None]):
             warn_no_effect("severity_bands", "without actors that touch, or an impact_speed signal")
 
     def _find_modes(self, allowance: int) -> Floats:
-        """Has the default solver spend up to `allowance` episodes on each mode's likeliest failure.
+        """Has the solver spend up to `allowance` episodes on each mode's likeliest failure.
 
         The hints count as modes too, whether or not they fail.
         """
         evaluate, hints, seed = self._evaluate, self._hints, self._run.settings.seed
         space = evaluate.space
-        kind, options = read_solver(Settings())
-        solver = kind(self.setup.problem, options, seed)
+        solver = NearestFailures(self.setup.problem, NearestFailures.Options(), seed)
         allowance = min(allowance, _EPISODES + _EPISODES_AN_INPUT * space.size, _MOST_EPISODES)
         budget = Budget(evaluate.budget.steps, evaluate.tally.episodes + allowance)
         failures: list[tuple[Floats, int]] = []
@@ -304,8 +304,10 @@ class _Estimating(Work[None]):
             contextlib.suppress(BudgetSpent),
         ):
             evaluate.run_undisturbed()
-            if allowance >= _EPISODES_WITHOUT_A_SURROGATE * space.size:
-                evaluate.undisturbed_path = None  # which dwells on one mode, and all are wanted
+            if allowance >= min(
+                _AN_INPUT_WITH_A_SURROGATE * space.size, _MOST_WITH_A_SURROGATE + 1
+            ):
+                evaluate.undisturbed_path = None
             solver.prepare(evaluate)
             if hints is not None:
                 follow_hints(hints, evaluate, solver)
