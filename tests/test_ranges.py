@@ -30,6 +30,7 @@ from ast_sampling.problems.loading import load_problem
 from ast_sampling.results.explanation import open_explanation
 from ast_sampling.results.store import Store
 from ast_sampling.runs.drawing import draws_within
+from ast_sampling.runs.recorder import Recorder
 from ast_sampling.runs.suite import write_suite
 
 HORIZON = 4
@@ -339,3 +340,10 @@ def test_an_interrupted_search_resumes_to_the_same_draws_and_failures(stop, tmp_
     resumed, whole = resume(tmp_path / "run", problem=problem), found(problem, 300)
     assert np.array_equal(resumed.draws.failed, whole.draws.failed)
     assert inputs_of(resumed) == inputs_of(whole)
+
+
+def test_a_pass_cannot_rest_on_the_parameters_alone(monkeypatch):
+    """The time is up after 40 episodes, before any has had a disturbance."""
+    monkeypatch.setattr(Recorder, "has_time_left", property(lambda it: it.tally.episodes < 40))
+    result = found(cube("never"), 100_000)
+    assert (result.status, result.judged, result.verdict) == ("time limit", 0, "error")

@@ -23,7 +23,7 @@ _MOST_SPANS = 4  # whose ends are narrowed down
 
 
 @dataclass(frozen=True)
-class Interval:
+class FailingInterval:
     """The values of one parameter at which a failure holds, as far as episodes have shown.
 
     Attributes:
@@ -64,7 +64,7 @@ class Sweeps:
 
     def interval(
         self, grid: Floats, label: tuple[str, ...], column: int, scanned: int
-    ) -> Interval | None:
+    ) -> FailingInterval | None:
         """None if its law allows no other value beside the failure's other parameters."""
         space, law = self._runner.space, self._runner.space.initial
         if len(values := _candidates(space, grid[0, : law.size], column)) < 2:
@@ -79,7 +79,7 @@ class Sweeps:
         spans[:_MOST_SPANS] = [sweep.narrowed(*each) for each in spans[:_MOST_SPANS]]
         names = [levels.get(values[at]) for at, fails in sorted(sweep.fails.items()) if fails]
         low, high = values[list(spans[0])].tolist()
-        return Interval(
+        return FailingInterval(
             law.names[column],
             law.units[column],
             low,

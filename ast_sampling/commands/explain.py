@@ -13,7 +13,7 @@ from ..analysis.intervals import (
     FEWEST_SCANNED,
     MOST_SCANNED,
     TO_NARROW,
-    Interval,
+    FailingInterval,
     Sweeps,
 )
 from ..analysis.modes import group
@@ -200,7 +200,7 @@ class _Explaining(Work[Explanation]):
         tries = len(modes) * len(sweeps.columns) * (NOISY_TRIES if runner.is_noisy else 1)
         affordable = evaluate.episodes_left // max(tries, 1) - TO_NARROW
         scanned = min(max(affordable, FEWEST_SCANNED), MOST_SCANNED)
-        found: list[list[Interval]] = [[] for _ in modes]
+        found: list[list[FailingInterval]] = [[] for _ in modes]
         try:
             for mode, own in zip(modes, found, strict=True):
                 failure = mode.simplified

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.intervals import Interval
+from ..analysis.intervals import FailingInterval
 from ..analysis.modes import group, signature
 from ..analysis.simplify import windows
 from ..core.arrays import Floats, Tree
@@ -60,7 +60,7 @@ class Mode:
     sentence: str
     members: list[int]
     is_minimal: bool
-    intervals: list[Interval] = field(default_factory=list)
+    intervals: list[FailingInterval] = field(default_factory=list)
     standing: str = ""
 
     def to_dict(self) -> dict[str, Any]:
@@ -163,7 +163,7 @@ def open_explanation(folder: str | os.PathLike[str]) -> Explanation | None:
 def _read_mode(record: Tree) -> Mode:
     nested: Tree = {name: Failure(**record[name]) for name in ("failure", "simplified")}
     nested["causes"] = [Cause(**each) for each in record["causes"]]
-    nested["intervals"] = [Interval(**each) for each in record.get("intervals", ())]
+    nested["intervals"] = [FailingInterval(**each) for each in record.get("intervals", ())]
     return Mode(**record | nested)
 
 
@@ -217,7 +217,7 @@ def standing(failure: Failure, run: Result) -> str:
 
 
 def sentence(
-    failure: Failure, causes: list[Cause], run: Result, intervals: Sequence[Interval] = ()
+    failure: Failure, causes: list[Cause], run: Result, intervals: Sequence[FailingInterval] = ()
 ) -> str:
     """Without ranges it tells of the likeliest point alone, and the intervals follow it."""
     if not has_ranges(run.problem):
@@ -236,7 +236,7 @@ def sentence(
     return " ".join(words)
 
 
-def _where_it_holds(intervals: Sequence[Interval]) -> list[str]:
+def _where_it_holds(intervals: Sequence[FailingInterval]) -> list[str]:
     words = [
         f"It holds where {each.parameter} is {interval_in_words(each)}."
         for each in intervals

@@ -3,7 +3,7 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from ..analysis.draws import Counts
-from ..analysis.intervals import Interval
+from ..analysis.intervals import FailingInterval
 from ..core.arrays import Tree
 from ..core.ranges import NO_SURPRISE
 from ..core.severity import impact_speed_unit
@@ -76,7 +76,7 @@ def draws_in_words(run: RunData) -> list[str]:
     return lines
 
 
-def interval_in_words(interval: Interval) -> str:
+def interval_in_words(interval: FailingInterval) -> str:
     """As in "from 51.8 km/h up". It never reaches beyond the values that failed."""
     if interval.categories:
         return listed(interval.categories, " or ")
@@ -87,7 +87,7 @@ def interval_in_words(interval: Interval) -> str:
     return listed(phrases, " or ")
 
 
-def _span(interval: Interval, low: float, high: float) -> str:
+def _span(interval: FailingInterval, low: float, high: float) -> str:
     unit = f" {interval.unit}".rstrip()
     if low == high:
         return f"{low:.6g}{unit}"

@@ -113,6 +113,7 @@ def read_result(store: Store) -> Result:
             rows=run.get("rows", {}),
             noise=run.get("noise", 0.0),
             draws=Draws.of_record(run["draws"]) if "draws" in run else None,
+            parameter_episodes=run.get("parameter_episodes", 0),
             kind=kind_of(run),
             bests=Bests(**run.get("bests", {})),
             best_failures=sorted(best, key=lambda failure: failure.standing),

@@ -153,6 +153,7 @@ class RunData:
     noise: float = 0.0
     bests: Bests = field(default_factory=Bests)
     draws: Draws | None = None
+    parameter_episodes: int = 0
     kind: str = "search"
 
     @property
@@ -185,7 +186,7 @@ class RunData:
         others = (
             self.errors + self.ruled_out + self.replays + self.problem["disturbance"]["has_mode"]
         )
-        return max(0, self.episodes - others)
+        return max(0, self.episodes - others - self.parameter_episodes)
 
     @property
     def best(self) -> Failure | None:

@@ -107,6 +107,8 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
         reason = f"It judged {judged}, and a pass needs {needed}."
         if run.status == "time limit":
             reason += " The time limit came first: raise it, or resume."
+        if run.parameter_episodes:
+            reason += f" Another {run.parameter_episodes:,} varied only the initial state."
         if run.ruled_out:
             reason += f" The validity rule ruled out {run.ruled_out:,}."
         return Doubt("error", "No verdict: too little was tested", reason)
@@ -116,6 +118,7 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
 def _evidence_needed(run: RunData) -> int:
     """One who asks for a small search has chosen its size, but a part of it must be judged."""
     tried = run.episodes - run.replays - run.problem["disturbance"]["has_mode"]
+    tried -= run.parameter_episodes
     fewest = ENOUGH_EPISODES if run.status == "time limit" else min(tried // 4, ENOUGH_EPISODES)
     return max(1, fewest, min(tried // 20, 5 * ENOUGH_EPISODES))
 

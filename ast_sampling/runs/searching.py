@@ -4,7 +4,7 @@ import contextlib
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,7 @@ from .settings import Settings
 from .verification import Verification, checks_within
 
 Figures: TypeAlias = Mapping[str, float] | None
+_SHOWN = ("draws", "parameter_episodes")  # of a checkpoint, in records that a result reads
 
 
 @dataclass
@@ -157,6 +158,7 @@ class Search(Work[None]):
                 self._solver.set_state(start["solver"])
             self._drawing = Drawing(evaluate, self._solver, run.settings.seed, start.get("draws"))
             self._parameters = self._parameter_search(start.get("parameters"))
+            self._undisturbed: int = start.get("parameter_episodes", 0)
         self._solver.prepare(evaluate)
         self._idle = IdleWorkers(run.settings.workers, evaluate.batch, self._solver.accepts_batch)
         self._idle.foresee()
@@ -234,8 +236,9 @@ class Search(Work[None]):
             self._parameters.hand_over(self._solver)
             self._parameters = None
         first = self._parameters
-        can_go_on = self._iterate(self._iterate_the_solver if first is None else first.iterate)
-        if can_go_on and first is not None and not first.is_over:
+        if first is None:
+            can_go_on = self._iterate(self._iterate_the_solver)
+        elif (can_go_on := self._iterate_undisturbed(first)) and not first.is_over:
             return True
         if not screening.held_back or not self._run.recorder.has_time_left:
             return can_go_on
@@ -252,6 +255,14 @@ class Search(Work[None]):
         wanted = 0 if self._solver.is_unbiased else self._round.draws or 0
         screening.held_back = self._drawing.owed(wanted) - but_for
         screening.set_limits()
+
+    def _iterate_undisturbed(self, parameters: ParameterSearch) -> bool:
+        """Its episodes test no disturbance, so a pass cannot rest on them."""
+        before = self._evaluate.tally.judged
+        can_go_on = self._iterate(parameters.iterate)
+        if self._space.has_disturbance:
+            self._undisturbed += self._evaluate.tally.judged - before
+        return can_go_on
 
     def _iterate_the_solver(self, rng: np.random.Generator) -> Figures:
         counts = self._round.draws is not None
@@ -319,6 +330,8 @@ class Search(Work[None]):
         state = search_state(current, self._iteration, self._solver.get_state())
         state["noise"], state["draws"] = asdict(self._noise), self._drawing.to_record()
         state["parameters"] = self._parameters and self._parameters.get_state()
-        if state["draws"]:
-            run.store.write({"run": {"draws": state["draws"]}})
+        state["parameter_episodes"] = self._undisturbed
+        shown: dict[int | str, Any] = {key: state[key] for key in _SHOWN if state[key]}
+        if shown:
+            run.store.write({"run": shown})
         run.checkpoint(self._evaluate, state, current.ending if is_last else "unfinished")

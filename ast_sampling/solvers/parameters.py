@@ -59,9 +59,7 @@ class ParameterSearch:
 
     @property
     def is_over(self) -> bool:
-        """Where parameters have a surprise, the likeliest failure is for the solver to find."""
-        has_failed = self._undisturbed.best is not None
-        return self._undisturbed.left <= 0 or (has_failed and not self._space.flat_parameters.any())
+        return self._undisturbed.left <= 0
 
     def iterate(self, rng: np.random.Generator) -> None:
         with contextlib.suppress(_AllowanceSpent):

@@ -41,6 +41,11 @@ class Tally:
     best_return: float | None = None
     best_surprise: float | None = None  # of the failure with the best return
 
+    @property
+    def judged(self) -> int:
+        """The episodes that got a verdict, and were no replay."""
+        return self.episodes - self.errors - self.ruled_out - self.replays
+
     def add_cost(self, episodes: Episodes, horizon: int) -> None:
         self.steps += int(episodes.costs(horizon).sum())
         self.episodes += len(episodes)
