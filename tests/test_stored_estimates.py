@@ -223,6 +223,17 @@ class Leaky(Walk):
         return super().simulate(actions, s_0)
 
 
+class Latching(Walk):
+    """After its first failure it stands still, which the undisturbed episode cannot show."""
+
+    has_failed = False
+
+    def simulate(self, actions, s_0):
+        index, x = super().simulate(actions * (not self.has_failed), s_0)
+        self.has_failed |= index >= 0
+        return index, x
+
+
 class Aimless(Walk):
     has_own_failure = False
 
@@ -233,19 +244,20 @@ class Aimless(Walk):
         (walk(FaultyWalk(["raise"], limit=99), 3), "ended in an error"),
         (walk(Walk(99), 3, validity=lambda *_: False), "ruled out"),
         (walk(Aimless(99), 3), "Nothing says what a failure is"),
+        (walk(Latching(1), 3), "State leaks"),
         (walk(lambda: Leaky(3), 3), "State leaks"),
-        (walk(Leaky(3), 3), "State leaks|does not repeat"),
+        (walk(Leaky(3), 3), "State leaks"),
     ],
 )
 def test_a_low_bound_is_no_pass_unless_it_is_earned(problem, reason):
     result = run(problem, high_below=0.5)
     assert result.high < 0.5
     assert (result.verdict, result.exit_status) == ("error", 3)
-    assert any(each in result.reason for each in reason.split("|"))
+    assert reason in result.reason
     assert "NO VERDICT" in str(result)
     ungated = run(problem)
     assert (ungated.exit_status, ungated.doubt) == (0, result.doubt)
-    assert any(each in str(ungated) for each in reason.split("|"))
+    assert reason in str(ungated)
 
 
 def test_errors_can_be_allowed_and_hide_no_failure():
@@ -271,6 +283,19 @@ def test_a_noisy_simulator_can_pass():
             return super().simulate(actions + self.rng.normal(0, 0.1, actions.shape), s_0)
 
     assert run(walk(Noisy(4), 3), high_below=0.5).verdict == "passed"
+
+
+def test_noise_that_shows_only_in_the_verdict_is_no_leak():
+    class Coin(ASTSimulator):
+        def __init__(self):
+            self.rng = np.random.default_rng(0)
+
+        def simulate(self, actions, s_0):
+            return (0 if self.rng.random() < 0.3 else -1), {}
+
+    for seed in range(3):
+        result = run(walk(Coin, 1), 100 + seed, high_below=0.6, seed=seed)
+        assert (result.verdict, result.warnings) == ("passed", [])
 
 
 def test_a_finished_estimate_takes_a_new_gate_and_exposure_without_an_episode():

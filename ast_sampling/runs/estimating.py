@@ -25,14 +25,17 @@ from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..core.space import Space
 from ..core.wording import counted
+from ..engine.driver.comparing import mismatches
 from ..engine.driver.evaluator import BudgetSpent, Evaluator, Ledger
 from ..engine.driver.tally import Budget, Tally
+from ..engine.jobs import Fresh
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
 from ..inventory.files import Load
 from ..policies.base import Inputs
 from ..results.estimate import RECORD, Estimate, read_estimate
 from ..results.folders import reading
+from ..results.run_data import Irregularity
 from ..results.summary import error_causes
 from ..solvers.auto.solver import NearestFailures
 from .archive import SAVED_ERRORS
@@ -41,14 +44,15 @@ from .hints import follow_hints
 from .loop import Run, Work, perform_stored
 from .recorder import Recorder
 from .settings import SEVERITY_BANDS, EstimateSettings
-from .verification import Verification
+from .verification import Verification, inputs_of, path_of
 
 # For finding modes. More than this only polishes the best one.
 _EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
 _MOST_MODES = 30
 # A surrogate dwells on one mode and is slow, so it is only for budgets too small to do without.
 _AN_INPUT_WITH_A_SURROGATE, _MOST_WITH_A_SURROGATE = 3, 400
-_CHECKS = 4  # the most episodes that it takes to tell whether one repeats
+_CHECKS, _REPEATS = 5, 4  # the most episodes to tell whether one repeats, and then why it does not
+_MOST_REPEATS = 40
 
 
 @dataclass
@@ -217,13 +221,40 @@ class _Estimating(Work[None]):
         return aside.undisturbed
 
     def _verify(self, undisturbed: Episodes | None) -> None:
-        recorder = self._run.recorder
-        unverified = recorder.unverified()
-        with self._outside_the_budget(_CHECKS + len(unverified)) as aside:
+        recorder, seed = self._run.recorder, self._run.settings.seed
+        unverified, kept = recorder.unverified(), recorder.archive.failures
+        with self._outside_the_budget(_CHECKS + _REPEATS + len(unverified)) as aside:
             aside.undisturbed = undisturbed
             verification = Verification(aside, recorder, unverified, repeats=1)
-            verification.check(self._run.settings.seed)
+            cause = None
+            if kept:  # a fault may latch, so that the used simulator no longer fails where it did
+                cause, _ = verification.check_midway(
+                    path_of(kept[min(kept)]), False, _REPEATS, seed
+                )
+            if cause in (None, "unknown"):
+                verification.check(seed)
             verification.replay()
+        if kept and recorder.irregularity and recorder.irregularity.cause == "unknown":
+            self._look_for_noise()
+
+    def _look_for_noise(self) -> None:
+        """Bare verdicts often agree by chance, so it takes many fresh simulators to show noise."""
+        recorder = self._run.recorder
+        if not self._evaluate.dispatcher.can_renew:
+            return
+        doubted = min(
+            recorder.archive.failures.values(), key=lambda each: (each.verified, -each.norm)
+        )
+        inputs, first = inputs_of([path_of(doubted)], self._evaluate.space), None
+        with self._outside_the_budget(_MOST_REPEATS) as aside:
+            for number in range(_MOST_REPEATS):
+                if (path := aside.repeat_paths(inputs, Fresh("process", number))[0])["error"]:
+                    continue
+                first = first or path
+                # Noise in some other signal, such as a clock, does not explain another verdict.
+                if found := [each for each in mismatches(first, path) if each.is_decisive]:
+                    recorder.irregularity = Irregularity("noise", found[0].words, is_grave=False)
+                    break
 
     def _save(self, status: str) -> None:
         state = {"round": asdict(self._round), "stage": self._stage}
