@@ -1,16 +1,18 @@
 """How often a problem fails, as read from its store: the figures, the verdict and the wording."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from statistics import fmean
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..core.wording import counted
 from .folders import reading
 from .result import Result, read_result
+from .run_data import RunData
 from .store import KINDS, Store, strict
 from .summary import next_steps
 from .verdict import Doubt, Outcome, Verdict, exit_status_of, judge
@@ -34,6 +36,15 @@ class Interval:
     value: float
     low: float
     high: float
+
+    @classmethod
+    def of_all(cls, figures: Sequence[Self]) -> Self:
+        """For several seeds. Only one of them may have met a mode, so the interval holds all."""
+        return cls(
+            fmean(each.value for each in figures),
+            min(each.low for each in figures),
+            max(each.high for each in figures),
+        )
 
     def times(self, factor: float) -> Self:
         return type(self)(self.value * factor, self.low * factor, self.high * factor)
@@ -105,6 +116,8 @@ class Estimate:
     repeated_episodes: int = field(default=0, compare=False)
     folder: Path | None = field(default=None, compare=False)
     _next_steps: list[str] = field(default_factory=list, compare=False, repr=False)
+    # What `compare` needs of one that was not saved. As a field, it would be in `asdict`.
+    run: ClassVar[RunData | None] = None
 
     @property
     def interval(self) -> Interval:
@@ -265,6 +278,8 @@ def read_with_run(store: Store) -> tuple[Estimate, Result]:
         limit = run.settings["high_below"]
         estimate = estimate.judged(judge_estimate(estimate, run, limit), limit)
         str(estimate)  # reads most fields, so that damage shows here and not in later use
+    data = {each.name: getattr(run, each.name) for each in fields(RunData)}
+    object.__setattr__(estimate, "run", RunData(**data))  # which, unlike a Result, pickles
     return estimate, run
 
 
