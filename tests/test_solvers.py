@@ -45,7 +45,9 @@ class Needle(ASTSimulator):
 class TestEverySolver:
     @pytest.mark.slow
     def test_errors_workers_and_interruptions_change_nothing(self, solver, monkeypatch):
-        problem = walk(FaultyWalk(["raise", "nan"], 0.01, limit=6), 10, initial_state=Gaussian(0.5))
+        # A fault goes by the first action, and go-explore tries few different ones.
+        faulty = FaultyWalk(["raise", "nan"], 0.05 if solver == "go-explore" else 0.01, limit=6)
+        problem = walk(faulty, 10, initial_state=Gaussian(0.5))
         expected = solve(problem, solver, budget=6000)
         assert expected.best.verified
         assert expected.errors
