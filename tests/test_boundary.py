@@ -117,6 +117,19 @@ def test_a_tiny_budget_says_that_it_is_no_map(episodes):
     assert found.accuracy.balanced is None
 
 
+def test_a_slanted_boundary_gets_several_thresholds_whose_figures_are_true():
+    problem = in_a_cube(lambda x, y: 1.2 - x - y, 2)
+    thresholds = boundary(problem, 40).thresholds
+    assert len(thresholds) > 1
+    for each in thresholds:
+        assert [condition.up_to for condition in each.conditions] == [None, None]
+        x, y = (condition.above for condition in each.conditions)
+        box = (1 - x) * (1 - y)
+        failing = box - max(1.2 - x - y, 0) ** 2 / 2
+        assert failing / box > 0.98
+        assert (each.rate, each.covers) == pytest.approx((failing / box, failing / 0.32), abs=0.02)
+
+
 def test_what_a_constraint_excludes_is_never_run():
     def margin(x, y):
         assert x < y
@@ -152,6 +165,7 @@ def test_a_rule_excludes_nothing_for_which_it_needs_the_episode(rule, share):
     assert population.excludes(states).mean() == share
 
 
+@pytest.mark.slow
 def test_episodes_that_are_ruled_out_are_said_and_are_not_safe(caplog):
     found = boundary(in_a_cube(lambda x, y: 1 - x - y, 2, validity="always(first < 0.6)"), 90)
     assert found.low < 0.3 < found.high  # among the valid. Of all, it is 0.18
@@ -186,6 +200,7 @@ def test_with_no_verdict_there_is_no_map():
         found.predict([[0.5] * 3])
 
 
+@pytest.mark.slow
 def test_a_rare_name_gets_its_episode():
     ranges = {"x": Uniform(0, 1), "road": Categorical(["dry", "ice", "wet"], [0.5, 1e-6, 0.499999])}
     found = boundary(Problem(Region(lambda x, road: 0.5 - (road == 1), False), None, 1, ranges), 70)
@@ -309,6 +324,7 @@ def test_pure_chance_has_no_causes():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_useless_distance_does_no_harm():
     class Misleading(Region):
         def get_reward_info(self):
@@ -319,6 +335,7 @@ def test_a_useless_distance_does_no_harm():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_more_episodes_than_the_model_holds_still_narrow_the_interval():
     problem = in_a_cube(lambda x, y: 1.4 - x - y, 2)
     found = boundary(problem, 1500, batch=300)

@@ -59,7 +59,8 @@ def test_interrupted_it_gives_a_partial_map_and_then_the_same(stored, tmp_path):
     with pytest.raises(ast.Interrupted) as caught:
         ast.boundary(braking, 60, workers=0, out=tmp_path, on_progress=stop_after(36))
     partial = caught.value.result
-    assert 18 <= partial.episodes < 60
+    assert 36 <= partial.episodes < 60
+    assert_outcomes_are_true(partial)
     assert "unfinished" in partial.warnings[0]
     assert partial.low < SKID_SHARE < partial.high
     assert findings(ast.resume(tmp_path, problem=braking)) == findings(stored)
@@ -71,7 +72,7 @@ def test_where_another_processor_would_choose_otherwise_the_journal_keeps_its_po
     with pytest.raises(ast.Interrupted) as caught:
         ast.boundary(braking, 42, workers=0, out=tmp_path, on_progress=stop_after(27))
     ran = caught.value.result.run.history.initial_states
-    assert len(ran) > caught.value.result.episodes  # so some are in the journal alone
+    assert caught.value.result.episodes == len(ran) >= 27  # the last of them since a checkpoint
     monkeypatch.setattr(Learner, "_rng", lambda *_, **__: np.random.default_rng(5))
     found = ast.resume(tmp_path, problem=braking)
     assert_outcomes_are_true(found)
@@ -99,6 +100,7 @@ def test_a_time_limit_leaves_it_to_be_resumed(stored, tmp_path):
 
 
 class TestStartingFromARun:
+    @pytest.mark.slow
     def test_a_search_teaches_the_model_but_not_the_share(self, tmp_path):
         ast.search(braking, "random", episodes=500, workers=0, out=tmp_path)
         found = ast.boundary(braking, 8, workers=0, start_from=tmp_path)
@@ -158,6 +160,18 @@ def test_the_report_shades_the_failing_corner_under_the_real_episodes(stored, tm
     assert np.median(margins(*corners.T)) < 0.01
 
 
+@pytest.mark.slow
+def test_the_report_does_not_shade_errors_as_safe(tmp_path):
+    problem = in_a_cube(lambda x, y: 0.5 - x if y < 0.6 else {}[y], 2)
+    found = ast.boundary(problem, 50, workers=0, out=tmp_path)
+    page = ast.write_report(found).path.read_text()
+    runs = re.findall(r"M(\d+) \d+H(\d+)", re.search(r'class="void" d="(.*?)"', page)[1])
+    across, up = map(int, re.search(r'viewBox="0 0 (\d+) (\d+)', page).groups())
+    void = sum(int(stop) - int(start) for start, stop in runs) / across / up
+    assert void == pytest.approx(0.4, abs=0.1)
+    assert page.count('<circle class="error" cx') == found.errors + 1  # with the key's
+
+
 def test_it_exports_its_episodes(stored, tmp_path):
     table = stored.table()
     with ast.export(stored, "csv", out=tmp_path).path.open(newline="") as file:
@@ -184,8 +198,10 @@ class TestTheStoredFixture:
             assert getattr(found, name) == pytest.approx(expected[name])
         assert found.importance == pytest.approx(expected["importance"], abs=0.03)
         assert found.predict(expected["states"]) == pytest.approx(expected["predicted"], abs=1e-3)
+        assert "leaves out 8 later episodes" in found.warnings[0]  # as it has no history
         assert "Where it fails" in ast.write_report(folder).path.read_text()
 
+    @pytest.mark.slow
     def test_it_resumes(self, folder):
         found = ast.resume(folder, problem=f"{folder / 'braking.py'}:problem")
         assert (found.status, found.episodes) == ("finished", 100)

@@ -22,7 +22,7 @@ from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..problems.describe import describe
 from ..problems.loading import ProblemLike, locate
-from ..results.boundary import RECORD, STATE, Boundary, read_boundary
+from ..results.boundary import RECORD, STATE, Boundary, endings_of, read_boundary
 from ..results.folders import reading, run_folder
 from ..results.result import read_result
 from ..results.store import Store
@@ -126,9 +126,7 @@ def _earlier(
         values, ended = mapped.design.values, vars(mapped.design)
     else:
         history = run.history[~run.history.is_replay]
-        values, ended = parameters.values(history.initial_states), {"distances": history.distances}
-        outcomes = {"failed": "failed", "errored": "error", "ruled_out": "ruled out"}
-        ended |= {name: history.outcomes == outcome for name, outcome in outcomes.items()}
+        values, ended = parameters.values(history.initial_states), endings_of(history)
     if not len(values):
         raise InputError(
             f"the run in {run.folder} has stored no episodes to start from: it was made by "

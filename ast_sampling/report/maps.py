@@ -56,9 +56,8 @@ class _Scale:
         if not (parameter := self.parameter).levels:
             return self._axis.ticks()
         labels = parameter.labels or [f"{each:g}" for each in parameter.levels]
-        short = [
-            it if len(it) <= _LONGEST_LABEL else f"{it[: _LONGEST_LABEL - 1]}…" for it in labels
-        ]
+        # Long names often differ only at the end.
+        short = [it if len(it) <= _LONGEST_LABEL else f"{it[:8]}…{it[-5:]}" for it in labels]
         return list(zip(self.place(self.centres).round(2).tolist(), short, strict=True))
 
 
@@ -185,7 +184,7 @@ class Maps:
     def _shades(self, scales: dict[int, _Scale], part: _Slice) -> Ints:
         """For each cell, (x, y), the model's probability averaged over the other parameters.
 
-        It is -1 where no valid episode can be.
+        It is -1 where an episode cannot be, or gets no verdict.
         """
         found, places = self._found, list(scales)
         sample = found.sample[part.holds(found.sample)]
@@ -202,7 +201,7 @@ class Maps:
         values[..., places] = cells[:, None]
         inputs = found.parameters.inputs(values.reshape(-1, sample.shape[1]))
         fails, valid = (
-            it(inputs).reshape(rows.shape) for it in (found.model.fails, found.model.valid)
+            it(inputs).reshape(rows.shape) for it in (found.model.fails, found.model.verdict)
         )
         means = (fails * valid).sum(axis=1) / np.maximum(valid.sum(axis=1), 1e-12)
         shades = np.maximum(np.rint(means * SHADES), means > 0.01)  # or a small risk looks safe
@@ -276,7 +275,9 @@ def _tiles(found: Boundary) -> dict[str, str]:
 
 def _row(found: Boundary, parameter: Parameter) -> dict[str, Any]:
     own = found.coverage.ranges[parameter.name]
-    if parameter.levels:
+    if len(parameter.levels) > _MOST_SLICES:
+        tried = f"{len(parameter.levels) - len(own.untried)} of {len(parameter.levels)}"
+    elif parameter.levels:
         tried = ", ".join(
             it for it in map(parameter.words, parameter.levels) if it not in own.untried
         )

@@ -3,22 +3,23 @@
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..analysis.boundary.design import Purpose
+from ..analysis.boundary.design import Design, Purpose
 from ..analysis.boundary.learning import Learned
+from ..analysis.boundary.model import Model
 from ..analysis.boundary.parameters import Parameter, Parameters
-from ..core.arrays import Array, Floats
+from ..core.arrays import Array, Floats, Tree
 from ..core.choices import one_of
 from ..core.errors import InputError
 from .boundary_data import BoundaryData
 from .boundary_summary import summarise, warnings_of
 from .folders import reading
-from .history import OUTCOMES
-from .result import read_result
+from .history import OUTCOMES, History
+from .result import Result, read_result
 from .store import Store, strict
 
 logger = logging.getLogger(__name__)
@@ -183,6 +184,24 @@ def read_boundary(store: Store) -> Boundary:
     with reading(store.folder):
         learned = Learned.of_record(checkpoint[STATE])
         record["parameters"] = Parameters.of_record(record["parameters"])
-        found = Boundary(run=run, design=learned.design, model=learned.model, **record)
+        design, model = _so_far(learned, record["parameters"], run)
+        found = Boundary(run=run, design=design, model=model, **record)
         summarise(found)  # reads most fields, so that damage shows here and not in later use
     return found
+
+
+def _so_far(learned: Learned, parameters: Parameters, run: Result) -> tuple[Design, Model]:
+    """With as much of an interrupted batch as the history holds."""
+    design, first = learned.design, (learned.design.purposes != Purpose.EARLIER).sum()
+    if learned.plan is None or run.history_extent.episodes <= first:
+        return design, learned.model
+    ran = run.history[first : first + len(learned.plan.design)]
+    design += replace(learned.plan.design[: len(ran)], **endings_of(ran))
+    return design, learned.model.refitted(parameters.inputs(design.values), design, is_last=True)
+
+
+def endings_of(history: History) -> Tree:
+    """The columns of a `Design` that say how its episodes ended."""
+    outcomes = {"failed": "failed", "errored": "error", "ruled_out": "ruled out"}
+    flags = {name: history.outcomes == outcome for name, outcome in outcomes.items()}
+    return flags | {"distances": history.distances}

@@ -216,8 +216,12 @@ def warnings_of(found: BoundaryData) -> list[str]:
 def _of_the_run(found: BoundaryData) -> Iterator[str]:
     run = found.run
     if run.status != "finished":
-        waiting = run.episodes - found.episodes
-        more = f" It has yet to learn from {counted(waiting, 'more episode')}." * (waiting > 0)
+        waiting, more = run.episodes - found.episodes, ""
+        if waiting > 0:
+            more = (
+                f" It leaves out {counted(waiting, 'later episode')}, of which "
+                f"{run.failures - found.failures:,} failed."
+            )
         yield f"This map is unfinished, after {counted(found.episodes, 'episode')}.{more}"
     if not run.can_fail:
         yield "Nothing can fail: there is no requirement, and the simulator has no failure."
@@ -240,6 +244,8 @@ def _of_the_map(found: BoundaryData) -> Iterator[str]:
             f"{counted(len(design), 'episode')} cannot map "
             f"{counted(len(found.parameters.each), 'parameter')}. Give it more."
         )
+    elif design.has_both and not accuracy.episodes:
+        yield "The model is untested. That takes more episodes, or a smaller batch."
     elif design.has_both:
         for recall, outcome in ((accuracy.failures, "failure"), (accuracy.survivals, "survival")):
             if recall.episodes < _FEWEST_FORESEEN:

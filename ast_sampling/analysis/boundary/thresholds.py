@@ -50,7 +50,7 @@ class Threshold:
 
     def __str__(self) -> str:
         verb = f"Fails about {max(round(self.rate * 100), 1)}% of the time"
-        if self.rate >= 0.98 and self.failures == self.episodes:
+        if round(self.rate, 2) >= 0.98 and self.failures == self.episodes:
             verb = "Fails" if self.failures >= _SURE_FAILURES else "Seems to fail"
         elif self.rate >= 0.85 and self.failures > 0.6 * self.episodes:
             verb = "Mostly fails"
@@ -102,7 +102,8 @@ class _Bins:
         name, say = parameter.name, parameter.words
         if parameter.levels:
             among = np.array(parameter.labels or parameter.levels)[places].tolist()
-            told = " or ".join(say(parameter.levels[each]) for each in places)
+            *others, last = (say(parameter.levels[each]) for each in places)
+            told = f"either {', '.join(others)} or {last}" if others else last
             return Condition(name, f"{name} is {told}", among=among)
         above = None if inside[0] else float(self.cuts[places[0] - 1])
         up_to = None if inside[-1] else float(self.cuts[places[-1]])
