@@ -204,11 +204,13 @@ CORRELATED = Gaussian(cov=[[1, 0.8], [0.8, 1]], names=["a", "b"])
         ({"a": Held(Gaussian([1]), 10)}, 40, lambda a: 15 - a.sum((1, 2)) / 2, tail(1.5 / 1.2)),
     ],
 )
+@pytest.mark.slow
 def test_a_wider_spread_follows_the_law_s_own_density(law, horizon, margin, truth):
     result = run(Problem(AtTheEnd(margin), law, horizon), 20_000)
     assert_near(result.wider_spread["a"], truth, 0.15)
 
 
+@pytest.mark.slow
 def test_a_long_horizon_s_modes_each_follow_their_own_slope():
     problem = Problem(AtTheEnd(lambda a: 2 - a.sum(axis=1).max(axis=1) / 10), normals("ab"), 100)
     truth = 1 - stats.norm.cdf(2) * stats.norm.cdf(2 / 1.2)

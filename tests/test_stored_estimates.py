@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 import shutil
 import signal
 import subprocess
@@ -63,6 +64,7 @@ def test_a_saved_estimate_opens_as_it_was_returned_and_saving_changes_nothing():
         "finished",
         0,
     )
+    assert pickle.loads(pickle.dumps(run(above()))) == saved
     stored = ast.open_run(saved)
     outcomes = stored.history.outcomes
     assert (len(outcomes), (outcomes == "failed").mean()) == (400, saved.probability)
@@ -73,6 +75,7 @@ def test_a_saved_estimate_opens_as_it_was_returned_and_saving_changes_nothing():
         run(above(), out="rate")
 
 
+@pytest.mark.slow
 def test_neither_kind_of_run_is_read_as_the_other():
     run(above(9), out="rate")
     stored = ast.open_run("rate")
@@ -111,6 +114,7 @@ def test_an_interrupted_estimate_has_an_answer_and_resumes_to_the_same(method):
     assert partial.low < tail(2.5) < partial.high < 0.5
 
 
+@pytest.mark.slow
 def test_an_extension_keeps_its_episodes_and_does_not_depend_on_an_interruption():
     problem = above()
     first, longer = run(problem, out="whole"), run(problem, 1200)
@@ -260,6 +264,7 @@ def test_a_low_bound_is_no_pass_unless_it_is_earned(problem, reason):
     assert reason in str(ungated)
 
 
+@pytest.mark.slow
 def test_errors_can_be_allowed_and_hide_no_failure():
     assert (
         run(walk(FaultyWalk(["raise"], limit=99), 3), high_below=0.5, max_errors=50).verdict
@@ -285,6 +290,7 @@ def test_a_noisy_simulator_can_pass():
     assert run(walk(Noisy(4), 3), high_below=0.5).verdict == "passed"
 
 
+@pytest.mark.slow
 def test_noise_that_shows_only_in_the_verdict_is_no_leak():
     class Coin(ASTSimulator):
         def __init__(self):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from ..core.wording import counted
 from ..results.estimate import Estimate, Interval, judge_bound
@@ -72,7 +71,8 @@ def summed_rate(
         elif exposure and len(sound) < len(given):
             left_out[name] = "has no estimate to rely on"
         else:
-            rates[name] = _of_all_seeds(sound).times(exposure) if exposure else Interval(0, 0, 0)
+            figures = [each.interval for each in sound] if exposure else [Interval(0, 0, 0)]
+            rates[name] = Interval.of_all(figures).times(exposure)
             plain_high += exposure * max((each.plain_high for each in sound), default=0)
             counted_in[name] = sound if exposure else []
     ends = ([getattr(each, end) for each in rates.values()] for end in ("value", "low", "high"))
@@ -84,13 +84,4 @@ def summed_rate(
         rates,
         left_out,
         [name for name, own in counted_in.items() if any(each.is_share for each in own)],
-    )
-
-
-def _of_all_seeds(estimates: list[Estimate]) -> Interval:
-    """They estimate one number. Only one of them may have met a mode, so the interval holds all."""
-    return Interval(
-        fmean(each.probability for each in estimates),
-        min(each.low for each in estimates),
-        max(each.high for each in estimates),
     )
