@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from exact_problems import EXACT, Floats, Formula, Margin, at_the_end, normals
@@ -102,7 +103,9 @@ def noisy() -> Known:
     rng = np.random.default_rng(0)
 
     def margin(actions: Floats, _: Floats) -> Floats:
-        return 4.5 * np.sqrt(25) - actions.sum((1, 2)) - rng.normal(0, np.sqrt(5), len(actions))
+        # Each run gets a copy of `rng`, and the inputs keep their noise from being the same.
+        own = np.random.default_rng([rng.integers(2**32), int(1e9 * np.abs(actions).sum())])
+        return 4.5 * np.sqrt(25) - actions.sum((1, 2)) - own.normal(0, np.sqrt(5), len(actions))
 
     return judged_at_the_end(margin, normals(1), 20, tail(4.5))
 
@@ -177,13 +180,81 @@ AWKWARD: dict[str, Callable[[], Known]] = {
     "seeds": seeded,
     "nearly-always": partial(judged_at_the_end, total(-9), normals(1), 9, tail(-3)),
 }
-KNOWN = STANDARD | AWKWARD
-GROUPS = {"standard": list(STANDARD), "awkward": list(AWKWARD)}
 
 
-def row(name: str, seeds: int, **options: str) -> str:
+def one_step(margin: Callable[..., Floats], law: object, probability: float) -> Known:
+    """`margin` takes each input as an array."""
+    return judged_at_the_end(lambda a, _: margin(*a[:, 0].T), law, 1, probability)
+
+
+def average(function: Callable[[float], float], law: Any) -> float:
+    return float(law.expect(function, epsabs=0, limit=200))
+
+
+def parabola(bend: float, depth: float) -> Known:
+    probability = average(lambda x: tail(depth + bend * x**2), stats.norm())
+    return one_step(lambda x, y, *_: depth + bend * x**2 - y, normals(4), probability)
+
+
+def planes(combine: Callable[..., Floats], depths: list[float], probability: float) -> Known:
+    """At right angles to each other, and askew to all eight inputs."""
+    directions = stats.ortho_group.rvs(8, random_state=1)[: len(depths)]
+    return one_step(
+        lambda *x: combine(depths - np.column_stack(x) @ directions.T, axis=1),
+        normals(8),
+        probability,
+    )
+
+
+def stopping() -> Known:
+    """A range of speeds, a named surface and a reaction time, with no disturbance at all."""
+    grips, shares, reaction = np.array([0.9, 0.6, 0.45]), [0.7, 0.25, 0.05], stats.lognorm(0.3)
+
+    def margin(_: Floats, s_0: Floats) -> Floats:
+        speed, surface, delay = s_0.T
+        return 135 - speed * delay - speed**2 / (2 * 9.81 * grips[surface.astype(int)])
+
+    def chance(speed: float) -> float:
+        return float(shares @ reaction.sf(135 / speed - speed / (2 * 9.81 * grips)))
+
+    surface = Categorical(["dry", "wet", "snow"], shares)
+    start = {"speed": Uniform(10, 27), "surface": surface, "reaction": reaction}
+    return judged_at_the_end(margin, None, 1, average(chance, stats.uniform(10, 17)), start)
+
+
+# No method was tuned on these. Each has at most ten inputs, and a distance that is clipped at 0.
+HELD_OUT: dict[str, Callable[[], Known]] = {
+    "convex": partial(parabola, 0.5, 4.0),
+    "concave": partial(parabola, -0.15, 5.0),
+    "either-plane": partial(planes, np.min, [4.2, 4.4], 1 - tail(-4.2) * tail(-4.4)),
+    "both-planes": partial(planes, np.max, [3.0, 3.5], tail(3.0) * tail(3.5)),
+    "shell": lambda: one_step(
+        lambda *x: 30 - sum(each**2 for each in x), normals(4), stats.chi2.sf(30, 4)
+    ),
+    "far-ball": lambda: one_step(
+        lambda *x: np.sqrt(sum((each - 2.5) ** 2 for each in x)) - 2,
+        normals(5),
+        stats.ncx2.cdf(4, 5, 5 * 2.5**2),
+    ),
+    "product": lambda: one_step(
+        lambda *x: np.exp(4.8 * 0.3 * np.sqrt(6)) - np.prod(x, axis=0),
+        {f"factor_{i}": stats.lognorm(0.3) for i in range(6)},
+        tail(4.8),
+    ),
+    "strength-and-load": lambda: one_step(
+        lambda strength, load: strength - load,
+        {"strength": stats.weibull_min(12, scale=10), "load": stats.gumbel_r(3, 0.4)},
+        average(stats.weibull_min(12, scale=10).cdf, stats.gumbel_r(3, 0.4)),
+    ),
+    "stopping": stopping,
+}
+KNOWN = STANDARD | AWKWARD | HELD_OUT
+GROUPS = {"standard": list(STANDARD), "awkward": list(AWKWARD), "held-out": list(HELD_OUT)}
+
+
+def row(name: str, seeds: range, **options: str) -> str:
     known, started = KNOWN[name](), time.process_time()
-    results = [estimate(known.problem, seed=seed, workers=0, **options) for seed in range(seeds)]
+    results = [estimate(known.problem, seed=seed, workers=0, **options) for seed in seeds]
     truth = known.probability
     methods = Counter(result.method for result in results)
     widths = [result.high / result.low if result.low else np.inf for result in results]
@@ -191,11 +262,11 @@ def row(name: str, seeds: int, **options: str) -> str:
         name,
         f"{truth:.3g}",
         f"{np.median([result.probability for result in results]) / truth:.3f}",
-        f"{sum(result.low <= truth <= result.high for result in results)} of {seeds}",
+        f"{sum(result.low <= truth <= result.high for result in results)} of {len(seeds)}",
         f"{np.median(widths):.3g}",
         f"{sum(bool(result.warnings) for result in results)}",
         ", ".join(f"{method} {count}" for method, count in methods.most_common()),
-        f"{(time.process_time() - started) / seeds:.2f}",
+        f"{(time.process_time() - started) / len(seeds):.2f}",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -206,14 +277,14 @@ def main() -> None:
     parser.add_argument("--method", default="auto")
     parser.add_argument("--episodes", default="100k")
     parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
 
     print("| problem | truth | median | covered | high / low | warned | methods | CPU s a run |")
     print("| --- " * 8 + "|")
     for name in (name for each in options.problems for name in GROUPS.get(each, [each])):
-        print(
-            row(name, options.seeds, method=options.method, episodes=options.episodes), flush=True
-        )
+        seeds = range(options.first_seed, options.first_seed + options.seeds)
+        print(row(name, seeds, method=options.method, episodes=options.episodes), flush=True)
 
 
 if __name__ == "__main__":

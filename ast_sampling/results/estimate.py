@@ -26,6 +26,7 @@ METHOD_NAMES = {
     "log": "Replaying the log",
 }
 _PARTS = ("by_mode", "by_requirement", "by_severity", "wider_spread")
+_VAGUE = 100  # times the estimate: with such an upper bound, that is the news
 _MOST_ROWS = 8  # of a table in the summary
 
 
@@ -84,7 +85,7 @@ class Estimate:
         status: "finished", "time limit" or "unfinished".
         doubt: Why no gate can pass on it, or None.
         verdict, reason: What the gate `high_below` makes of it, if there is one, and why.
-        repeated_episodes: Those run outside the budget, to check that an episode repeats.
+        repeated_episodes: Those run beside the sample, to check that an episode repeats.
     """
 
     problem: str
@@ -173,8 +174,11 @@ class Estimate:
         if self.is_share:
             subject = f"The share of the ranges in which {self.problem} fails is"
             kind = " It is a probability only if all their values are equally likely."
+        bound = f"{subject} at most {self.high:.4g} (the upper end of a 95% interval)."
         if not self.probability:
-            return f"{subject} at most {self.high:.4g} (the upper end of a 95% interval).{kind}"
+            return f"{bound}{kind}"
+        if self.assumption is None and self.high > _VAGUE * self.probability:
+            return f"{bound} The failures that were found add up to {self.probability:.2g}.{kind}"
         interval = f"95% interval: {self.low:.4g} to {self.high:.4g}"
         return f"{subject} {self.probability:.4g} ({interval}).{kind}"
 

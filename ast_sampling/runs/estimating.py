@@ -53,6 +53,7 @@ _MOST_MODES = 30
 _AN_INPUT_WITH_A_SURROGATE, _MOST_WITH_A_SURROGATE = 3, 400
 _CHECKS, _REPEATS = 5, 4  # the most episodes to tell whether one repeats, and then why it does not
 _MOST_REPEATS = 40
+_FEWEST_TO_SPARE = 60  # episodes
 
 
 @dataclass
@@ -171,7 +172,7 @@ class _Estimating(Work[None]):
     def _finish_the_round(self) -> None:
         evaluate, recorder = self._evaluate, self._run.recorder
         undisturbed = self._run_undisturbed()
-        with evaluate.limited_to(self._round.budget, keep=self._keep):
+        with evaluate.limited_to(self._budget_to_sample(), keep=self._keep):
             while self._advance():
                 if not recorder.has_time_left:
                     raise BudgetSpent
@@ -179,6 +180,14 @@ class _Estimating(Work[None]):
                     self._save("unfinished")
         self._verify(undisturbed)
         self._round.is_done = True
+
+    def _budget_to_sample(self) -> Budget:
+        """Less what the checks usually take. One who asks for a count gets exactly that many."""
+        budget, checks = self._round.budget, _CHECKS + self._keep
+        is_small = budget.whole_episodes(self._horizon) < max(_FEWEST_TO_SPARE, 4 * checks)
+        if is_small or _settings(self._run).method == "monte-carlo":
+            return budget
+        return budget.less(checks, checks * self._horizon)
 
     @property
     def _keep(self) -> int:
@@ -201,7 +210,7 @@ class _Estimating(Work[None]):
         return is_more
 
     @contextlib.contextmanager
-    def _outside_the_budget(self, episodes: int) -> Iterator[Evaluator]:
+    def _outside_the_sample(self, episodes: int) -> Iterator[Evaluator]:
         """The same workers, for episodes that check the simulator and are no part of the sample."""
         evaluate, recorder = self._evaluate, self._run.recorder
         first, ledger = evaluate.tally.episodes, _Unrecorded(recorder)
@@ -215,7 +224,7 @@ class _Estimating(Work[None]):
         """First in each sitting, while the simulator is fresh, to compare it with later."""
         if not self._evaluate.space.has_mode:
             return None
-        with self._outside_the_budget(1) as aside:
+        with self._outside_the_sample(1) as aside:
             self._run.recorder.run_undisturbed(aside, warns=False)
         self._evaluate.expect_rows(aside.settings.rows)
         return aside.undisturbed
@@ -223,7 +232,7 @@ class _Estimating(Work[None]):
     def _verify(self, undisturbed: Episodes | None) -> None:
         recorder, seed = self._run.recorder, self._run.settings.seed
         unverified, kept = recorder.unverified(), recorder.archive.failures
-        with self._outside_the_budget(_CHECKS + _REPEATS + len(unverified)) as aside:
+        with self._outside_the_sample(_CHECKS + _REPEATS + len(unverified)) as aside:
             aside.undisturbed = undisturbed
             verification = Verification(aside, recorder, unverified, repeats=1)
             cause = None
@@ -246,7 +255,7 @@ class _Estimating(Work[None]):
             recorder.archive.failures.values(), key=lambda each: (each.verified, -each.norm)
         )
         inputs, first = inputs_of([path_of(doubted)], self._evaluate.space), None
-        with self._outside_the_budget(_MOST_REPEATS) as aside:
+        with self._outside_the_sample(_MOST_REPEATS) as aside:
             for number in range(_MOST_REPEATS):
                 if (path := aside.repeat_paths(inputs, Fresh("process", number))[0])["error"]:
                     continue

@@ -10,8 +10,7 @@ from scipy.special import gammaincinv
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
-from ..draws import TAIL
-from ..draws import Counts as Counts
+from ..draws import TAIL, Counts
 
 EVERY_MODE = "that every way to fail that matters was found"
 _KEPT_VALUES, _FEWEST_KEPT, _MOST_KEPT = 2**19, 50, 20_000

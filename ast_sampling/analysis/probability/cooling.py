@@ -6,15 +6,17 @@ It meets each mode about in proportion to its probability, even one that the dis
 import math
 from dataclasses import replace
 
-from scipy.special import log_ndtr, ndtri
+import numpy as np
+from scipy.special import betaincinv, log_ndtr, ndtri
 
-from .chains import FAILED, Chains, Population
+from .chains import FAILED, Chains, Population, scores_of
 from .trials import Trials
 
 _SCALES = (1.5, 2.2, 3.3, 5.0, 8.0)
 _ENOUGH_FAILING, _TOO_MANY_ERRORS = 0.06, 0.5
 _KEPT = 0.2
-_DEPTH_TO_MEET = 1.1
+_MILDER, _TRIED_MILDER = 0.8, 30
+_SHARE_TO_MEET = 1 / 7
 _FEWEST_IN_A_STAGE = 15
 _MOST_PROBES = 200  # fewer than the errors in a row that would end the estimate
 
@@ -46,9 +48,22 @@ def cool(trials: Trials, allowance: int) -> Population:
     return failures
 
 
-def scale_to_meet(probability: float) -> float:
-    """The multiple of the disturbance at which one in seven fails, if failures lie past a plane."""
-    return float(-ndtri(min(max(probability, 1e-15), 0.02))) / _DEPTH_TO_MEET
+def are_unheralded(trials: Trials, failures: Population) -> bool:
+    """Whether many of these, made a little milder, are no closer than ordinary episodes come."""
+    count = min(len(failures), _TRIED_MILDER, trials.left // 10)
+    if not count:
+        return False
+    points = failures[trials.rng.permutation(len(failures))[:count]].points
+    milder = scores_of(trials.run(_MILDER * failures.scale * points))
+    close = np.quantile(scores_of(trials.run_nominal(count)[1]), 0.2, method="lower")
+    return bool((milder > close).mean() > 0.25)
+
+
+def radius_to_meet(probability: float, size: int) -> float:
+    """The norm at which one direction in seven fails, if the failures lie beyond a plane."""
+    half = max(size - 1, 1) / 2
+    cosine = 2 * betaincinv(half, half, 1 - _SHARE_TO_MEET) - 1
+    return float(-ndtri(min(max(probability, 1e-15), 0.02)) / cosine)
 
 
 def amplify(trials: Trials, count: int, scale: float) -> tuple[Population, float]:

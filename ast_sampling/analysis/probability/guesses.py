@@ -15,10 +15,10 @@ from ...core.space import Space
 from .mixture import Mixture
 
 _RARE = 0.01  # of an episode: plain draws meet the likelier values
-_FAR, _CLEAR_LEAD = 3.5, 1.0  # normals
+_FAR, _CLEAR_LEAD, _OUT_OF_REACH = 3.5, 1.0, 20.0  # normals
 _OFFSETS = np.geomspace(1e-13, 1.0, 120)
 _MOST_CHANNELS, _MOST_SPIKES = 64, 40
-_MODES_SHIFTED, _MOST_SHIFTS, _SHIFTED_VALUES = 3, 50, 2**18
+_MODES_SHIFTED, _MOST_SHIFTS, _SHIFTED_VALUES = 3, 64, 2**18
 _KEPT_ENERGY = 0.88
 
 
@@ -29,7 +29,8 @@ def guesses(space: Space, modes: Floats, failures: Floats) -> list[Mixture]:
         norms = (modes**2).sum(axis=1)
         # Rough modes overstate how unlikely they are, so the shares fall gently.
         shares = np.exp((norms.min() - norms) / 6) + 1e-3
-        found += [_both_ways(modes, shares), _shifted(space, modes[:_MODES_SHIFTED], shares)]
+        copies = [_both_ways(modes, shares), _shifted(space, modes[:_MODES_SHIFTED], shares)]
+        found.append(Mixture.blend([each for each in copies if each]))
     return [each for each in found if each]
 
 
@@ -101,6 +102,7 @@ def _at_any_step(space: Space, failures: Floats) -> Mixture | None:
 
 
 def _mixture(space: Space, spikes: list[tuple[float, ...]]) -> Mixture | None:
+    spikes = [each for each in spikes if abs(each[2]) < _OUT_OF_REACH]
     if not spikes:
         return None
     likeliest = sorted(spikes, key=lambda each: abs(each[2] + each[3]))[:_MOST_SPIKES]

@@ -4,7 +4,6 @@ It follows AK-MCS (Echard, Gayton and Lemaire, 2011), on a pool from an adapted 
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri
 from scipy.stats import qmc
 
@@ -12,7 +11,7 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
 from ...surrogates.limit_state import LimitState
 from .answer import effective_count
-from .cooling import scale_to_meet
+from .cooling import radius_to_meet
 from .mixture import Mixture, candidates
 from .strata import SPREAD, Pool
 from .trials import Trials
@@ -45,22 +44,27 @@ class Learning:
     def learn(self, allowance: int, may_give_up: bool) -> None:
         """Spend up to `allowance` episodes. With `may_give_up`, fewer on a model that is lost."""
         trials, floor = self._trials, self._trials.left - allowance
-        self._scout(int(_FIRST_LOOK * allowance), _FIRST_SCALES)
+        normals = self._spread(int(_FIRST_LOOK * allowance))
+        self._scout(normals * np.resize(_FIRST_SCALES, (len(normals), 1)))
         self._known = np.flatnonzero(self._is_judged)[-(_FIRST_KNOWN + 2 * trials.space.size) :]
         if len(np.unique(self._episodes.distances[self._known])) < _FEWEST_DISTANCES:
             return
         self._adapt(self._fit())
         probability = self._refine(floor + allowance // 2).probability
         # Any other way to fail that is as likely will now show about as often as the known ones.
-        self._scout(int(_SECOND_LOOK * allowance), scale_to_meet(probability))
+        normals = self._spread(int(_SECOND_LOOK * allowance))
+        radius = radius_to_meet(probability, trials.space.size)
+        self._scout(radius * normals / np.linalg.norm(normals, axis=1, keepdims=True))
         if not (may_give_up and self.missed_share > _HOPELESS):
             self._refine(floor)
             self._adapt(self._fit())
 
-    def _scout(self, count: int, scales: ArrayLike) -> None:
-        """Run episodes in all directions, with these multiples of the usual disturbance."""
-        normals = ndtri(qmc.Halton(self._trials.space.size, seed=self._trials.rng).random(count))
-        self._scouts = np.append(self._scouts, self._run(normals * np.resize(scales, (count, 1))))
+    def _spread(self, count: int) -> Floats:
+        """Standard normals that leave no direction out by chance."""
+        return ndtri(qmc.Halton(self._trials.space.size, seed=self._trials.rng).random(count))
+
+    def _scout(self, points: Floats) -> None:
+        self._scouts = np.append(self._scouts, self._run(points))
 
     def _refine(self, floor: int) -> Pool:
         """Until the model has settled, or `floor` episodes are left."""

@@ -14,7 +14,7 @@ from ...core.space import Space
 from .answer import Answer
 from .basins import are_islands, has_valley, islands, ranges_of
 from .chains import Population
-from .cooling import amplify, cool, scale_to_meet
+from .cooling import amplify, are_unheralded, cool, radius_to_meet
 from .guesses import guesses
 from .importance import Fitting
 from .learning import Learning
@@ -32,7 +32,7 @@ FEWEST_EPISODES = 200  # for subset simulation and importance sampling
 MOST_INPUTS = 100_000  # likewise
 FEWEST_TO_KRIGE, MOST_KRIGED = 50, 40  # episodes, and inputs
 _MOST_TO_KRIGE = 5000  # episodes. With more, a mixture is as precise, and has a second witness
-_FEWEST_FOR_LEVELS = 1000
+_FEWEST_FOR_LEVELS = 900
 _MOST_TO_EXPLORE = 400_000  # the shares below are of the budget, or of this many episodes
 _PILOT, _SEARCH, _COOLING, _FITTING, _WITNESSES = 0.17, 0.08, 0.12, 0.14, 0.17
 _SUBSET_PILOT = 400  # episodes, which count the levels of most problems
@@ -65,7 +65,8 @@ class Plan:
 def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: bool) -> Plan:
     """With `has_hints`, `find_modes` knows the failures of an earlier run."""
     space, budget = trials.space, min(trials.left, _MOST_TO_EXPLORE)
-    if method == "monte-carlo" or budget < FEWEST_TO_KRIGE or space.size > MOST_INPUTS:
+    can_explore = budget >= FEWEST_TO_KRIGE and space.size <= MOST_INPUTS
+    if method == "monte-carlo" or (method == "auto" and not can_explore):
         return Plan(MonteCarlo())
     if method == "subset":
         least = min(_SUBSET_PILOT, 2 * budget // 5)
@@ -146,12 +147,14 @@ def _by_subset(trials: Trials, pilot: Population, budget: int) -> Plan:
     if pilot.levels == 1:
         why = "Subset simulation needs a distance that varies, so this is plain Monte Carlo."
         return Plan(MonteCarlo(warnings=(why,)))
-    # The levels follow the distance, and would pass by a mode that it hides.
-    cooled = cool(trials, int(_COOLING * budget)) if trials.space.has_mode else None
-    sampler = Subset(pilot.levels if len(pilot) else None)
-    if cooled is None or cooled.scale > 1:
-        return Plan(sampler)
-    return Plan(sampler, {"a method that ignores the distance": cooled.answer()})
+    plan = Plan(Subset(pilot.levels if len(pilot) else None))
+    if trials.space.has_mode:  # the levels would pass by a mode that the distance hides
+        cooled, name = cool(trials, int(_COOLING * budget)), "method that ignores the distance"
+        if cooled.scale == 1:
+            plan.checks[f"a {name}"] = cooled.answer()
+        if are_unheralded(trials, cooled):
+            plan.doubt = f"A {name} finds failures of which the distance gives no sign"
+    return plan
 
 
 def _by_modes(
@@ -187,4 +190,5 @@ def _by_modes(
     if witnesses and witnesses.scale == 1:
         return Plan(fitting.sampler(witnesses), {"a second method": witnesses.answer()})
     count = min(allowance, trials.left // 3, 400)
-    return Plan(fitting.sampler(amplify(trials, count, scale_to_meet(trial.probability))[0]))
+    scale = radius_to_meet(trial.probability, space.size) / np.sqrt(space.size)
+    return Plan(fitting.sampler(amplify(trials, count, scale)[0]))
