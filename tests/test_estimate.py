@@ -98,10 +98,10 @@ def test_the_median_is_near_and_the_intervals_cover(name):
 @pytest.mark.parametrize("name", ["walk-20", "four-modes"])
 def test_subset_simulation_is_near_and_covers(name):
     known = KNOWN[name]()
-    results = [run(known.problem, 30_000, method="subset", seed=seed) for seed in range(10)]
+    results = [run(known.problem, 30_000, method="subset", seed=seed) for seed in range(20)]
     median = np.median([result.probability for result in results])
     assert median == pytest.approx(known.probability, rel=0.25)
-    assert sum(covers(result, known.probability) for result in results) >= 9
+    assert sum(covers(result, known.probability) for result in results) >= 18
 
 
 # How many times its lower end an interval may reach, where that is more than 6.
@@ -130,9 +130,10 @@ def test_inputs_after_a_failure_count_if_the_simulator_reads_them():
 
 def test_subset_simulation_says_when_the_distance_hides_a_mode():
     known = KNOWN["hidden-mode"]()
-    result = run(known.problem, 20_000, method="subset")
-    assert result.probability < known.probability / 3 < known.probability < result.high
-    assert "ignores the distance" in str(result)
+    results = [run(known.problem, 20_000, method="subset", seed=seed) for seed in range(3)]
+    assert np.median([result.probability for result in results]) < known.probability / 3
+    assert all(known.probability < result.high for result in results)
+    assert all("ignores the distance" in str(result) for result in results)
 
 
 def test_poor_diagnostics_bring_a_warning_and_the_bound_of_plain_sampling():

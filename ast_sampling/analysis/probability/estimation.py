@@ -132,7 +132,8 @@ class Estimation:
         answer = replace(answer, warnings=(*plan.warnings, *answer.warnings))
         checks = plan.checks | ({"the earlier, smaller budget": earlier} if earlier else {})
         for name, check in checks.items():
-            answer = _reconciled(_better(answer, check), check, name)
+            answer = _better(answer, check) if self._method == "auto" else answer
+            answer = _reconciled(answer, check, name)
         return answer
 
 
