@@ -163,7 +163,7 @@ def test_runs_without_draws_cannot_pass_inside_the_ranges():
     assert outcome(as_released(safe), old) == ("new", 1)
     # That release reported a surprise where the ranges alone fail.
     missed = replace(as_released(old), best_failures=[replace(old.best, surprise=90.0)])
-    assert outcome(missed, old) == ("unknown", 3)
+    assert outcome(missed, old) == outcome(old, missed) == ("unknown", 3)
     assert outcome(missed, worse) == ("likelier", 1)
 
 

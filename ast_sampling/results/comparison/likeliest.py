@@ -50,9 +50,10 @@ def compare_searches(old: Side, new: Side, tolerance: float, changes: list[str])
     if before and after:
         problem = new.searches[0].problem
         change, kinds = _trend(old, new, before, after, tolerance, changes)
-        is_blind = change != "better" and _is_at_the_floor(before, problem, tolerance)
+        has_left = change == "better" and not _is_released_on_ranges(problem)
+        is_blind = not has_left and _is_at_the_floor(before, problem, tolerance)
         notes += kinds
-        was_not_sought = has_ranges(problem) and not has_ranges(old.searches[0].problem)
+        was_not_sought = has_ranges(problem) and _is_released_on_ranges(old.searches[0].problem)
         if change == "likelier" and was_not_sought and _is_at_the_floor(after, problem, tolerance):
             notes.append("Release 0.1 did not try the ranges alone, so it may have missed this.")
             change = "likelier" if changes else "unknown"
@@ -80,11 +81,15 @@ def _in_words(failure: Failure, side: Side) -> str:
     return failure_in_words(failure, side.searches[0])
 
 
+def _is_released_on_ranges(problem: Tree) -> bool:
+    """Release 0.1 did not store which laws are ranges, and often missed failures inside them."""
+    laws = repr([problem[part]["law"] for part in ("initial_state", "disturbance")])
+    return "'type': 'uniform'" in laws and not has_ranges(problem)
+
+
 def _is_at_the_floor(failure: Failure, problem: Tree, tolerance: float) -> bool:
     """Whether no failure could count as likelier than this, however often it came."""
-    # Release 0.1 did not store which laws are ranges.
-    laws = repr([problem[part]["law"] for part in ("initial_state", "disturbance")])
-    may_have_ranges = has_ranges(problem) or "'type': 'uniform'" in laws
+    may_have_ranges = has_ranges(problem) or _is_released_on_ranges(problem)
     floor = _SLACK / (1 - tolerance) if may_have_ranges else NO_SURPRISE
     return failure.surprise is not None and failure.surprise <= floor
 
