@@ -18,14 +18,15 @@ class Walk1D(ASTSimulator):
 
     def simulate_batch(self, actions: Floats, s_0: Floats) -> tuple[Floats, dict[str, Floats]]:
         # Summed in the order of the stepwise form, so that both round alike.
-        positions = np.cumsum(np.hstack([s_0[:, :1], actions[:, :, 0]]), axis=1)[:, 1:]
+        starts = s_0[:, :1].sum(axis=1, keepdims=True)  # with no initial state, the origin
+        positions = np.cumsum(np.hstack([starts, actions[:, :, 0]]), axis=1)[:, 1:]
         distances = self.threshold - np.abs(positions)
         failed = distances <= 0
         indices = np.where(failed.any(axis=1), failed.argmax(axis=1), -1)
         return indices, {"position": positions, "distance": distances}
 
     def reset(self, s_0: Floats) -> Floats:
-        self._position = float(s_0[0])
+        self._position = float(np.sum(s_0[:1]))
         return np.array([self._position])
 
     def closed_loop_step(self, action: Floats) -> Floats:

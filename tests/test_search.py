@@ -6,6 +6,7 @@ from helpers import findings, slow_but_for
 from toys import BlindWalk, Walk, walk
 
 from ast_sampling import Episodes, InputError, open_run, replay, search
+from ast_simulators import Walk1D
 
 
 class Counting(Walk):
@@ -150,3 +151,9 @@ def test_replay_pads_so_that_a_later_crash_is_not_mended():
     search(walk(), "random", budget=3000, workers=0, out="run")
     report = replay("run", problem=walk(Late()))
     assert (set(report.outcomes), report.exit_status) == ({"failed"}, 1)
+
+
+def test_a_walk_with_no_initial_state_starts_at_the_origin():
+    actions = np.array([[[2.0], [1.0], [-5.0]]])
+    indices, trace = Walk1D(2.5).simulate_batch(actions, np.empty((1, 0)))
+    assert (indices.tolist(), trace["position"].tolist()) == ([1], [[2, 3, -2]])

@@ -96,6 +96,17 @@ def test_a_rare_fault_counts_at_every_step(fault):
     assert is_near(run(known, 10_000), known, 0.2, 5)
 
 
+def test_a_rare_named_parameter_is_tried_on_a_small_budget():
+    def margin(actions, s_0):
+        return np.where(s_0[:, 0] == 1, -1, 5 - mean(actions))
+
+    surface = Categorical(["dry", "oil", "wet"], [0.6, 1e-5, 0.4 - 1e-5])
+    known = formula(margin, normals(1), 4, 1e-5 + tail(5), {"surface": surface})
+    result = run(known, 600)
+    assert result.low < known.probability < result.high
+    assert result.probability == pytest.approx(known.probability, rel=0.5)
+
+
 def two_balls():
     """The larger one lies in a basin that is a hundredth of the ranges."""
 

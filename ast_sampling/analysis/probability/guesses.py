@@ -24,7 +24,7 @@ _KEPT_ENERGY = 0.88
 
 def guesses(space: Space, modes: Floats, failures: Floats) -> list[Mixture]:
     """`modes` are the likeliest failures of their kinds, best first, and `failures` are typical."""
-    found = [_rare_values(space), _at_any_step(space, np.vstack([modes, failures]))]
+    found = [rare_values(space), _at_any_step(space, np.vstack([modes, failures]))]
     if len(modes):
         norms = (modes**2).sum(axis=1)
         # Rough modes overstate how unlikely they are, so the shares fall gently.
@@ -54,7 +54,7 @@ def _shifted(space: Space, modes: Floats, shares: Floats) -> Mixture | None:
     return _both_ways(np.pad(copies, ((0, 0), (space.initial_size, 0))), np.array(their_shares))
 
 
-def _rare_values(space: Space) -> Mixture | None:
+def rare_values(space: Space) -> Mixture | None:
     """Episodes in which a discrete channel or parameter takes one of its rare values."""
     spikes = [
         (channel, space.size, *cell)

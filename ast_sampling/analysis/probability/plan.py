@@ -15,7 +15,7 @@ from .answer import Answer
 from .basins import are_islands, has_valley, islands, ranges_of
 from .chains import Population
 from .cooling import amplify, are_unheralded, cool, radius_to_meet
-from .guesses import guesses
+from .guesses import guesses, rare_values
 from .importance import Fitting
 from .learning import Learning
 from .mixture import Mixture
@@ -107,7 +107,7 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
 
 def _suits_kriging(space: Space) -> bool:
     has_events = space.horizon > 1 and any(space.disturbance.levels())
-    return space.size <= MOST_KRIGED and not has_events
+    return space.size <= MOST_KRIGED and not has_events and not rare_values(space)
 
 
 def _for_seeds(trials: Trials, budget: int) -> Plan:
@@ -131,7 +131,9 @@ def _by_kriging(trials: Trials, learning: Learning, may_give_up: bool) -> Plan:
         return Plan(MonteCarlo(warnings=(f"{why}, so this is plain Monte Carlo.",)), doubt=why)
     sampler = Stratified.of(learning.model, learning.mixture, trials.rng)
     is_scouted, known, doubt = size <= _SCOUTED_INPUTS, learning.failures, None
-    if learning.missed_share >= _MOST_MISSED and not is_scouted:
+    if rare_values(trials.space):
+        doubt = "A discrete input has a rare value, which the model may not have met"
+    elif learning.missed_share >= _MOST_MISSED and not is_scouted:
         doubt = "The model does not foresee many of the failures that a larger disturbance brings"
     elif sampler.pool.doubt > (_MOST_DOUBT_IF_SCOUTED if is_scouted else _MOST_DOUBT):
         doubt = "The model is still unsure where the failures are"
@@ -171,7 +173,7 @@ def _by_modes(
     if pilot is not None:
         found = [pilot, cool(trials, int(_COOLING * budget))]
     failures = np.vstack([modes[:0], *(each.scale * each.points for each in found)])
-    if not (len(modes) or len(failures) or leads):
+    if not (len(modes) or len(failures) or leads or rare_values(space)):
         return Plan(MonteCarlo())
     fitting = Fitting(
         trials, leads + guesses(space, modes, failures), found, int(_FITTING * budget)
