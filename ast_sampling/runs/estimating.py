@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import cast
 
 import numpy as np
@@ -25,35 +25,27 @@ from ..core.no_effect import warn_no_effect
 from ..core.problem import Problem
 from ..core.space import Space
 from ..core.wording import counted
-from ..engine.driver.comparing import mismatches
-from ..engine.driver.evaluator import BudgetSpent, Evaluator, Ledger
+from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.tally import Budget, Tally
-from ..engine.jobs import Fresh
 from ..engine.noise import solver_rng
 from ..engine.worker.state import Setup
-from ..inventory.files import Load
 from ..policies.base import Inputs
 from ..results.estimate import RECORD, Estimate, read_estimate
 from ..results.folders import reading
-from ..results.run_data import Irregularity
 from ..results.summary import error_causes
 from ..solvers.auto.solver import NearestFailures
 from .archive import SAVED_ERRORS
 from .breakdown import among_valid, with_parts
 from .hints import follow_hints
 from .loop import Run, Work, perform_stored
-from .recorder import Recorder
+from .repeatability import RepeatCheck, less_the_checks
 from .settings import SEVERITY_BANDS, EstimateSettings
-from .verification import Verification, inputs_of, path_of
 
 # For finding modes. More than this only polishes the best one.
 _EPISODES, _EPISODES_AN_INPUT, _MOST_EPISODES = 200, 10, 5000
 _MOST_MODES = 30
 # A surrogate dwells on one mode and is slow, so it is only for budgets too small to do without.
 _AN_INPUT_WITH_A_SURROGATE, _MOST_WITH_A_SURROGATE = 3, 400
-_CHECKS, _REPEATS = 5, 4  # the most episodes to tell whether one repeats, and then why it does not
-_MOST_REPEATS = 40
-_FEWEST_TO_SPARE = 60  # episodes
 
 
 @dataclass
@@ -171,23 +163,22 @@ class _Estimating(Work[None]):
 
     def _finish_the_round(self) -> None:
         evaluate, recorder = self._evaluate, self._run.recorder
-        undisturbed = self._run_undisturbed()
+        check = RepeatCheck(evaluate, recorder, self._run.settings.seed)
+        check.run_undisturbed()
         with evaluate.limited_to(self._budget_to_sample(), keep=self._keep):
             while self._advance():
                 if not recorder.has_time_left:
                     raise BudgetSpent
                 if recorder.is_checkpoint_due and self._run.store.folder is not None:
                     self._save("unfinished")
-        self._verify(undisturbed)
+        check.verify()
         self._round.is_done = True
 
     def _budget_to_sample(self) -> Budget:
         """Less what the checks usually take. One who asks for a count gets exactly that many."""
-        budget, checks = self._round.budget, _CHECKS + self._keep
-        is_small = budget.whole_episodes(self._horizon) < max(_FEWEST_TO_SPARE, 4 * checks)
-        if is_small or _settings(self._run).method == "monte-carlo":
-            return budget
-        return budget.less(checks, checks * self._horizon)
+        if _settings(self._run).method == "monte-carlo":
+            return self._round.budget
+        return less_the_checks(self._round.budget, self._horizon, self._keep)
 
     @property
     def _keep(self) -> int:
@@ -208,62 +199,6 @@ class _Estimating(Work[None]):
             self._run.recorder.add_progress(self._stage, figures)
         self._stage += 1
         return is_more
-
-    @contextlib.contextmanager
-    def _outside_the_sample(self, episodes: int) -> Iterator[Evaluator]:
-        """The same workers, for episodes that check the simulator and are no part of the sample."""
-        evaluate, recorder = self._evaluate, self._run.recorder
-        first, ledger = evaluate.tally.episodes, _Unrecorded(recorder)
-        terms = replace(evaluate.settings, log_root=None)
-        yield Evaluator(
-            evaluate.dispatcher, Budget(episodes=first + episodes), terms=terms, ledger=ledger
-        )
-        recorder.repeated_episodes += ledger.tally.episodes - first + ledger.repeated_episodes
-
-    def _run_undisturbed(self) -> Episodes | None:
-        """First in each sitting, while the simulator is fresh, to compare it with later."""
-        if not self._evaluate.space.has_mode:
-            return None
-        with self._outside_the_sample(1) as aside:
-            self._run.recorder.run_undisturbed(aside, warns=False)
-        self._evaluate.expect_rows(aside.settings.rows)
-        return aside.undisturbed
-
-    def _verify(self, undisturbed: Episodes | None) -> None:
-        recorder, seed = self._run.recorder, self._run.settings.seed
-        unverified, kept = recorder.unverified(), recorder.archive.failures
-        with self._outside_the_sample(_CHECKS + _REPEATS + len(unverified)) as aside:
-            aside.undisturbed = undisturbed
-            verification = Verification(aside, recorder, unverified, repeats=1)
-            cause = None
-            if kept:  # a fault may latch, so that the used simulator no longer fails where it did
-                cause, _ = verification.check_midway(
-                    path_of(kept[min(kept)]), False, _REPEATS, seed
-                )
-            if cause in (None, "unknown"):
-                verification.check(seed)
-            verification.replay()
-        if kept and recorder.irregularity and recorder.irregularity.cause == "unknown":
-            self._look_for_noise()
-
-    def _look_for_noise(self) -> None:
-        """Bare verdicts often agree by chance, so it takes many fresh simulators to show noise."""
-        recorder = self._run.recorder
-        if not self._evaluate.dispatcher.can_renew:
-            return
-        doubted = min(
-            recorder.archive.failures.values(), key=lambda each: (each.verified, -each.norm)
-        )
-        inputs, first = inputs_of([path_of(doubted)], self._evaluate.space), None
-        with self._outside_the_sample(_MOST_REPEATS) as aside:
-            for number in range(_MOST_REPEATS):
-                if (path := aside.repeat_paths(inputs, Fresh("process", number))[0])["error"]:
-                    continue
-                first = first or path
-                # Noise in some other signal, such as a clock, does not explain another verdict.
-                if found := [each for each in mismatches(first, path) if each.is_decisive]:
-                    recorder.irregularity = Irregularity("noise", found[0].words, is_grave=False)
-                    break
 
     def _save(self, status: str) -> None:
         state = {"round": asdict(self._round), "stage": self._stage}
@@ -367,21 +302,6 @@ class _Estimating(Work[None]):
             return modes
         hinted = space.to_normal(hints.initial_states, hints.actions)
         return np.vstack([modes, hinted[:_MOST_MODES]])
-
-
-class _Unrecorded(Ledger):
-    """Numbers its episodes on from the run's, and keeps the run informed that it is alive."""
-
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__(replace(recorder.tally))
-        self._recorder = recorder
-
-    def note_loads(self, loads: list[Load]) -> None:
-        self._recorder.note_loads(loads)
-
-    def tick(self) -> bool:
-        self._recorder.tick()
-        return True
 
 
 def error_warnings(run: Run, tally: Tally) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import Tree
+from ..core.arrays import Floats, Tree
 from ..core.paths import Paths
 from ..core.space import Space
 from ..engine.driver.comparing import Mismatch, mismatches
@@ -47,10 +47,13 @@ class Verification:
         self._is_diagnosed = False
         self._replays: dict[int, list[Path]] = {each.episode: [] for each in self._failures}
 
-    def check(self, seed: int) -> None:
-        """Whether an episode repeats, with what verifying leaves of the budget: two or three."""
+    def check(self, seed: int, point: Floats | None = None) -> None:
+        """Whether an episode repeats, with what verifying leaves of the budget: two or three.
+
+        With no failure to compare with, it runs `point`, (1, space.size), or else a random one.
+        """
         self._announce()
-        trial = None if self._failures else self._trial(seed)
+        trial = None if self._failures else self._trial(seed, point)
         if self._can_spare_one:
             self._check_the_used_simulator()
         if not self._is_diagnosed and self._can_spare_one:
@@ -101,7 +104,7 @@ class Verification:
     def _can_spare_one(self) -> bool:
         return self._evaluate.episodes_left > len(self._failures) * self._repeats
 
-    def _trial(self, seed: int) -> Path | None:
+    def _trial(self, seed: int, point: Floats | None) -> Path | None:
         """A disturbed episode to compare with. It is part of the search, since it may fail."""
         evaluate = self._evaluate
         if evaluate.episodes_left <= max(self._repeats, _CHECKS):
@@ -109,7 +112,7 @@ class Verification:
         index = evaluate.tally.episodes
         normals = np.random.default_rng([seed, index]).standard_normal((1, evaluate.space.size))
         with contextlib.suppress(BudgetSpent):  # the time is up
-            path = evaluate.paths(normals)[0]
+            path = evaluate.paths(normals if point is None else point)[0]
             if failure := self._recorder.archive.failures.get(index):
                 self._failures, self._replays = [failure], {index: []}
             return None if path["error"] else path
