@@ -13,7 +13,9 @@ class Region(ASTSimulator):
 
     def simulate(self, actions, s_0):
         self._distance = self.margin(*s_0) + actions.sum()
-        return 0 if self._distance < 0 else -1, {"first": np.full(len(actions), s_0[0])}
+        # At the last step, since it depends on every action.
+        index = len(actions) - 1 if self._distance < 0 else -1
+        return index, {"first": np.full(len(actions), s_0[0])}
 
     def get_reward_info(self):
         return {"distance": self._distance} if self.has_distance else {}

@@ -20,7 +20,7 @@ def boundary(problem, episodes, **options):
 
 @pytest.fixture(scope="module")
 def found():
-    return boundary(braking, 120)
+    return boundary(braking, 126)  # six are set aside to check that episodes repeat
 
 
 class TestACorner:
@@ -101,7 +101,7 @@ class TestACorner:
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_one_outcome_throughout_gets_the_exact_bound_and_no_causes(fails):
-    found = boundary(in_a_cube(lambda *_: 1 - 2 * fails, has_distance=False), 60)
+    found = boundary(in_a_cube(lambda *_: 1 - 2 * fails, has_distance=False), 66)
     exact = scipy.stats.binomtest(60 * fails, 60).proportion_ci()
     assert (found.share, found.low, found.high) == pytest.approx((int(fails), *exact))
     assert (set(found.importance.values()), found.thresholds) == ({0}, [])

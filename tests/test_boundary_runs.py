@@ -37,7 +37,7 @@ def assert_outcomes_are_true(found):
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    return ast.boundary(braking, 60, workers=0, out=tmp_path_factory.mktemp("map") / "run")
+    return ast.boundary(braking, 66, workers=0, out=tmp_path_factory.mktemp("map") / "run")
 
 
 def test_it_opens_as_it_was(stored):
@@ -57,7 +57,7 @@ def test_its_first_episodes_are_the_draws_of_any_run_with_its_seed(stored):
 
 def test_interrupted_it_gives_a_partial_map_and_then_the_same(stored, tmp_path):
     with pytest.raises(ast.Interrupted) as caught:
-        ast.boundary(braking, 60, workers=0, out=tmp_path, on_progress=stop_after(36))
+        ast.boundary(braking, 66, workers=0, out=tmp_path, on_progress=stop_after(36))
     partial = caught.value.result
     assert 36 <= partial.episodes < 60
     assert_outcomes_are_true(partial)
@@ -86,7 +86,7 @@ def test_it_is_extended_but_only_for_the_same_problem(stored, tmp_path):
     with pytest.raises(InputError, match="limit for a map"):
         ast.resume(folder, problem=braking, episodes="1e6")
     assert findings(ast.resume(folder, problem=braking)) == findings(stored)
-    longer = ast.resume(folder, problem=braking, episodes=110)
+    longer = ast.resume(folder, problem=braking, episodes=116)
     assert longer.episodes == 110
     assert longer.table()["distance"][:60].tolist() == stored.table()["distance"].tolist()
     assert longer.high - longer.low < stored.high - stored.low
@@ -94,7 +94,7 @@ def test_it_is_extended_but_only_for_the_same_problem(stored, tmp_path):
 
 @pytest.mark.slow
 def test_a_time_limit_leaves_it_to_be_resumed(stored, tmp_path):
-    found = ast.boundary(braking, 60, workers=0, out=tmp_path, time_limit=1e-9)
+    found = ast.boundary(braking, 66, workers=0, out=tmp_path, time_limit=1e-9)
     assert (found.status, found.exit_status) == ("time limit", 3)
     assert findings(ast.resume(tmp_path, problem=braking, time_limit=600)) == findings(stored)
 
@@ -199,12 +199,13 @@ class TestTheStoredFixture:
         assert found.importance == pytest.approx(expected["importance"], abs=0.03)
         assert found.predict(expected["states"]) == pytest.approx(expected["predicted"], abs=1e-3)
         assert "leaves out 8 later episodes" in found.warnings[0]  # as it has no history
+        assert (found.by_requirement, found.design.has_violated.any()) == ({}, False)
         assert "Where it fails" in ast.write_report(folder).path.read_text()
 
     @pytest.mark.slow
     def test_it_resumes(self, folder):
         found = ast.resume(folder, problem=f"{folder / 'braking.py'}:problem")
-        assert (found.status, found.episodes) == ("finished", 100)
+        assert (found.status, found.episodes) == ("finished", 94)  # and six for the checks
         assert_outcomes_are_true(found)
 
 
@@ -223,5 +224,5 @@ def test_the_command_gives_one_map_on_any_number_of_workers(tmp_path):
     assert findings(ast.open_boundary(two["folder"])) == findings(here)
     assert two["folder"].startswith(str(tmp_path / "runs"))
     assert (two["share"], two["importance"]) == (here.share, here.importance)
-    more = cli("resume", two["folder"], "--episodes", "60", "--workers", "0", cwd=tmp_path)
+    more = cli("resume", two["folder"], "--episodes", "66", "--workers", "0", cwd=tmp_path)
     assert "It ran 60 episodes" in more.stdout

@@ -1,6 +1,6 @@
 """`ast-sampling boundary`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -27,12 +27,14 @@ from ..results.folders import reading, run_folder
 from ..results.result import read_result
 from ..results.store import Store
 from ..runs.loop import Run, Work, create_run, discarding_a_false_start, perform_stored
+from ..runs.repeatability import RepeatCheck, less_the_checks
 from ..runs.scenario import locate_unchanged
 from ..runs.settings import Settings
 from .parameters import Location, NewFolder, OnProgress, ProblemArgument
 
 _EPISODES, _MOST_EPISODES = 200, 100_000
 _SAMPLE, _MOST_LEADS = 4096, 16
+_KEPT = 1  # failure, until it has served to check that episodes repeat
 _REFUSAL = "the earlier run is of another problem, so its episodes say nothing of this one:{}"
 
 
@@ -120,7 +122,8 @@ def _earlier(
         mapped = read_boundary(store) if store.kind == RECORD else None
         run = read_result(store)
     same, _ = locate_unchanged(run, problem, settings.import_timeout, _REFUSAL, is_gate=True)
-    if run.irregularity is not None and run.irregularity.cause in ("leak", "another system"):
+    is_spoilt = run.irregularity and run.irregularity.cause in ("leak", "another system")
+    if is_spoilt or (mapped is not None and mapped.doubt):
         raise InputError(f"the earlier run's episodes cannot be trusted. {run.irregularity}")
     if mapped is not None:
         values, ended = mapped.design.values, vars(mapped.design)
@@ -134,6 +137,8 @@ def _earlier(
         )
     columns = {name: ended[name] for name in ("failed", "errored", "ruled_out", "distances")}
     design = Design.planned(values, Purpose.EARLIER, **columns)
+    if mapped is not None:
+        design = replace(design, violated=ended["violated"], has_violated=ended["has_violated"])
 
     # Only a map draws each disturbance from its law. Others' outcomes would bias the probability.
     if is_steered := same.space.has_disturbance and mapped is None:
@@ -150,10 +155,13 @@ def _earlier(
 def run_boundary(problem: Problem, run: Run) -> Boundary:
     """Take a stored map from its checkpoint to the end of its budget."""
     _check_budget(run.settings, problem.horizon)
-    tally = run.recorder.tally
-    left = run.budget.less(tally.episodes, tally.steps).whole_episodes(problem.horizon)
-    is_over = not left and run.recorder.status == "finished"
+    is_over = not _episodes_left(run, problem.horizon) and run.recorder.status == "finished"
     return perform_stored(run, None if is_over else _Mapping(problem), read_boundary)
+
+
+def _episodes_left(run: Run, horizon: int) -> int:
+    tally, budget = run.recorder.tally, less_the_checks(run.budget, horizon, _KEPT)
+    return budget.less(tally.episodes, tally.steps).whole_episodes(horizon)
 
 
 class _Mapping(Work[None]):
@@ -171,25 +179,38 @@ class _Mapping(Work[None]):
             population = Population(self.setup.problem, bool(record["excluded"]))
             allowed = parameters.states(record["sample"][:1])
         self._learner = Learner(population, parameters, learned, settings.seed, settings.batch)
+        self._may_run_the_middle = (
+            space.has_mode and not population.excludes(space.undisturbed()[0]).any()
+        )
         _, actions = space.from_normal(np.random.default_rng(0).standard_normal((1, space.size)))
         refuse_another_system(evaluate, Inputs(allowed, actions))
 
     def perform(self, run: Run, evaluate: Evaluator) -> None:
-        learner = self._learner
+        check = RepeatCheck(evaluate, run.recorder, run.settings.seed)
+        if self._may_run_the_middle:
+            check.run_undisturbed()
+        try:
+            with evaluate.limited_to(run.budget, keep=_KEPT):
+                self._map(run, evaluate)
+        except BudgetSpent:
+            check.verify(self._learner.trial())
+            run.recorder.commit(status="time limit")
+            return
+        check.verify(self._learner.trial())
+        run.recorder.archive.keep_only([])
+        self._save(run, evaluate, "finished")
+
+    def _map(self, run: Run, evaluate: Evaluator) -> None:
+        learner, horizon = self._learner, evaluate.space.horizon
         if not evaluate.tally.episodes and learner.learned.plan is None:
             learner.refit()  # to an earlier run's episodes
-        while evaluate.episodes_left or learner.learned.plan is not None:
+        while (left := _episodes_left(run, horizon)) or learner.learned.plan is not None:
             if (plan := learner.learned.plan) is None:
-                plan = learner.make_plan(evaluate.episodes_left)
+                plan = learner.make_plan(left)
                 # The journal holds outcomes only, so its points are stored before any of them runs.
                 self._save(run, evaluate, "unfinished")
-            try:
-                episodes = evaluate(learner.points(plan))
-            except BudgetSpent:
-                run.recorder.commit(status="time limit")
-                return
-            learner.learn(plan, episodes, is_last=not evaluate.episodes_left)
-        self._save(run, evaluate, "finished")
+            episodes = evaluate(learner.points(plan))
+            learner.learn(plan, episodes, is_last=not _episodes_left(run, horizon))
 
     def _save(self, run: Run, evaluate: Evaluator, status: str) -> None:
         if draws := self._learner.draws:

@@ -248,7 +248,9 @@ def page_values(found: Boundary) -> dict[str, Any]:
         "name": found.run.problem["name"],
         "found": found,
         "words": words,
-        "headline": Headline(tone if has_map else "unsure", words.headline(found)),
+        "headline": Headline(
+            tone if has_map and not found.doubt else "unsure", words.headline(found)
+        ),
         "tiles": _tiles(found),
         "slices": maps.slices() if has_map else [],
         "pairs": maps.pairs() if has_map else [],
@@ -263,7 +265,7 @@ def page_values(found: Boundary) -> dict[str, Any]:
 def _tiles(found: Boundary) -> dict[str, str]:
     balanced = found.accuracy.balanced
     tiles = {
-        "failing share, 95% interval": words.interval_words(found),
+        "failing share, 95% interval": "unknown" if found.doubt else words.interval_words(found),
         "episodes": f"{found.episodes:,}",
         "failures": f"{found.failures:,}",
         "balanced accuracy": "not measured" if balanced is None else words.rough_percent(balanced),

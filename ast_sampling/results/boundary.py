@@ -106,14 +106,26 @@ class Boundary(BoundaryData):
         outcomes = design.failed + 2 * design.errored + 3 * design.ruled_out
         states = self.parameters.states(design.values).T
         names = self.run.problem["initial_state"]["names"]
-        return {
+        columns = {
             "episode": np.where(is_own, is_own.cumsum() - 1, -1),
             "purpose": np.array([each.name.lower() for each in Purpose])[design.purposes],
             "outcome": np.array(OUTCOMES)[outcomes],
             "distance": design.distances,
             "predicted": design.predicted,
             "weight": design.weights,
-        } | {f"initial_state.{name}": own for name, own in zip(names, states, strict=True)}
+        }
+        if self.run.problem.get("requirements"):
+            columns["violated"] = self._violated()
+        return columns | {f"initial_state.{it}": own for it, own in zip(names, states, strict=True)}
+
+    def _violated(self) -> Array:
+        design, required = self.design, self.run.problem["requirements"]
+        broken = {name: rows for name, rows in self.broken.items() if name in required}
+        cells = [""] * len(design)
+        for row in np.flatnonzero(design.failed):
+            names = ", ".join(name for name, rows in broken.items() if rows[row])
+            cells[row] = names if design.has_violated[row] else "(not kept)"
+        return np.array(cells, str)
 
     @property
     def warnings(self) -> list[str]:
@@ -122,18 +134,20 @@ class Boundary(BoundaryData):
 
     @property
     def exit_status(self) -> int:
-        """0, or 3 if no episode had a verdict."""
-        return 0 if self.design.judged.any() else 3
+        """0, or 3 if no episode had a verdict, or episodes do not repeat."""
+        return 0 if self.design.judged.any() and not self.doubt else 3
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         names = ["status", "share", "low", "high", "mapped_share", "excluded", "episodes"]
         names += ["failures", "errors", "ruled_out", "importance", "warnings", "earlier"]
+        names += ["doubt", "failures_by_requirement"]
         return strict(
             {"problem": self.run.problem["name"], "steps": self.run.steps}
             | {name: getattr(self, name) for name in names}
             | {
                 "random_episodes": self.evidence.episodes,
+                "by_requirement": {name: it._asdict() for name, it in self.by_requirement.items()},
                 "thresholds": [{"sentence": str(it)} | asdict(it) for it in self.thresholds],
                 "accuracy": asdict(self.accuracy),
                 "coverage": asdict(self.coverage),

@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..analysis.boundary.boxes import BoxSampler
 from ..analysis.boundary.coverage import Coverage, coverage_of
 from ..analysis.boundary.design import Design, Purpose
-from ..analysis.boundary.evidence import Accuracy, Share, accuracy_of, failing_share
+from ..analysis.boundary.evidence import Accuracy, Share, accuracy_of, failing_share, share_of_part
 from ..analysis.boundary.model import Model
 from ..analysis.boundary.parameters import Parameters
 from ..analysis.boundary.sensitivity import importance_of
 from ..analysis.boundary.thresholds import Threshold, thresholds_of
-from ..core.arrays import Floats, Tree
+from ..core.arrays import Bools, Floats, Tree
 from .result import Result
 
 _FEWEST_IN_THE_SAMPLE = 3
+_OWN_FAILURE = "the simulator's own failure"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +53,12 @@ class BoundaryData:
     @property
     def status(self) -> str:
         return self.run.status
+
+    @property
+    def doubt(self) -> str | None:
+        """Why its episodes say nothing of the system, if so. Noise is part of the system."""
+        odd = self.run.irregularity
+        return str(odd) if odd is not None and odd.cause != "noise" else None
 
     @cached_property
     def own(self) -> Design:
@@ -91,6 +99,32 @@ class BoundaryData:
         return self.evidence.high
 
     @cached_property
+    def broken(self) -> dict[str, Bools]:
+        """For each requirement, the rows of `design` that are known to have broken it."""
+        names, design = list(self.run.problem.get("requirements") or ()), self.design
+        if not (names and design.has_violated.any()):
+            return {}
+        violated = np.zeros((len(design), len(names)), bool)
+        violated[:, : design.violated.shape[1]] = design.violated
+        columns = dict(zip(sorted(names), violated.T, strict=True))
+        is_own = design.failed & design.has_violated & ~violated.any(axis=1)
+        return {name: columns[name] for name in names} | (
+            {_OWN_FAILURE: is_own} if is_own.any() else {}
+        )
+
+    @property
+    def failures_by_requirement(self) -> dict[str, int]:
+        is_own = self.design.purposes != Purpose.EARLIER
+        return {name: int(rows[is_own].sum()) for name, rows in self.broken.items()}
+
+    @cached_property
+    def by_requirement(self) -> dict[str, Share]:
+        """Of the valid episodes, the share that breaks each."""
+        known = self.design.has_violated
+        design = self.design[known]
+        return {name: share_of_part(design, rows[known]) for name, rows in self.broken.items()}
+
+    @cached_property
     def _at_the_sample(self) -> tuple[Floats, Floats]:
         inputs = self.parameters.inputs(self.sample)
         return self.model.fails(inputs), self.model.valid(inputs)
@@ -129,7 +163,11 @@ class BoundaryData:
     @cached_property
     def thresholds(self) -> list[Threshold]:
         shares = np.array(list(self.importance.values()))
-        found = thresholds_of(self.model, self.parameters, shares, self._points, self.design)
+        # Where new points cannot be made of the sample's values, half of it is kept for scoring.
+        spared = 0 if self.is_independent else len(self.sample) // 2
+        sampler = BoxSampler(self.sample[: spared or None], self.is_independent)
+        points = self._points[spared:]
+        found = thresholds_of(self.model, self.parameters, shares, points, self.design, sampler)
         return [replace(each, covers=None) for each in found] if self._is_too_rare else found
 
     @cached_property

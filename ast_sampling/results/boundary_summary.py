@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from ..analysis.boundary.design import Purpose
-from ..analysis.boundary.evidence import Recall
+from ..analysis.boundary.evidence import Recall, Share
 from ..analysis.boundary.learning import opening_size
 from ..analysis.boundary.thresholds import Threshold
 from ..core.wording import counted
@@ -15,6 +15,7 @@ from .summary import error_causes
 _MOST_LISTED = 8
 _FEWEST_FORESEEN, _ROUGH = 5, 0.8
 _WIDE_GAP = 0.2
+_FINEST = 0.001  # the least share that the model's sample can show
 
 
 def percent(share: float, rounding: int = 0) -> str:
@@ -40,6 +41,7 @@ def summarise(found: BoundaryData) -> str:
     findings = importance_words(found), accuracy_words(found), coverage_words(found)
     sections = [
         [headline(found), *share_notes(found)],
+        _requirements(found),
         _thresholds(found),
         [each for each in (*findings, cost_words(found)) if each],
         [f"WARNING: {each}" for each in warnings_of(found)],
@@ -56,7 +58,7 @@ def whole_of(found: BoundaryData) -> str:
     return f"{valid}episodes {'across the ranges' if found.is_flat else 'under its laws'}"
 
 
-def interval_words(found: BoundaryData) -> str:
+def interval_words(found: BoundaryData | Share) -> str:
     return f"{percent(found.low, -1)} to {percent(found.high, 1)}"
 
 
@@ -65,6 +67,8 @@ def headline(found: BoundaryData) -> str:
     judged, interval = int(design.judged.sum()), f"(95% interval: {interval_words(found)})"
     if not judged:
         return f"No episode of {name} has had a verdict, so there is no map."
+    if found.doubt:
+        return f"No verdict: an episode of {name} does not repeat, so this map cannot be trusted."
     if not design.failed.any():
         return (
             f"No failure of {name} was found in {counted(judged, 'episode')}. It may still fail in "
@@ -78,6 +82,7 @@ def headline(found: BoundaryData) -> str:
         )
     if not 0 < found.share < 1:
         failures = f"{design.failed.sum():,} of {counted(judged, 'episode')}"
+        failures += ", with the earlier run's" * (len(design) > found.episodes)
         extent = {0.0: "a small share", 1.0: "nearly all"}.get(found.share, "an unknown share")
         return f"{name} failed in {failures}, and fails in {extent} of {whole} {interval}."
     return f"{name} fails in {percent(found.share)} of {whole} {interval}."
@@ -85,13 +90,20 @@ def headline(found: BoundaryData) -> str:
 
 def share_notes(found: BoundaryData) -> list[str]:
     notes, drawn = [], found.evidence.episodes
-    if found.design.judged.any():
+    if found.doubt:
+        notes.append(
+            f"{found.failures:,} of its {counted(found.episodes, 'episode')} failed, but each "
+            "outcome may depend on the episodes before it, and so may all that follows."
+        )
+    elif found.design.judged.any():
         notes.append(
             f"The interval rests on {counted(drawn, 'episode')} drawn at random, and holds even "
             "if the model is wrong."
         )
         if found.design.has_both and found.model.fails.has_skill:
-            notes[0] += f" By the model alone, the share is {percent(found.mapped_share)}."
+            mapped = found.mapped_share
+            told = f"under {_FINEST:.1%}" if mapped < _FINEST else percent(mapped)
+            notes[0] += f" By the model alone, the share is {told}."
     if found.excluded:
         notes.append(
             f"The validity rule excludes {percent(found.excluded)} of the initial states by their "
@@ -105,6 +117,34 @@ def share_notes(found: BoundaryData) -> list[str]:
             f"{'the rest' if found.excluded else 'all episodes'} would be."
         )
     return notes
+
+
+def requirement_words(found: BoundaryData) -> dict[str, str]:
+    """For each requirement, how often it broke."""
+    words = {}
+    for name, count in found.failures_by_requirement.items():
+        words[name], own = counted(count, "episode"), found.by_requirement[name]
+        if not own.episodes or found.doubt:
+            continue
+        interval, whole = interval_words(own), whole_of(found)
+        if 0 < own.share < 1:
+            words[name] += f", and {percent(own.share)} of {whole} (95% interval: {interval})"
+        else:
+            words[name] += f", and {interval} of {whole} (95% interval)"
+    return words
+
+
+def lack_of_requirements(found: BoundaryData) -> str | None:
+    unknown = int((found.own.failed & ~found.own.has_violated).sum())
+    if not (unknown and found.run.problem.get("requirements")):
+        return None
+    return f"Which requirement broke was not kept for {counted(unknown, 'failure')}."
+
+
+def _requirements(found: BoundaryData) -> list[str]:
+    lines = [f"  {name}: {words}" for name, words in requirement_words(found).items()]
+    told = ["What broke:", *lines] if lines and found.design.failed.any() else []
+    return told + list(filter(None, [lack_of_requirements(found)]))
 
 
 def support_of(threshold: Threshold) -> str:
@@ -195,6 +235,8 @@ def cost_words(found: BoundaryData) -> str:
         f"It ran {counted(found.episodes, 'episode')}, of which it chose {chosen:,} and drew "
         f"{found.episodes - chosen:,}. {found.failures:,} failed."
     )
+    if repeats := found.run.repeated_episodes:
+        words += f" Another {repeats:,} checked the simulator, or were run again."
     if not (earlier := found.earlier):
         return words
     if earlier["is_steered"]:
@@ -215,6 +257,8 @@ def warnings_of(found: BoundaryData) -> list[str]:
 
 def _of_the_run(found: BoundaryData) -> Iterator[str]:
     run = found.run
+    if found.doubt:
+        yield found.doubt
     if run.status != "finished":
         waiting, more = run.episodes - found.episodes, ""
         if waiting > 0:
@@ -222,6 +266,8 @@ def _of_the_run(found: BoundaryData) -> Iterator[str]:
                 f" It leaves out {counted(waiting, 'later episode')}, of which "
                 f"{run.failures - found.failures:,} failed."
             )
+        if run.status == "unfinished":
+            more += " Only at its end does it check that no state leaks between episodes."
         yield f"This map is unfinished, after {counted(found.episodes, 'episode')}.{more}"
     if not run.can_fail:
         yield "Nothing can fail: there is no requirement, and the simulator has no failure."

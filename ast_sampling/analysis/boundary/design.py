@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Bools, Floats, Ints, Tree, concatenate_padded
 from ...core.episodes import Episodes
+
+LAW_IN_CHECKS = 0.7  # the share of the checks' odds that is the law's own
 
 
 class Purpose(IntEnum):
@@ -30,6 +32,8 @@ class Design:
         predicted: Its probability of failure, by the model before it ran. NaN if there was none.
         weights: The law's density over that which it was drawn from. 0 if it was chosen.
         least, most: The guesses of the failing share that its batch could at worst have given.
+        violated: As in `Episodes`, with no columns until an episode has had some.
+        has_violated: Whether its row of `violated` is known. A history does not hold it.
     """
 
     values: Floats
@@ -44,6 +48,8 @@ class Design:
     errored: Bools
     ruled_out: Bools
     distances: Floats
+    violated: Bools
+    has_violated: Bools
 
     @classmethod
     def planned(cls, values: Floats, purpose: Purpose, **given: Any) -> Self:
@@ -51,11 +57,19 @@ class Design:
         columns = {"purposes": int(purpose), "predicted": np.nan, "distances": np.nan}
         columns |= {"weights": is_draw, "failing": 0.0, "valid": 0.0, "least": 0.0, "most": is_draw}
         columns |= dict.fromkeys(("failed", "errored", "ruled_out"), False) | given
-        return cls(values, **{name: np.full(len(values), each) for name, each in columns.items()})
+        filled = {name: np.full(len(values), each) for name, each in columns.items()}
+        return cls.of_record(filled | {"values": values})
+
+    @classmethod
+    def of_record(cls, record: Tree) -> Self:
+        count = len(record["values"])
+        unknown = {"violated": np.empty((count, 0), bool), "has_violated": np.zeros(count, bool)}
+        return cls(**unknown | record)
 
     def ended(self, episodes: Episodes) -> Self:
-        names = ("failed", "errored", "ruled_out", "distances")
-        return replace(self, **{name: getattr(episodes, name) for name in names})
+        names = ("failed", "errored", "ruled_out", "distances", "violated")
+        columns = {name: getattr(episodes, name) for name in names}
+        return replace(self, **columns, has_violated=np.ones(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -64,8 +78,10 @@ class Design:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __add__(self, other: Self) -> Self:
-        pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
-        return type(self)(*map(np.concatenate, pairs))
+        names = (each.name for each in fields(self) if each.name != "violated")
+        columns = {it: np.concatenate([getattr(self, it), getattr(other, it)]) for it in names}
+        violated = concatenate_padded([self.violated, other.violated], [len(self), len(other)])
+        return type(self)(**columns, violated=violated > 0)
 
     @property
     def judged(self) -> Bools:

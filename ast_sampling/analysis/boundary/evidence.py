@@ -1,6 +1,6 @@
 """What the randomly drawn episodes show: how much fails, and how often the model was right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import gammaincinv, ndtri
 from ...core.arrays import Bools, Floats
 from ..draws import TAIL, Counts
 from ..probability.answer import effective_count
-from .design import Design, Purpose
+from .design import LAW_IN_CHECKS, Design, Purpose
 
 _ENOUGH_LATER = 40  # then the first draws, which no model helped, only add noise
 _RECENT = 60
@@ -49,8 +49,26 @@ def failing_share(design: Design) -> Share:
     share = guesses(drawn.failed).mean()
     low = -_upper_bound(-guesses(drawn.failed), -drawn.least.min() / scale)
     high = _upper_bound(guesses(drawn.failed | drawn.errored), drawn.most.max() / scale)
+    # With one outcome throughout, all that is left of the guesses is the model's own noise.
+    if not drawn.failed.any():
+        share = low = 0.0
+    elif (drawn.failed | drawn.ruled_out).all():
+        share = high = 1.0
     share, low, high = np.clip([share, low, high], 0, 1).tolist()
     return Share(share, low, high, int((~drawn.ruled_out).sum()))
+
+
+def share_of_part(design: Design, is_part: Bools) -> Share:
+    """As `failing_share`, for only some of the failures."""
+    whole = failing_share(design)
+    if whole.share and (is_part == design.failed)[design.weights > 0].all():
+        return whole
+    # The model foresees all failures, so as a control variate for some it would only add noise.
+    zeros = np.zeros(len(design))
+    most = np.maximum(design.most, 1 / LAW_IN_CHECKS)
+    part = failing_share(replace(design, failed=is_part, failing=zeros, least=zeros, most=most))
+    share = min(part.share, whole.share)
+    return Share(share, min(part.low, share), min(part.high, whole.high), part.episodes)
 
 
 def _upper_bound(guesses: Floats, most: float) -> float:

@@ -15,7 +15,7 @@ from ...core.arrays import Floats, Tree
 from ...core.episodes import Episodes
 from ...engine.noise import solver_rng, unbiased_points
 from ..draws import Counts, Draws
-from .design import Design, Purpose
+from .design import LAW_IN_CHECKS, Design, Purpose
 from .model import MOST_LEARNED, Model
 from .parameters import Parameters
 from .population import Points, Population
@@ -24,7 +24,7 @@ _POOL, _CANDIDATES = 4096, 256
 _FARTHEST = 8.0  # in standard-normal coordinates
 _BATCH, _VALUES_AT_ONCE = 8, 2**23
 # The checks' odds: the law's own, and those of where it fails and of where the model is unsure.
-_BLEND = np.array([0.7, 0.1, 0.2])
+_BLEND = np.array([LAW_IN_CHECKS, 0.1, 0.2])
 # The share of a batch that is drawn, by the share of the failing region that is still in doubt.
 _DOUBTS, _DRAWN = (0.02, 0.12), (0.75, 0.3)
 _DRAWN_IF_NOISY = _DRAWN_IF_ALL_ALIKE = 0.6
@@ -64,10 +64,10 @@ class Learned:
     @classmethod
     def of_record(cls, record: Tree) -> Self:
         plan = record["plan"] and Plan(
-            record["plan"]["normals"], Design(**record["plan"]["design"])
+            record["plan"]["normals"], Design.of_record(record["plan"]["design"])
         )
         model = Model.of_record(record["model"])
-        return cls(Design(**record["design"]), record["leads"], model, plan)
+        return cls(Design.of_record(record["design"]), record["leads"], model, plan)
 
 
 def opening_size(parameters: Parameters) -> int:
@@ -110,6 +110,12 @@ class Learner:
             points[is_draw] = self._shared(done, int(is_draw.sum()))
         points[:, : space.initial_size] = plan.normals
         return points
+
+    def trial(self) -> Floats:
+        """An allowed point, (1, space.size), that is no part of the map."""
+        point = (rng := self._rng(is_noise=True)).standard_normal((1, self._space.size))
+        point[:, : self._space.initial_size] = self._population.draw(rng, 1)[0].normals[0]
+        return point
 
     def _rng(self, is_noise: bool = False) -> np.random.Generator:
         return solver_rng(self._seed, self._stream + 2 * len(self.learned.design) + is_noise)

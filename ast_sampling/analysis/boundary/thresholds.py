@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...core.arrays import Array, Bools, Floats, Ints
+from .boxes import BoxSampler, Inside
 from .design import Design
 from .model import Model
 from .parameters import Parameter, Parameters
@@ -16,6 +18,9 @@ _FEWEST_FAILURES, _SURE_FAILURES = 3, 5  # real ones, in a box
 _LEAST_ADDED, _LEAST_COVERED, _ENOUGH_COVERED = 0.08, 0.2, 0.35  # of the failing region
 _LEAST_WORTH = 0.04  # of a box's gain, for one of its edges
 _STARTS, _CUTS = 8, 128
+_REFITS, _SLACK = 3, 0.015  # a box is fitted again if its rate on new points is so much lower
+_SURE, _LEAST_RATE = 0.98, 0.01
+_FAILING_WANTED, _MOST_DRAWN = 400, 2**15  # points, to tell how much fails in all
 
 _Box: TypeAlias = list[Bools]  # for each parameter, the bins that are inside
 
@@ -50,7 +55,7 @@ class Threshold:
 
     def __str__(self) -> str:
         verb = f"Fails about {max(round(self.rate * 100), 1)}% of the time"
-        if round(self.rate, 2) >= 0.98 and self.failures == self.episodes:
+        if round(self.rate, 2) >= _SURE and self.failures == self.episodes:
             verb = "Fails" if self.failures >= _SURE_FAILURES else "Seems to fail"
         elif self.rate >= 0.85 and self.failures > 0.6 * self.episodes:
             verb = "Mostly fails"
@@ -167,6 +172,15 @@ class _Search:
         best = max(boxes, key=lambda box: gains[self.holds(box)].sum())
         return self._simplified(best, gains) if gains[self.holds(best)].sum() > 0 else None
 
+    def shrunk(self, box: _Box, purity: float) -> _Box:
+        """Its best part. All the points must lie in it."""
+        part = box
+        for share in (0.3, 0.6, 0.85, 1.0):
+            part = self._climb(part, gains := self._weights * (self._fails - share * purity))
+        if gains[self.holds(part)].sum() > 0:
+            part = self._simplified(part, gains)
+        return [new & old for new, old in zip(part, box, strict=True)]
+
     def _climb(self, box: _Box, gains: Floats) -> _Box:
         for _ in range(4):
             for place, (bins, own) in enumerate(zip(self._bins, self._places, strict=True)):
@@ -200,10 +214,90 @@ def _with(box: _Box, place: int, inside: Bools) -> _Box:
     return [*box[:place], inside, *box[place + 1 :]]
 
 
+class _Scored(NamedTuple):
+    """By the model, the share of a box that fails, and the share of the law that fails in it."""
+
+    box: _Box
+    rate: float
+    failing: float
+
+
+class _Scorer:
+    """Judges boxes on new points. A box dodges the survivors among those that it was fitted to."""
+
+    def __init__(
+        self,
+        model: Model,
+        parameters: Parameters,
+        sampler: BoxSampler,
+        bins: list[_Bins],
+        order: Ints,
+    ) -> None:
+        self._model, self._parameters, self._sampler = model, parameters, sampler
+        self._bins, self._order, self._rng = bins, order, np.random.default_rng(0)
+
+    def _at(self, values: Floats) -> tuple[Floats, Floats]:
+        inputs = self._parameters.inputs(values)
+        return self._model.fails(inputs), self._model.valid(inputs)
+
+    @cached_property
+    def failing(self) -> float:
+        """The share of the law that fails."""
+        sums: list[float] = []
+        count = len(self._sampler.sample)
+        while sum(sums) < _FAILING_WANTED and count * len(sums) < _MOST_DRAWN:
+            fails, weights = self._at(self._sampler.whole(self._rng, count))
+            sums.append(float(fails @ weights))
+            if not self._sampler.is_independent:
+                break
+        return float(np.mean(sums)) / count
+
+    def _inside(self, box: _Box) -> Inside | None:
+        sample = self._sampler.sample
+        meets = np.ones(sample.shape, bool)
+        levels: list[Floats] = [np.empty(0)] * sample.shape[1]
+        for place, bins, own in zip(self._order, self._bins, box, strict=True):
+            meets[:, place] = own[bins.of(sample[:, place])]
+            if bins.parameter.levels:
+                levels[place] = np.array(bins.parameter.levels)[own]
+        return self._sampler.inside(meets, levels, self._rng)
+
+    def scored(
+        self, box: _Box, fitted_rate: float, purity: float, refits: int = _REFITS
+    ) -> _Scored | None:
+        """It, or a part of it if new points belie `fitted_rate`. None if its rate is unknown."""
+        if (inside := self._inside(box)) is None:
+            return None
+        fails, weights = self._at(inside.values)
+        if not weights.any():
+            return None
+        rate = float(np.average(fails, weights=weights))
+        is_held_out = inside.is_lawful and not self._sampler.is_independent  # so none is new
+        least = fitted_rate - _SLACK if inside.is_lawful else _SURE
+        if rate < least and refits and not is_held_out:
+            search = _Search(self._bins, inside.values[:, self._order], fails, weights)
+            rows = search.holds(part := search.shrunk(box, purity))
+            if weights[rows].any() and not rows.all():
+                fitted_rate = float(np.average(fails[rows], weights=weights[rows]))
+                return self.scored(part, max(fitted_rate, purity), purity, refits - 1)
+        # Only where all fails does it not matter how the points are spread.
+        if not inside.is_lawful and rate < _SURE:
+            return None
+        return _Scored(box, rate, inside.mass * float(np.mean(fails * weights)))
+
+
 def thresholds_of(
-    model: Model, parameters: Parameters, importance: Floats, sample: Floats, design: Design
+    model: Model,
+    parameters: Parameters,
+    importance: Floats,
+    sample: Floats,
+    design: Design,
+    sampler: BoxSampler | None = None,
 ) -> list[Threshold]:
-    """Over the few most important parameters. Each box must hold some real failures."""
+    """Over the few most important parameters. Each box must hold some real failures.
+
+    With no `sampler` the boxes are only proposals, whose `rate` and `covers` are not to be told.
+    """
     fails, weights = model.fails(inputs := parameters.inputs(sample)), model.valid(inputs)
     order = np.argsort(-importance, kind="stable")[:_MOST_CONDITIONS]
     order, total = order[importance[order] >= _LEAST_IMPORTANCE], fails @ weights
@@ -212,21 +306,42 @@ def thresholds_of(
     bins = [_Bins(parameters.each[place], sample[:, place]) for place in order]
     search, real = _Search(bins, sample[:, order], fails, weights), design[design.judged]
     real_places = search.places(real.values[:, order])
+    scorer = None if sampler is None else _Scorer(model, parameters, sampler, bins, order)
+
+    def score(box: _Box, purity: float) -> tuple[_Box, float, float] | None:
+        """The box to state, its rate, and how much it covers."""
+        inside = search.holds(box)
+        failing = float((fails * weights) @ inside)
+        rate = failing / float(weights @ inside)
+        if scorer is None:
+            return box, rate, failing / float(total)
+        scored = scorer.scored(box, rate, purity)
+        if scored is None or scored.rate < max(0.9 * purity, _LEAST_RATE):
+            return None
+        covers = scored.failing / scorer.failing if scored.failing < scorer.failing else 1.0
+        return scored.box, scored.rate, covers
 
     def cover(purity: float) -> tuple[float, list[Threshold]]:
         found: list[Threshold] = []
         is_covered = np.zeros(len(sample), bool)
+
+        def is_worth_telling(box: _Box) -> bool:
+            inside, failed = search.holds(box), real.failed[search.holds(box, real_places)]
+            adds = (fails * weights) @ (inside & ~is_covered) >= _LEAST_ADDED * total
+            return bool(adds and not inside.all() and failed.sum() >= _FEWEST_FAILURES)
+
         while len(found) < _MOST_BOXES and (box := search.best_box(purity, is_covered)):
             box = search.rounded(box, [own[~real.failed] for own in real_places])
-            inside, failed = search.holds(box), real.failed[search.holds(box, real_places)]
-            added, failing = ((fails * weights) @ each for each in (inside & ~is_covered, inside))
-            if inside.all() or added < _LEAST_ADDED * total or failed.sum() < _FEWEST_FAILURES:
+            if not is_worth_telling(box) or not (scored := score(box, purity)):
+                break
+            box, rate, covers = scored
+            if not is_worth_telling(box):
                 break
             pairs = zip(bins, box, strict=True)
             conditions = [each.condition(own) for each, own in pairs if not own.all()]
-            rate, covers = float(failing / (weights @ inside)), float(failing / total)
+            failed = real.failed[search.holds(box, real_places)]
             found.append(Threshold(conditions, len(failed), int(failed.sum()), rate, covers))
-            is_covered |= inside
+            is_covered |= search.holds(box)
         return float((fails * weights) @ is_covered / total), found
 
     # With noise, or many parameters, there may be no box in which nearly everything fails.
