@@ -21,6 +21,25 @@ class Region(ASTSimulator):
         return {"distance": self._distance} if self.has_distance else {}
 
 
+class Latching(ASTSimulator):
+    """Once it has come close, it brakes early in every later episode."""
+
+    def __init__(self, has_distance=True):
+        self.has_distance, self._is_primed = has_distance, False
+
+    def simulate(self, actions, s_0):
+        self._distance = 0.7 - s_0[0] + self._is_primed
+        self._is_primed |= self._distance < 0
+        return 0 if self._distance < 0 else -1, None
+
+    def get_reward_info(self):
+        return {"distance": self._distance} if self.has_distance else {}
+
+
+def noisy_margin(x, y):
+    return 0.5 - x + np.random.normal(0, 0.01)
+
+
 def in_a_cube(margin, size=3, disturbance=None, has_distance=True, **options):
     ranges = {f"p{place}": Uniform(0, 1) for place in range(size)}
     return Problem(Region(margin, has_distance), disturbance, 1, ranges, **options)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import scipy.stats
-from boundary_toys import Region, in_a_cube
+from boundary_toys import Latching, Region, in_a_cube, noisy_margin
 
 import ast_sampling as ast
 from ast_sampling import ASTSimulator, Gaussian, InputError, Problem, Signals, Uniform
@@ -67,21 +67,6 @@ def test_a_box_fails_as_often_as_it_says(limit, size, is_independent, has_some):
             assert each.covers == pytest.approx(rate * np.prod(high - low) / whole, abs=0.04)
 
 
-class Latching(ASTSimulator):
-    """Once it has come close, it brakes early in every later episode."""
-
-    def __init__(self, has_distance=True):
-        self.has_distance, self._is_primed = has_distance, False
-
-    def simulate(self, actions, s_0):
-        self._distance = 0.7 - s_0[0] + self._is_primed
-        self._is_primed |= self._distance < 0
-        return 0 if self._distance < 0 else -1, None
-
-    def get_reward_info(self):
-        return {"distance": self._distance} if self.has_distance else {}
-
-
 @pytest.mark.parametrize(
     ("has_distance", "workers"),
     [
@@ -119,7 +104,7 @@ def test_the_checks_are_paid_from_the_budget_and_run_nothing_that_is_excluded():
 
 @pytest.mark.slow
 def test_noise_is_no_leak():
-    problem = in_a_cube(lambda x, y: 0.5 - x + np.random.normal(0, 0.01), 2)
+    problem = in_a_cube(noisy_margin, 2)
     found = ast.boundary(problem, 14, workers=1)
     assert (found.run.irregularity.cause, found.exit_status) == ("noise", 0)
 
