@@ -71,6 +71,7 @@ class GridRunner:
         is_held = is_used.any(axis=0) & ~is_used.all(axis=0)
         self._is_held = np.append(np.zeros(self.first_channel, bool), is_held)
         self._passed: set[bytes] = set()  # digests, since a grid may take megabytes
+        self._unjudged: dict[bytes, str] = {}
 
     def grid(self, initial_state: Floats, actions: Floats) -> Floats:
         grid = self.rest.copy()
@@ -116,7 +117,7 @@ class GridRunner:
         """The failure at `grid`, if it fails every try. An error is no failure."""
         if self.is_noisy:
             return self._in_a_row(grid, NOISY_TRIES)
-        if (key := hashlib.sha256(grid.tobytes()).digest()) in self._passed:
+        if (key := _digest(grid)) in self._passed:
             return None
         if (trial := self.run(grid[None])[0]) is None:
             self._passed.add(key)
@@ -129,6 +130,10 @@ class GridRunner:
         count = max(1, _VALUES_AT_ONCE // self.rest.size)
         parts = (np.array(grids[first : first + count]) for first in range(0, len(grids), count))
         return [trial for part in parts for trial in self.run(part)]
+
+    def why_unjudged(self, grid: Floats) -> str | None:
+        """Whether a run of it ended in an "error", or was "ruled out"."""
+        return self._unjudged.get(_digest(grid))
 
     def steadied(self, grid: Floats) -> FailingGrid | None:
         """The failure at `grid`, or else at a larger copy of it, clear of the noise."""
@@ -154,6 +159,9 @@ class GridRunner:
         """Run each of (n, horizon, columns) once."""
         paths = self._evaluate.replay(self._inputs(grids))
         trials: list[FailingGrid | None] = [None] * len(grids)
+        for row in np.flatnonzero(paths.episodes.errored | paths.episodes.ruled_out):
+            why = "error" if paths.episodes.errored[row] else "ruled out"
+            self._unjudged[_digest(grids[row])] = why
         # An input that the laws rule out, such as the end of an open range, explains nothing.
         for row in np.flatnonzero(paths.episodes.failed & np.isfinite(paths.episodes.surprises)):
             path = paths[int(row)]
@@ -173,3 +181,7 @@ class GridRunner:
     def _inputs(self, grids: Floats) -> Inputs:
         first = self.first_channel
         return Inputs(grids[:, 0, :first].copy(), grids[:, :, first:].copy())
+
+
+def _digest(grid: Floats) -> bytes:
+    return hashlib.sha256(grid.tobytes()).digest()

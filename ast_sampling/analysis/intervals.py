@@ -1,13 +1,15 @@
 """Finds over which values of one parameter a failure holds, with all other inputs held."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.disturbances.coordinate import FLAT_BOUND
 from ..core.disturbances.quantiles import normal_between
+from ..core.limits import ClosedSpace
 from ..core.space import Space
 from .grids import GridRunner
 
@@ -18,7 +20,6 @@ TO_NARROW = 16
 
 _CANDIDATES = 4097
 _TAIL = 4.0  # deviations, to which a law with no ends is tested
-_END = 9.0  # the normal at which a flat law is at its very end
 _MOST_SPANS = 4  # whose ends are narrowed down
 
 
@@ -33,6 +34,8 @@ class FailingInterval:
         tested_low, tested_high: The least and greatest values that were run.
         tested: How many values were. A gap between two of them would not show.
         is_range: Whether those are the ends of its range, and not only of what was tested.
+        unjudged: The values that are neither in it nor safe, under "error", "ruled out" or
+            "another failure": the ends of each stretch, or the names of categories.
     """
 
     parameter: str
@@ -45,6 +48,7 @@ class FailingInterval:
     tested_high: float
     tested: int
     is_range: bool
+    unjudged: dict[str, list[Any]] = field(default_factory=dict)
 
     @property
     def is_everywhere(self) -> bool:
@@ -90,6 +94,7 @@ class Sweeps:
             float(values[-1]),
             len(sweep.fails),
             bool(space.flat_parameters[column] or levels),
+            sweep.unjudged(levels),
         )
 
 
@@ -107,14 +112,14 @@ def _candidates(space: Space, state: Floats, column: int) -> Floats:
     else:
         if space.flat_parameters[column]:
             shares = np.linspace(0, 1, _CANDIDATES)
-            normals = normal_between(shares, 1 - shares).clip(-_END, _END)
+            normals = normal_between(shares, 1 - shares)
         else:
             reach = max(_TAIL, abs(point[0, 0, column]) + 1)
             normals = np.linspace(-reach, reach, _CANDIDATES)
         points = np.tile(point, (_CANDIDATES, 1, 1))
         points[:, 0, column] = normals
         with np.errstate(all="ignore"):
-            values = law.from_normal(points)[:, 0, column]
+            values = ClosedSpace.of(space).initial_states(points[:, 0])[:, column]
     states = np.tile(state, (len(values), 1, 1))
     states[:, 0, column] = values
     with np.errstate(all="ignore"):
@@ -130,14 +135,27 @@ class _Sweep:
         self._runner, self._grid, self._label = runner, grid, label
         self._column, self._values = column, values
         self.fails: dict[int, bool] = {}
+        self._why_not: dict[int, str | None] = {}
 
     def _test(self, places: list[int]) -> None:
         grids = []
         for place in places:
             grids.append(grid := self._grid.copy())
             grid[0, self._column] = self._values[place]
-        for place, trial in zip(places, self._runner.attempts(grids), strict=True):
+        for place, grid, trial in zip(places, grids, self._runner.attempts(grids), strict=True):
             self.fails[place] = trial is not None and trial.label == self._label
+            if not self.fails[place]:
+                why = "another failure" if trial else self._runner.why_unjudged(grid)
+                self._why_not[place] = why
+
+    def unjudged(self, levels: dict[float, str | None]) -> dict[str, list[Any]]:
+        found: dict[str, list[Any]] = {}
+        for why, places in itertools.groupby(sorted(self.fails), self._why_not.get):
+            if why is not None:
+                values = self._values[list(places)].tolist()
+                names = [name for each in values if (name := levels.get(each))]
+                found.setdefault(why, []).extend(names or [[values[0], values[-1]]])
+        return found
 
     def scan(self, own: int, count: int) -> None:
         self.fails[own] = True

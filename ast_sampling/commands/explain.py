@@ -219,7 +219,9 @@ class _Explaining(Work[Explanation]):
             replace(
                 mode,
                 intervals=own,
-                sentence=sentence(mode.simplified, mode.causes, self._searched, own),
+                sentence=sentence(
+                    mode.simplified, mode.causes, self._searched, own, len(modes) == 1
+                ),
             )
             for mode, own in zip(modes, found, strict=True)
         ]
@@ -255,4 +257,6 @@ def _mode(run: Result, simplified: Failure, members: list[Failure], is_minimal: 
     causes = causes_of(simplified, run)
     words = sentence(simplified, causes, run)
     episodes = [each.episode for each in members]
-    return Mode(best, simplified, causes, words, episodes, is_minimal, [], standing(best, run))
+    return Mode(
+        best, simplified, causes, words, episodes, is_minimal, [], standing(best, run, simplified)
+    )

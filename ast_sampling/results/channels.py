@@ -39,6 +39,12 @@ class Channel:
         unit = self.law["units"][self.column]
         return self.levels.get(value) or f"{number:.{max(digits, 6)}g} {unit}".strip()
 
+    def precisely(self, value: float, digits: int = 4) -> str:
+        """With more digits where it is far larger than its spread, as 100,000.7 of a range of 1."""
+        spreads = abs(value) / self.law["scale"][self.column]
+        more = int(np.log10(max(spreads, 1))) if np.isfinite(spreads) else 0
+        return self.value(value, min(digits + more, 17))
+
     def bursts(self, values: Floats) -> str:
         """A discrete channel's steps from the first, as in "1 for 10 steps from 2.1 s"."""
         firsts = np.flatnonzero(np.diff(values, prepend=np.nan))

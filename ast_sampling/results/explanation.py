@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,14 @@ from ..core.arrays import Floats, Tree
 from ..core.wording import counted, listed
 from .channels import Channel
 from .folders import reading
-from .ranges import has_ranges, interval_in_words, is_inside_ranges, ranges_of, severity_in_words
+from .ranges import (
+    has_ranges,
+    interval_in_words,
+    is_inside_ranges,
+    ranges_of,
+    severity_in_words,
+    unjudged_in_words,
+)
 from .result import Result, read_result
 from .run_data import Failure, departures
 from .store import Store, record_of, strict
@@ -184,7 +191,7 @@ def group_failures(failures: Sequence[Failure], problem: Tree) -> list[list[Fail
     return [[failures[position] for position in mode] for mode in modes]
 
 
-_MOST_CHANNELS, _MOST_WINDOWS = 6, 3  # that a sentence spells out
+_MOST_CHANNELS, _MOST_WINDOWS, _MOST_PARAMETERS = 6, 3, 10  # that a sentence spells out
 
 
 def causes_of(failure: Failure, run: Result) -> list[Cause]:
@@ -204,20 +211,33 @@ def causes_of(failure: Failure, run: Result) -> list[Cause]:
     return causes
 
 
-def standing(failure: Failure, run: Result) -> str:
-    """Empty unless the problem has ranges, where a surprise alone would mislead."""
+def standing(failure: Failure, run: Result, simplified: Failure | None = None) -> str:
+    """Empty unless the problem has ranges, where a surprise alone would mislead.
+
+    A mode's sentence is about `simplified`, so it says which figure is whose.
+    """
     if not has_ranges(run.problem) or failure.surprise is None:
         return ""
     if not is_inside_ranges(failure, run.problem):
-        return (
-            f"Inside the ranges, the disturbance that remains has surprise {failure.surprise:.3g}."
-        )
-    severity = severity_in_words(failure, run)
-    return f"Inside the ranges{f', with {severity}' if severity else ''}."
+        surprise, simple = f"{failure.surprise:.3g}", f"{(simplified or failure).surprise:.3g}"
+        surprise += f" ({simple} as simplified)" * (simple != surprise)
+        return f"Inside the ranges, the disturbance that remains has surprise {surprise}."
+    if not (severity := severity_in_words(failure, run)):
+        return "Inside the ranges."
+    where = [
+        f"{each.name} {each.precisely(failure.initial_state[each.column])}"
+        for each in ranges_of(run.problem["initial_state"])
+    ]
+    at = f", at {listed(where)}" if 0 < len(where) <= _MOST_PARAMETERS else ""
+    return f"Inside the ranges. The worst that was met has {severity}{at}."
 
 
 def sentence(
-    failure: Failure, causes: list[Cause], run: Result, intervals: Sequence[FailingInterval] = ()
+    failure: Failure,
+    causes: list[Cause],
+    run: Result,
+    intervals: Sequence[FailingInterval] = (),
+    is_only_mode: bool = True,
 ) -> str:
     """Without ranges it tells of the likeliest point alone, and the intervals follow it."""
     if not has_ranges(run.problem):
@@ -228,30 +248,49 @@ def sentence(
     ranges = {it.parameter: it for it in intervals if it.parameter in flat and not it.is_everywhere}
     causes = [it for it in causes if it.first_step is not None or it.channel not in ranges]
     spans = [f"the initial {name} is {interval_in_words(it)}" for name, it in ranges.items()]
-    words = [_opening(failure, causes, run, spans)]
+    moved = list(intervals)
+    if len(ranges) > 1:  # side by side they would read as a box, whose corners may survive
+        point = [f"the initial {name} is {_held(law, name, failure, 'about ')}" for name in ranges]
+        words = [
+            _opening(failure, causes, run, point),
+            f"With only one of these moved, it still fails if {', or if '.join(spans)}.",
+            "With several moved at once it may not.",
+        ]
+        moved = []
+    elif ranges and not is_only_mode:  # whose stretch would else be named as this one's
+        ((name, interval),) = ranges.items()
+        own = interval_in_words(replace(interval, others=[]))
+        if interval.categories:
+            own = _held(law, name, failure)
+        words = [_opening(failure, causes, run, [f"the initial {name} is {own}"])]
+        if own != interval_in_words(interval):
+            words.append(f"In all, it fails where {name} is {interval_in_words(interval)}.")
+    else:
+        words = [_opening(failure, causes, run, spans)]
+    words += [each for interval in ranges.values() for each in unjudged_in_words(interval)]
     words += _where_it_holds([each for each in intervals if each.parameter not in ranges])
-    if len(intervals) > 1:
-        held = [_held(law, each.parameter, failure) for each in intervals]
+    if len(moved) > 1:
+        held = [f"{each.parameter} {_held(law, each.parameter, failure)}" for each in moved]
         words.append(f"Each was moved alone, from {listed(held)}.")
     return " ".join(words)
 
 
 def _where_it_holds(intervals: Sequence[FailingInterval]) -> list[str]:
-    words = [
-        f"It holds where {each.parameter} is {interval_in_words(each)}."
-        for each in intervals
-        if not each.is_everywhere
-    ]
+    words = []
+    for each in intervals:
+        if not each.is_everywhere:
+            words.append(f"It holds where {each.parameter} is {interval_in_words(each)}.")
+            words += unjudged_in_words(each)
     if idle := [each.parameter for each in intervals if each.is_everywhere]:
         words.append(f"It holds at every tested value of {listed(idle)}.")
     return words
 
 
-def _held(law: Tree, name: str, failure: Failure) -> str:
-    column = law["names"].index(name)
-    value = failure.initial_state[column]
-    digits = 4 + int(np.log10(max(abs(value) / law["scale"][column] / 10, 1)))
-    return f"{name} {Channel(law, column).value(value, digits)}"
+def _held(law: Tree, name: str, failure: Failure, if_rounded: str = "") -> str:
+    channel = Channel(law, law["names"].index(name))
+    value = float(failure.initial_state[channel.column])
+    words = channel.precisely(value)
+    return if_rounded * (not channel.levels and float(words.split()[0]) != value) + words
 
 
 def _opening(failure: Failure, causes: list[Cause], run: Result, spans: list[str]) -> str:

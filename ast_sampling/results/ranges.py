@@ -9,10 +9,16 @@ from ..core.ranges import NO_SURPRISE
 from ..core.severity import impact_speed_unit
 from ..core.wording import counted, listed
 from .channels import Channel
-from .run_data import Failure, RunData
+from .run_data import Coverage, Failure, RunData
 
 _MOST_SPANS = 3  # that a sentence spells out
 _DIGITS = range(4, 16)
+_MOST_SPELT = 10**12
+_UNJUDGED = {
+    "error": "episodes end in an error, so that is not known to be safe",
+    "ruled out": "episodes are ruled out, so that is not known to be safe",
+    "another failure": "it fails too, but not by the same requirements",
+}
 
 
 def ranges_of(law: Tree) -> list[Channel]:
@@ -43,7 +49,32 @@ def frequency(counts: Counts) -> tuple[float, float, float]:
 
 
 def frequency_name(problem: Tree) -> str:
-    return "failing share of the ranges" if has_ranges(problem) else "probability of failure"
+    if not has_ranges(problem):
+        return "probability of failure"
+    if _has_uneven_parameter(problem["initial_state"]):
+        return "failing share under the parameters' laws"
+    return "failing share of the ranges"
+
+
+def _has_uneven_parameter(law: Tree) -> bool:
+    """Whether one varies and is no range, so that draws do not fill its values evenly."""
+    flags = law.get("is_flat", [False] * len(law["names"]))
+    return law.get("searched", False) and any(
+        not (is_flat or _is_fixed(law["law"], name))
+        for name, is_flat in zip(law["names"], flags, strict=True)
+    )
+
+
+def _is_fixed(record: object, name: str) -> bool:
+    """`record` describes a law, or each of several by name."""
+    return isinstance(record, dict) and (
+        record.get("type") == "constant"
+        or any(
+            _is_fixed(each, name[len(key) + 1 :])
+            for key, each in record.items()
+            if f"{name}.".startswith(f"{key}.")
+        )
+    )
 
 
 def frequency_in_words(counts: Counts) -> str:
@@ -76,6 +107,77 @@ def draws_in_words(run: RunData) -> list[str]:
     return lines
 
 
+def _has_failure_inside(run: RunData) -> bool:
+    return any(is_inside_ranges(each, run.problem) for each in run.best_failures)
+
+
+def untried_in_words(run: RunData) -> str:
+    """What a pass must own up to: a matrix that was not run in full, or ends that were not run."""
+    if (done := run.coverage) is None or _has_failure_inside(run):
+        return ""
+    if done.is_finite and done.corners_tried < done.corners:
+        return (
+            f"NOT every combination of the parameters is known to have been tried: "
+            f"{done.corners_tried:,} of {_many(done.corners)} were run in turn, and the rest only "
+            f"if the solver met them. {_remedy(run)}"
+        )
+    if not done.is_finite and done.corners_tried < 2:
+        return f"The ends of the ranges were NOT run in turn. {_remedy(run)}"
+    return ""
+
+
+def _remedy(run: RunData) -> str:
+    if run.settings["solver"] == "random":
+        return "Another solver than random runs them."
+    return "A larger budget runs them."
+
+
+def _many(count: int) -> str:
+    return f"{count:,}" if count <= _MOST_SPELT else f"over {_MOST_SPELT:,}"
+
+
+def coverage_in_words(run: RunData) -> list[str]:
+    """How well the ranges were tried with no disturbance, unless that found a failure."""
+    if (done := run.coverage) is None or _has_failure_inside(run):
+        return []
+    if untried := untried_in_words(run):
+        return [untried]
+    calm = " with no disturbance" * bool(run.problem["disturbance"]["names"])
+    if done.is_finite:
+        return [f"All {done.corners:,} combinations of the parameters were tried{calm}."]
+    ends = (
+        f"Both ends of each range were tried{calm}, and {done.corners_tried:,} of the "
+        f"{_many(done.corners)} corners."
+    )
+    return [ends, _unseen(done)] if calm else [ends]  # or the draws tell what could be unseen
+
+
+def _unseen(done: Coverage) -> str:
+    """An error counts as a failure that was not seen."""
+    if not (valid := done.random_points - done.random_ruled_out):
+        return "No valid random point was tried without one, so any share could fail unseen."
+    high = Counts(valid).bounds(valid - done.random_survivors)[1]
+    whole = "valid part of the ranges" if done.random_ruled_out else "ranges"
+    return (
+        f"After {counted(valid, 'random point')} with no disturbance, a failure in up to "
+        f"{100 * high:.3g}% of the {whole} could have gone unseen (the top of a 95% interval)."
+    )
+
+
+def unjudged_in_words(interval: FailingInterval) -> list[str]:
+    """Where it does not fail in this way, and yet was not seen to be safe."""
+    words = []
+    for why, stretches in interval.unjudged.items():
+        phrases = [
+            each if isinstance(each, str) else _span(interval, *each)
+            for each in stretches[:_MOST_SPANS]
+        ]
+        if len(stretches) > _MOST_SPANS:
+            phrases.append(f"one of {len(stretches) - _MOST_SPANS} more")
+        words.append(f"Where {interval.parameter} is {listed(phrases, ' or ')}, {_UNJUDGED[why]}.")
+    return words
+
+
 def interval_in_words(interval: FailingInterval) -> str:
     """As in "from 51.8 km/h up". It never reaches beyond the values that failed."""
     if interval.categories:
@@ -90,7 +192,7 @@ def interval_in_words(interval: FailingInterval) -> str:
 def _span(interval: FailingInterval, low: float, high: float) -> str:
     unit = f" {interval.unit}".rstrip()
     if low == high:
-        return f"{low:.6g}{unit}"
+        return f"{low:.12g}{unit}"
     # Inwards, and with enough digits to lose little of the stretch.
     for digits in _DIGITS:
         first, last = _rounded(low, digits, ROUND_CEILING), _rounded(high, digits, ROUND_FLOOR)

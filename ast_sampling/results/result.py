@@ -15,7 +15,7 @@ from .folders import reading
 from .history import ROWS, STEPS, Extent, History
 from .improvement import Bests
 from .ranges import draws_to_dict, is_inside_ranges
-from .run_data import Failure, Irregularity, RunData
+from .run_data import Coverage, Failure, Irregularity, RunData
 from .store import Store, kind_of, strict
 from .summary import result_html, summarise
 from .verdict import Outcome, exit_status_of, judge
@@ -54,6 +54,7 @@ class Result(RunData):
         return strict({name: getattr(self, name) for name in names}) | {
             "best": self.best.to_dict() if self.best else None,
             "draws": draws_to_dict(self),
+            **({"coverage": asdict(self.coverage)} if self.coverage else {}),
             "noise": self.noise,
             "still_improving": self.still_improving,
             "irregularity": self.irregularity and asdict(self.irregularity),
@@ -115,6 +116,7 @@ def read_result(store: Store) -> Result:
             draws=Draws.of_record(run["draws"]) if "draws" in run else None,
             parameter_episodes=run.get("parameter_episodes", 0),
             kind=kind_of(run),
+            coverage=Coverage(**run["coverage"]) if "coverage" in run else None,
             bests=Bests(**run.get("bests", {})),
             best_failures=sorted(best, key=lambda failure: failure.standing),
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},

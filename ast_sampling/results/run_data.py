@@ -120,6 +120,26 @@ _IRREGULARITIES = {
 }
 
 
+@dataclass(frozen=True)
+class Coverage:
+    """The initial states that a search ran by plan, with no disturbance. Its solver ran others.
+
+    Attributes:
+        corners: How many ways there are to give every parameter an end or a category.
+        is_finite: Whether those are all the initial states that there are.
+        limit_points: The corners that were tried, and the ends that were tried by themselves.
+        random_points: Those drawn evenly from the ranges. The survivors are the valid ones.
+    """
+
+    corners: int
+    is_finite: bool
+    corners_tried: int = 0
+    limit_points: int = 0
+    random_points: int = 0
+    random_survivors: int = 0
+    random_ruled_out: int = 0
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RunData:
     """The fields of a `Result`. docs/reference.md says what each one means."""
@@ -155,6 +175,7 @@ class RunData:
     draws: Draws | None = None
     parameter_episodes: int = 0
     kind: str = "search"
+    coverage: Coverage | None = None
 
     @property
     def is_noisy(self) -> bool:

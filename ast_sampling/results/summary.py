@@ -15,6 +15,7 @@ from ..core.episodes import EpisodeError
 from ..core.wording import counted, listed
 from .channels import Channel
 from .ranges import (
+    coverage_in_words,
     draws_in_words,
     frequency_in_words,
     frequency_name,
@@ -22,6 +23,7 @@ from .ranges import (
     is_inside_ranges,
     ranges_of,
     severity_in_words,
+    untried_in_words,
 )
 from .run_data import Failure, RunData, departures
 from .verdict import failure_in_words, judge, likeliest_failure
@@ -41,7 +43,7 @@ def summarise(result: RunData) -> str:
     paragraphs = [
         _errors(result),
         _verdict(result),
-        draws_in_words(result),
+        coverage_in_words(result) + draws_in_words(result),
         _warnings(result),
         _cost(result),
         next_steps(result),
@@ -206,7 +208,7 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
     shares = (spreads**2).sum(axis=0)
     if ranges and len(values) == 1:  # their middle is no more usual than the rest
         named = [
-            f"{it.name} is {it.value(values[0, it.column], 4)}" for it in ranges[:_MOST_RANGES]
+            f"{it.name} is {it.precisely(values[0, it.column])}" for it in ranges[:_MOST_RANGES]
         ]
         more = [f"{len(ranges) - len(named)} more vary"] * (len(ranges) > len(named))
         yield f"  In the {what}, {listed(named + more)}."
@@ -227,7 +229,7 @@ def _largest(what: str, law: Tree, values: Floats, time_step: float | None) -> I
         spread = f"{abs(spreads[step, channel.column]):.2g} times its usual spread"
         mode, scale = (law[part][channel.column] for part in ("mode", "scale"))
         spread += f" from {mode:g}" if abs(mode) > 0.05 * scale else ""
-        value = channel.value(values[step, channel.column])
+        value = channel.precisely(values[step, channel.column], 3)
         if channel.column in (each.column for each in ranges):
             spread = "inside its range"
         yield f"  In the {what}, {channel.name} reaches {value}, {spread}."
@@ -312,6 +314,7 @@ def caveats_of(result: RunData) -> list[str]:
         ),
         str(result.irregularity): result.irregularity,
         **dict.fromkeys(_doubts_of_the_log(result), True),
+        untried_in_words(result): True,
         _noise(result): True,
         _improvement(result): True,
         "A search that finds nothing proves nothing: the system may still fail.": best is None,

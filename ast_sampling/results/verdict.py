@@ -8,7 +8,7 @@ from pydantic import Field
 from ..core.errors import InputError
 from ..core.options import Options
 from ..core.wording import counted
-from .ranges import is_inside_ranges, severity_in_words
+from .ranges import is_inside_ranges, severity_in_words, untried_in_words
 from .run_data import Failure, RunData
 from .store import KINDS
 
@@ -72,10 +72,10 @@ def judge(
     failure = likeliest_failure(run.best_failures)
     if doubt:
         return Verdict(doubt.outcome, doubt.reason, doubt, failure)
-    if failure is None:
-        return Verdict("passed", "No failure was found.", None)
-    words = f"The likeliest found is {failure_in_words(failure, run)}."
-    return Verdict("passed", words, None, failure)
+    words = "No failure was found."
+    if failure is not None:
+        words = f"The likeliest found is {failure_in_words(failure, run)}."
+    return Verdict("passed", f"{words} {untried_in_words(run)}".rstrip(), None, failure)
 
 
 def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.arrays import Tree
 from ..core.errors import InputError
+from ..core.limits import ClosedSpace
 from ..core.no_effect import warn_no_effect
 from ..core.plugins import load_plugin
 from ..core.problem import Problem
@@ -24,8 +25,10 @@ from ..results.folders import reading
 from ..results.result import Result, read_result
 from ..results.run_data import Failure
 from ..solvers.base import Solver, SolverOptions
-from ..solvers.parameters import ParameterSearch, allowance_within
+from ..solvers.batches import whole_batches
+from ..solvers.parameters import ParameterSearch, allowance_within, with_random_points
 from .confirmation import Confirmation
+from .covering import Covering, points_within
 from .drawing import Drawing, draws_within
 from .hints import follow_hints
 from .idle_workers import IdleWorkers
@@ -35,7 +38,7 @@ from .settings import Settings
 from .verification import Verification, checks_within
 
 Figures: TypeAlias = Mapping[str, float] | None
-_SHOWN = ("draws", "parameter_episodes")  # of a checkpoint, in records that a result reads
+_SHOWN = ("draws", "parameter_episodes", "coverage")  # of a checkpoint, for a result to read
 
 
 @dataclass
@@ -56,6 +59,8 @@ class SearchRound:
     checks: int | None = None  # the episodes set aside for them. A round of release 0.1 makes none.
     draws: int | None = None  # how many unbiased ones the run is to have, if it counts them
     parameters: int = 0  # the episodes in which a new run looks for failures with no disturbance
+    limit_points: int = 0  # how many ends, corners or combinations the run is to have tried
+    random_points: int = 0  # and how many random points of the ranges, with no disturbance
 
     @classmethod
     def of(cls, settings: Settings, horizon: int) -> "SearchRound":
@@ -75,6 +80,15 @@ class SearchRound:
         made.parameters = allowance_within(episodes, space, settings.batch)
         if not made.stop_at_first_failure:  # or their number would depend on how they went
             made.draws = draws_within(episodes, settings.batch) if space.has_ranges else 0
+        left, random = made.parameters, 0
+        if space.flat_parameters.any():
+            left, random = with_random_points(made.parameters)
+        spare = whole - made.keep * settings.repeats - (made.checks or 0)
+        made.limit_points, made.random_points = points_within(
+            min(episodes, spare), made.draws or 0, random, space, settings.batch
+        )
+        if made.random_points:
+            made.parameters = whole_batches(left, settings.batch)
         return made
 
     @property
@@ -148,6 +162,8 @@ class Search(Work[None]):
 
     def prepare(self, run: Run, evaluate: Evaluator) -> None:
         self._run, self._evaluate = run, evaluate
+        if self._space.has_ranges:
+            evaluate.space = ClosedSpace.of(evaluate.space)
         with reading(run.store.folder):
             start = run.recorder.last_checkpoint
             self._round, self._iteration = SearchRound(**start["leg"]), start["iteration"]
@@ -159,18 +175,21 @@ class Search(Work[None]):
             self._drawing = Drawing(evaluate, self._solver, run.settings.seed, start.get("draws"))
             self._parameters = self._parameter_search(start.get("parameters"))
             self._undisturbed: int = start.get("parameter_episodes", 0)
+            self._covering = Covering(evaluate, run.settings.seed, start.get("coverage"))
+            self._has_begun: bool = start.get("has_begun", bool(evaluate.tally.episodes))
+            if self._parameters is not None or not self._has_begun:
+                # The solver may want what an earlier sitting ran.
+                evaluate.undisturbed_path = run.recorder.undisturbed_path(evaluate)
         self._solver.prepare(evaluate)
         self._idle = IdleWorkers(run.settings.workers, evaluate.batch, self._solver.accepts_batch)
         self._idle.foresee()
 
     def _parameter_search(self, state: Tree | None) -> ParameterSearch | None:
-        evaluate, recorder = self._evaluate, self._run.recorder
+        evaluate = self._evaluate
         if not evaluate.tally.episodes and self._round.parameters and not self._solver.is_unbiased:
             state = {"left": self._round.parameters}
         if state is None:
             return None
-        # The solver has yet to begin, and may want what an earlier sitting ran.
-        evaluate.undisturbed_path = recorder.undisturbed_path(evaluate)
         return ParameterSearch(self._problem, evaluate, self._run.settings.seed, state)
 
     def perform(self, run: Run, evaluate: Evaluator) -> None:
@@ -236,9 +255,13 @@ class Search(Work[None]):
             self._parameters.hand_over(self._solver)
             self._parameters = None
         first = self._parameters
-        if first is None:
+        if self._covering.owes(*self._points_wanted):
+            if can_go_on := self._iterate_undisturbed(self._cover):
+                return True
+        elif first is None:
+            self._has_begun = True
             can_go_on = self._iterate(self._iterate_the_solver)
-        elif (can_go_on := self._iterate_undisturbed(first)) and not first.is_over:
+        elif (can_go_on := self._iterate_undisturbed(first.iterate)) and not first.is_over:
             return True
         if not screening.held_back or not self._run.recorder.has_time_left:
             return can_go_on
@@ -256,10 +279,19 @@ class Search(Work[None]):
         screening.held_back = self._drawing.owed(wanted) - but_for
         screening.set_limits()
 
-    def _iterate_undisturbed(self, parameters: ParameterSearch) -> bool:
+    @property
+    def _points_wanted(self) -> tuple[int, int]:
+        if self._solver.is_unbiased:  # all its episodes are draws
+            return 0, 0
+        return self._round.limit_points, self._round.random_points
+
+    def _cover(self, _: np.random.Generator) -> None:
+        (self._parameters or self._solver).learn_from(*self._covering.run(*self._points_wanted))
+
+    def _iterate_undisturbed(self, iterate: Callable[[np.random.Generator], Figures]) -> bool:
         """Its episodes test no disturbance, so a pass cannot rest on them."""
         before = self._evaluate.tally.judged
-        can_go_on = self._iterate(parameters.iterate)
+        can_go_on = self._iterate(iterate)
         if self._space.has_disturbance:
             self._undisturbed += self._evaluate.tally.judged - before
         return can_go_on
@@ -330,7 +362,8 @@ class Search(Work[None]):
         state = search_state(current, self._iteration, self._solver.get_state())
         state["noise"], state["draws"] = asdict(self._noise), self._drawing.to_record()
         state["parameters"] = self._parameters and self._parameters.get_state()
-        state["parameter_episodes"] = self._undisturbed
+        state["parameter_episodes"], state["has_begun"] = self._undisturbed, self._has_begun
+        state["coverage"] = self._covering.to_record()
         shown: dict[int | str, Any] = {key: state[key] for key in _SHOWN if state[key]}
         if shown:
             run.store.write({"run": shown})

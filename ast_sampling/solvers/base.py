@@ -60,7 +60,7 @@ class Solver(ABC):
     def learn_from(self, points: Floats, episodes: Episodes) -> None:  # noqa: B027
         """Take in episodes that the search ran itself, between two iterations.
 
-        They are unbiased draws, or at the start failures that have no disturbance.
+        They are unbiased draws, or at the start episodes that have no disturbance.
         """
 
     @abstractmethod
