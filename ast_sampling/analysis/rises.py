@@ -97,6 +97,10 @@ def chance_of_rise(old_hits: int, old_episodes: int, new_hits: int, new_episodes
     """The one-sided p-value of Fisher's exact test."""
     if not new_hits:
         return 1.0
+    if not old_hits:  # a scan for new places asks this very often
+        return math.prod(
+            (new_episodes - each) / (old_episodes + new_episodes - each) for each in range(new_hits)
+        )
     from scipy.stats import hypergeom  # slow, and most comparisons do not need it
 
     episodes, hits = old_episodes + new_episodes, old_hits + new_hits

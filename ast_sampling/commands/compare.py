@@ -89,8 +89,8 @@ def _side_of(found: _Found) -> Side:
     side, run = Side(), found if isinstance(found, Result) else found.run
     if isinstance(found, Estimated):
         reason = found.estimate.doubt
-    elif isinstance(found, Boundary) and (odd := run.irregularity) and odd.cause != "noise":
-        reason = str(odd)
+    elif isinstance(found, Boundary) and found.doubt:
+        reason = found.doubt
     else:
         doubt = judge(replace(run, kind="search")).doubt
         reason = doubt.reason if doubt else None

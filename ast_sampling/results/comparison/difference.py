@@ -11,10 +11,12 @@ from ..store import strict
 from ..verdict import Outcome, exit_status_of
 from .frequency import Trend, compare_frequencies, has_frequency, narrowed
 from .likeliest import Searched, compare_searches
+from .places import has_places, is_decided_by_parameters, new_place
 from .regions import Region, has_moved, worse_regions
 from .sides import Change, Side, refuse_other_measures
 
 _OUTCOMES: dict[Change, Outcome] = {"new": "failed", "likelier": "failed", "unknown": "error"}
+_MANY_DRAWS = 8
 _WORST_FIRST: tuple[Change, ...] = ("likelier", "new", "unknown", "better", "same")
 
 
@@ -133,6 +135,10 @@ def _difference(name: str, old: Side, new: Side, tolerance: float, level: float)
     if old.maps and new.maps:
         regions = worse_regions(old.maps[0], new.maps[0])
         found += ["new"] * has_moved(old.maps[0], new.maps[0], regions, level / 10)
+    if old.has_failed and new.has_failed and not {"new", "likelier"} & set(found):
+        change, remarks = _by_place(old, new, trend, changes, level / 10)
+        found += [change] * (change != "same")
+        notes += remarks
 
     change = min(found + ["unknown"] * bool(doubts), key=_WORST_FIRST.index)
     regions = regions if change in ("new", "likelier") else []  # else they are the models' noise
@@ -152,6 +158,28 @@ def _difference(name: str, old: Side, new: Side, tolerance: float, level: float)
         test.most if test else None,
         regions,
     )
+
+
+def _by_place(
+    old: Side, new: Side, trend: Trend, changes: list[str], level: float
+) -> tuple[Change, list[str]]:
+    if place := new_place(old, new, level):
+        if place.is_proven:
+            return "new", [place.words]
+        remark = "The old side ran too few episodes there to show that it was safe."
+        # A map looks everywhere for regions, while draws meet a small one only by chance.
+        if new.maps and changes:
+            return "unknown", [place.words, f"{remark} Map the old system with more episodes."]
+        return "same", [place.words, remark]
+    test = trend.test
+    if test and test.worse > test.pairs * test.after / 2 and test.worse >= _MANY_DRAWS:
+        sides = old, new
+        if all(map(is_decided_by_parameters, sides)) and not all(map(has_places, sides)):
+            return "unknown", [
+                "Most of the draws that fail did not before, and a side has not kept where they "
+                "lay. Run it again, and keep a history of the solver random."
+            ]
+    return "same", []
 
 
 def _warnings(old: Side, new: Side) -> dict[str, None]:

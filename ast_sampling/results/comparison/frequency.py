@@ -1,19 +1,20 @@
 """What two sides' draws, estimates and maps show: whether it fails more often than it did."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, field
 
-from ...analysis.draws import TAIL, Counts, Draws
+from ...analysis.draws import TAIL, Counts
 from ...analysis.rises import Rise, chance_of_rise, paired_rise, rise_between, shared, unpaired_rise
 from ...core.wording import counted
 from ..estimate import Interval
-from ..ranges import frequency, frequency_name
+from ..ranges import frequency_name
+from .figures import Figures, figures_of, total, ways_to_fail
 from .sides import Change, Side
 
 # A rise is large if it triples the odds, and also passes this much of all episodes.
 _LARGE_ODDS, _LARGE_STEP = 3, 0.07
 _LARGE_IF_RARE = 10  # times an estimate, whose purpose is to see what draws cannot
+_UNSEEN = "could have gone unseen."
 _MOSTLY_SHARED = 0.75  # of the smaller side's draws. With fewer, pairing loses more than it gains
 
 
@@ -37,30 +38,29 @@ class Trend:
 
 
 def has_frequency(side: Side) -> bool:
-    return bool(_streams(side) or side.estimates or side.maps)
+    return bool(side.streams or side.estimates or side.maps)
 
 
 def compare_frequencies(old: Side, new: Side, tolerance: float, level: float) -> Trend:
     """`level` is how often chance alone may raise an alarm."""
     among_valid = bool(old.maps or new.maps)  # which is all that a map knows of
-    before, after = _figure(old, among_valid), _figure(new, among_valid)
+    then, now = figures_of(old, among_valid), figures_of(new, among_valid)
+    before, after = then.interval, now.interval
     if before is None or after is None:
         return Trend("unknown", before, after, lack=_lack(before, after))
 
-    has_draws = bool(_streams(old) and _streams(new))
-    has_intervals = not has_draws or any(_is_more_than_draws(each) for each in (old, new))
-    parts = _by_requirement(old, new)
-    level /= has_draws + has_intervals + bool(parts)
-    tests = [_of_draws(old, new, level)] if has_draws else []
-    tests += [rise_between(astuple(before), astuple(after), level)] if has_intervals else []
-    test = min(tests, key=lambda each: (not each.rose, each.most))
+    ways = ways_to_fail(old, new)
+    level /= 1 + bool(ways)
+    test = _test(then, now, level)
 
     name = frequency_name(new.runs[0].problem) + ", among valid episodes," * (
         among_valid and any(_ruled_out(side).ruled_out for side in (old, new))
     )
-    notes = [f"The {name} was {_in_words(before)}, and is now {_in_words(after)}."]
+    say = _wording(before, after)
+    notes = [f"The {name} was {_in_words(before, say)}, and is now {_in_words(after, say)}."]
     notes += _basis(test)
     change: Change = "same"
+    is_gated = bool(new.estimates) and all(it.verdict == "passed" for it, _ in new.estimates)
     if test.rose and _is_beyond(test.before, test.after, tolerance):
         change = "likelier"
         notes.append("That rise is beyond chance.")
@@ -72,79 +72,74 @@ def compare_frequencies(old: Side, new: Side, tolerance: float, level: float) ->
     elif test.p_value is not None and test.p_value <= TAIL:
         notes.append("Alone that would be a rise, but among this many tests it may be chance.")
     if change == "same":
-        reach = _number(min(before.value + max(test.most, 0.0), 1.0))
-        notes.append(f"A rise to {reach} could have gone unseen.")
+        reach = say(min(before.value + max(test.most, 0.0), 1.0))
+        notes.append(f"A rise to {reach} {_UNSEEN}")
         if test.most > _large_rise(old, new, before.value, test):
-            is_gated = new.estimates and all(it.verdict == "passed" for it, _ in new.estimates)
             change = "same" if is_gated else "unknown"
-            notes += ["It is under the new estimate's high_below."] * bool(is_gated)
-    for requirement, (then, now) in parts.items():
-        part = rise_between(astuple(then), astuple(now), level / len(parts))
-        if part.rose and _is_beyond(part.before, part.after, tolerance):
-            change = "likelier"
-            notes.append(f"For {requirement} it rose from {_in_words(then)} to {_in_words(now)}.")
+            notes += ["It is under the new estimate's high_below."] * is_gated
+    advice = ", or give the new estimate a high_below that it meets" * bool(new.estimates)
+    lack = f"So large a rise may be unseen that it cannot pass. Run more episodes{advice}."
+    for way in ways:
+        figures = figures_of(old, among_valid, way), figures_of(new, among_valid, way)
+        part, note = _of_one_way(way, *figures, tolerance, level / len(ways))
+        if part == "likelier":
+            change = part
+            notes.append(note)
+        elif part == "unknown" and change in ("same", "better") and new.has_failed and not is_gated:
+            change, lack = part, note
+    if change == "likelier":
+        notes = [each for each in notes if not each.endswith(_UNSEEN)]
     if change != "likelier" and test.method == "intervals":
         assumptions = {each.estimate.assumption: None for each in new.estimates}
         notes += [f"The new upper bound assumes {each}." for each in assumptions if each]
-    advice = ", or give the new estimate a high_below that it meets" * bool(new.estimates)
-    lack = f"So large a rise may be unseen that it cannot pass. Run more episodes{advice}."
     return Trend(change, before, after, test, notes, lack, list(_hidden(old, new, level)))
 
 
-def _streams(side: Side) -> dict[tuple[int, bool], Draws]:
-    """Runs with one seed repeat each other's draws, so only the longest counts."""
-    streams: dict[tuple[int, bool], Draws] = {}
-    drawn = [(run, run.draws) for run in side.runs if run.draws and run.draws.counts.episodes]
-    for run, draws in sorted(drawn, key=lambda each: each[1].counts.episodes):
-        # That solver draws in the workers, from a stream of its own.
-        streams[draws.seed, run.kind == "search" and run.settings["solver"] == "random"] = draws
-    return streams
+def _test(old: Figures, new: Figures, level: float) -> Rise:
+    """By the draws and by the intervals, whichever shows more."""
+    assert old.interval is not None
+    assert new.interval is not None
+    has_draws = bool(old.streams and new.streams)
+    has_intervals = not has_draws or old.is_more_than_draws or new.is_more_than_draws
+    level /= has_draws + has_intervals
+    tests = [_of_draws(old, new, level)] if has_draws else []
+    if has_intervals:
+        tests.append(rise_between(astuple(old.interval), astuple(new.interval), level))
+    return min(tests, key=lambda each: (not each.rose, each.most))
 
 
-def _counts(side: Side) -> Counts:
-    return sum((each.counts for each in _streams(side).values()), Counts())
-
-
-def _is_more_than_draws(side: Side) -> bool:
-    return bool(side.maps) or any(it.estimate.method != "monte-carlo" for it in side.estimates)
-
-
-def _figure(side: Side, among_valid: bool) -> Interval | None:
-    """The narrower of its draws' and its estimates' or maps'."""
-    counts, figures = _counts(side), []
-    # An estimate has weighed its own draws. They are narrower only when they are off by chance.
-    is_weighed = _is_more_than_draws(side) and not any(run.draws for run in side.searches)
-    if (episodes := counts.episodes - counts.ruled_out * among_valid) and not is_weighed:
-        figures.append(Interval(*frequency(Counts(episodes, counts.failures, counts.errors))))
-    given = [it.among_valid if among_valid else it.interval for it, _ in side.estimates]
-    given += [Interval(it.share, it.low, it.high) for it in side.maps if not math.isnan(it.share)]
-    if known := [each for each in given if each is not None]:
-        figures.append(Interval.of_all(known))
-    return min(figures, key=lambda each: each.high - each.low, default=None)
-
-
-def _of_draws(old: Side, new: Side, level: float) -> Rise:
-    then, now, counts = _streams(old), _streams(new), (_counts(old), _counts(new))
+def _of_draws(old: Figures, new: Figures, level: float) -> Rise:
+    then, now, counts = old.streams, new.streams, (total(old.streams), total(new.streams))
     pairs = [(then[key], now[key]) for key in then if key in now]
     if sum(shared(*each) for each in pairs) >= _MOSTLY_SHARED * min(it.episodes for it in counts):
         return paired_rise(pairs, level)
     return unpaired_rise(*counts, level)
 
 
-def _by_requirement(old: Side, new: Side) -> dict[str, tuple[Interval, Interval]]:
-    """A rare requirement's rise would be lost in a common one's frequency."""
-    if not (old.estimates and new.estimates):
-        return {}
-    then, now = ([each.by_requirement for each, _ in side.estimates] for side in (old, new))
-    parts = {
-        name: (
-            Interval.of_all([it[name] for it in then]),
-            Interval.of_all([it[name] for it in now]),
+def _of_one_way(
+    way: str, old: Figures, new: Figures, tolerance: float, level: float
+) -> tuple[Change, str]:
+    before, after = old.interval, new.interval
+    if before is None or after is None:
+        return "unknown", (
+            f"The {'new' if before else 'old'} side did not keep which requirements its episodes "
+            "broke, so a rise in one could hide in another. Run it again."
         )
-        for name in now[0]
-        if all(name in each for each in then + now)
-    }
-    return parts if len(now[0]) > 1 else {}
+    test, say = _test(old, new, level), _wording(before, after)
+    if test.rose and _is_beyond(test.before, test.after, tolerance):
+        then, now = _in_words(before, say), _in_words(after, say)
+        return "likelier", f"For {way} it rose from {then} to {now}."
+    if not test.rose and test.most > _large_step(before.value):
+        reach = say(min(before.value + test.most, 1.0))
+        return "unknown", (
+            f"For {way}, a rise from {say(before.value)} to {reach} may be unseen. "
+            "Run more episodes."
+        )
+    return "same", ""
+
+
+def _counts(side: Side) -> Counts:
+    return sum((draws.counts for draws, _ in side.streams.values()), Counts())
 
 
 def _is_beyond(lower: float, higher: float, tolerance: float) -> bool:
@@ -152,9 +147,13 @@ def _is_beyond(lower: float, higher: float, tolerance: float) -> bool:
     return higher * (1 - lower) > (1 + tolerance) * lower * (1 - higher)
 
 
+def _large_step(base: float) -> float:
+    return max(_LARGE_ODDS * base / (1 + (_LARGE_ODDS - 1) * base) - base, _LARGE_STEP)
+
+
 def _large_rise(old: Side, new: Side, base: float, test: Rise) -> float:
     """The least that must be ruled out for the frequency to count as the same."""
-    large = max(_LARGE_ODDS * base / (1 + (_LARGE_ODDS - 1) * base) - base, _LARGE_STEP)
+    large = _large_step(base)
     if old.estimates or new.estimates:
         large = min(large, (_LARGE_IF_RARE - 1) * base)
     if test.method != "intervals":  # ruled-out draws test nothing
@@ -183,7 +182,7 @@ def _hidden(old: Side, new: Side, level: float) -> Iterator[str]:
         return bool(then.episodes) and chance_of_rise(*figures) <= level
 
     def shares(hits: str, then: Counts, now: Counts) -> str:
-        before, after = (_number(getattr(it, hits) / it.episodes) for it in (then, now))
+        before, after = (_percent(getattr(it, hits) / it.episodes) for it in (then, now))
         return f"{after}, against {before} before. They may hide a rise."
 
     if rose("errors", *(counts := (_counts(old), _counts(new)))):
@@ -228,11 +227,17 @@ def _basis(test: Rise) -> list[str]:
     return []
 
 
-def _number(share: float) -> str:
-    return f"{float(f'{100 * share:.3g}'):g}%" if share >= 1e-3 or not share else f"{share:.3g}"
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.3g}'):g}%"
 
 
-def _in_words(figure: Interval) -> str:
+def _wording(*figures: Interval) -> Callable[[float], str]:
+    """One unit for all that are read together: percent, unless they are rare."""
+    sizes = [each.value for each in figures if each.value] or [each.high for each in figures]
+    return _percent if max(sizes) >= 1e-3 else "{:.3g}".format
+
+
+def _in_words(figure: Interval, say: Callable[[float], str]) -> str:
     if not figure.value:
-        return f"at most {_number(figure.high)}"
-    return f"{_number(figure.value)} ({_number(figure.low)} to {_number(figure.high)})"
+        return f"at most {say(figure.high)}"
+    return f"{say(figure.value)} ({say(figure.low)} to {say(figure.high)})"

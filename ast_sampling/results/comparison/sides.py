@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ...analysis.draws import Draws
 from ...core.errors import InputError
 from ...problems.changes import is_same_law
 from ..boundary import Boundary
@@ -44,6 +45,16 @@ class Side:
     def runs(self) -> list[RunData]:
         others = [each.run for each in self.estimates] + [each.run for each in self.maps]
         return [*self.searches, *others]
+
+    @property
+    def streams(self) -> dict[tuple[int, bool], tuple[Draws, RunData]]:
+        """Runs with one seed repeat each other's draws, so only the longest counts."""
+        drawn = [(run.draws, run) for run in self.runs if run.draws and run.draws.counts.episodes]
+        return {
+            # That solver draws in the workers, from a stream of its own.
+            (draws.seed, run.kind == "search" and run.settings["solver"] == "random"): (draws, run)
+            for draws, run in sorted(drawn, key=lambda each: each[0].counts.episodes)
+        }
 
     @property
     def has_failed(self) -> bool:
