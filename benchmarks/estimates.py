@@ -103,9 +103,7 @@ def noisy() -> Known:
     rng = np.random.default_rng(0)
 
     def margin(actions: Floats, _: Floats) -> Floats:
-        # Each run gets a copy of `rng`, and the inputs keep their noise from being the same.
-        own = np.random.default_rng([rng.integers(2**32), int(1e9 * np.abs(actions).sum())])
-        return 4.5 * np.sqrt(25) - actions.sum((1, 2)) - own.normal(0, np.sqrt(5), len(actions))
+        return 4.5 * np.sqrt(25) - actions.sum((1, 2)) - rng.normal(0, np.sqrt(5), len(actions))
 
     return judged_at_the_end(margin, normals(1), 20, tail(4.5))
 

@@ -107,15 +107,18 @@ def test_subset_simulation_is_near_and_covers(name):
 # How many times its lower end an interval may reach, where that is more than 6.
 ROUGH = {"unequal-modes": 30, "scattered": 22, "any-time": 25, "dense": 50, "island": 45}
 ROUGH |= {"dropouts": 75, "exponential": 35, "noisy": 15, "seeds": 9}
+# Some of these runs give up on a bound of their own, so their median takes more seeds.
+SEEDS = {"scattered": 5, "noisy": 15}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(each, marks=[pytest.mark.exhaustive] * (each == "noisy")) for each in AWKWARD],
+)
 def test_awkward_problems_are_covered_tightly_or_with_a_warning(name):
     known = KNOWN[name]()
-    results = [
-        run(known.problem, 10_000, seed=seed) for seed in range(5 if name == "scattered" else 3)
-    ]
+    results = [run(known.problem, 10_000, seed=seed) for seed in range(SEEDS.get(name, 3))]
     assert covers(results[0], known.probability)
     widths = [result.high / result.low for result in results]
     assert np.median(widths) < ROUGH.get(name, 6)

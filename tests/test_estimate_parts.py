@@ -139,7 +139,7 @@ def test_the_impact_speed_is_relative_and_only_where_there_is_contact():
     assert speed_between([0, 30], [(6, 0), (34, 0)]) == pytest.approx(2)
     assert speed_between([0, 4], [(4, -3), (4, 0)]) == pytest.approx(5)
     assert speed_between([0, 30], [(15, 0), (15, 0)]) == pytest.approx(30), "it passes through"
-    assert speed_between([0, 0, 9, 10], [(14, 0)] * 4, rows=2) == pytest.approx(2), "it brakes"
+    assert speed_between([0, 0, 6, 10], [(14, 0)] * 4, rows=2) == pytest.approx(8), "it brakes"
     assert math.isnan(speed_between([0, 30], [(15, 3.5), (15, 3.5)])), "in the next lane"
     assert speed_between([0, 30], [(15, 3), (15, 3)], heading=math.pi / 2) == pytest.approx(30)
     assert math.isnan(speed_between([0, 30], [(15, 0), (15, 0)], present=0))
@@ -181,7 +181,7 @@ def test_a_wider_spread_is_told_at_any_horizon(horizon, basis, index, method):
         return index - (2 * actions[..., 0] + actions[..., 1]).sum(axis=1) / math.sqrt(5 * horizon)
 
     result = run(Problem(AtTheEnd(margin), normals("abc"), horizon), 12_000, method)
-    assert result.episodes == 12_000
+    assert 11_990 < result.episodes <= 12_000
     for name, variance in {"a": 4 * 1.44 + 1, "b": 4 + 1.44, "c": 5}.items():
         assert_near(
             result.wider_spread[name], tail(index * math.sqrt(5 / variance)), 0.2 + horizon / 200

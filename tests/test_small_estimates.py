@@ -7,11 +7,23 @@ from estimates import judged_at_the_end as formula
 from exact_problems import Formula, normals
 from scipy import stats
 
-from ast_sampling import Categorical, InputError, Markov, Problem, Uniform, estimate, resume
+from ast_sampling import (
+    Actor,
+    Categorical,
+    Gaussian,
+    InputError,
+    Markov,
+    Problem,
+    Signals,
+    Uniform,
+    estimate,
+    resume,
+)
 from ast_sampling.analysis.probability.answer import Failures, sum_of_weights
 from ast_sampling.analysis.probability.estimation import _better
 from ast_sampling.analysis.probability.mixture import Mixture
 from ast_sampling.core.episodes import Episodes
+from ast_sampling.core.severity import impact_speed
 from ast_sampling.surrogates.gaussian_process import GaussianProcess, Kernel
 from ast_sampling.surrogates.limit_state import LimitState
 
@@ -68,15 +80,11 @@ def test_a_mode_that_the_distance_hides_from_the_model_reaches_high(seed):
 
 @pytest.mark.slow
 def test_many_inputs_get_an_estimate_from_few_episodes():
-    """Three steps in a row must add up, at any time and either way."""
-
-    def margin(actions, _):
-        sums = np.abs(actions[..., 0].reshape(-1, 20, 3).sum(2)).repeat(3, 1) / np.sqrt(3)
-        return np.where(np.arange(60) % 3 == 2, 5 - sums, 5)
-
-    result = estimate(Problem(Formula(margin), normals(1), 60), episodes=900, workers=0)
+    """A spike at any step, either way."""
+    problem = Problem(Formula(lambda a, _: 5 - np.abs(a[..., 0])), normals(1), 60)
+    result = estimate(problem, episodes=900, workers=0)
     assert result.method == "importance"
-    assert 1 / 3 < result.probability / (40 * tail(5)) < 3
+    assert 1 / 2 < result.probability / (120 * tail(5)) < 2
 
 
 FAULTS = {
@@ -105,6 +113,39 @@ def test_a_rare_named_parameter_is_tried_on_a_small_budget():
     result = run(known, 600)
     assert result.low < known.probability < result.high
     assert result.probability == pytest.approx(known.probability, rel=0.5)
+
+
+@pytest.mark.slow
+def test_a_gentle_margin_does_not_mask_a_likelier_way_to_fail():
+    known = formula(
+        lambda a, _: np.minimum(0.01 * (3.5 - a[:, 0, 0]), 3.1 - a[:, 0, 1]), normals(3), 1, None
+    )
+    highs = [run(known, 100, seed=seed).high for seed in range(12)]
+    assert min(highs) > 1 - tail(-3.5) * tail(-3.1)
+
+
+@pytest.mark.slow
+def test_bursts_that_the_distance_does_not_show_are_counted():
+    """Eight frames in a row are lost."""
+
+    def margin(actions, _):
+        bursts = np.lib.stride_tricks.sliding_window_view(actions[..., 1], 8, axis=1)
+        return np.where(bursts.all(2).any(1), -1, 4 - mean(actions))
+
+    law = {"wind": Gaussian(1.0), "lost": Markov([0, 1], [[0.998, 0.002], [0.4, 0.6]])}
+    # A burst is under way at the first step, or begins at one of the next twelve.
+    lost = 0.002 / 0.402
+    truth = (lost + 12 * (1 - lost) * 0.002) * 0.6**7 + tail(4)
+    results = [run(formula(margin, law, 20, None), 1000, seed=seed) for seed in range(6)]
+    assert all(each.high > truth for each in results)
+    assert 1 / 3 < np.median([each.probability for each in results]) / truth < 3
+
+
+@pytest.mark.parametrize("wall", [10.1, 11.0, 12.4])
+def test_a_car_that_is_stopped_at_contact_keeps_its_impact_speed(wall):
+    actors = [Actor("car", "x", is_ego=True), Actor("wall", wall + 4.5)]
+    trace = {"x": np.minimum(2.5 * np.arange(1, 6), wall)}
+    assert impact_speed(trace, Signals(0.1, actors=actors), 4) == pytest.approx(25, abs=1.5)
 
 
 def two_balls():

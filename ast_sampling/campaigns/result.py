@@ -142,6 +142,7 @@ class CampaignResult:
         if verdict := self.rate_verdict:
             outcome = verdict.outcome if verdict.outcome in ("passed", "failed") else "no verdict"
             rules.append(f"under {self.rate_below:g} failures an hour ({outcome})")
+            tally += ", but the summed rate does not pass" * (outcome != "passed")
         elif self.high_below is None and self._of_kind("estimate"):
             rules.append("no limit on the estimates")
         return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {'; '.join(rules)}."

@@ -13,6 +13,7 @@ IMPACT_SPEED = "impact_speed"
 
 # In metres. A simulator's outlines are not quite rectangles, and it may part them as they touch.
 _SLACK = 0.25
+_HARDEST_BRAKING = 15.0  # m/s². A quicker loss of speed is the impact's own doing
 
 
 def impact_speed(trace: Tree, signals: Signals, failure_index: int) -> float:
@@ -45,8 +46,8 @@ def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: 
         step = _FailingSteps(traces, rows, steps)
         for other in signals.actors:
             if other is not ego:
-                moved = _closing(ego, other, *step.poses(ego, other))
-                speeds[rows] = np.fmax(speeds[rows], moved / signals.time_step)
+                speed = _closing(ego, other, signals.time_step, *step.poses(ego, other))
+                speeds[rows] = np.fmax(speeds[rows], speed)
     return speeds
 
 
@@ -59,7 +60,7 @@ def _at(signal: Array, rows: Ints, steps: Ints) -> Floats:
 
 
 class _FailingSteps:
-    """The rows of each failing step, after the last row of the step before it."""
+    """The rows of each failing step, after the two rows before it."""
 
     def __init__(self, traces: Mapping[str, Any], rows: Ints, steps: Ints) -> None:
         self._coarse, self._fine = flat_signals(traces, 2), finer_signals(traces, 2)
@@ -71,21 +72,21 @@ class _FailingSteps:
         names = {each for each in sources if isinstance(each, str)}
         rates = {self._fine[name].shape[2] if name in self._fine else 1 for name in names}
         rate = rates.pop() if len(rates) == 1 else 1
-        blank = np.full((len(self._rows), rate + 1), np.nan)
+        blank = np.full((len(self._rows), rate + 2), np.nan)
         given = {name: self._window(name, rate) for name in names & self._coarse.keys()}
         return [np.array(one.poses(dict.fromkeys(("", *names), blank) | given)) for one in actors]
 
     def _window(self, name: str, rate: int) -> Floats:
         signal = self._fine[name] if rate > 1 else self._coarse[name][..., None]
-        before, during = (_at(signal, self._rows, self._steps - back) for back in (1, 0))
-        return np.hstack([before[:, -1:], during])
+        steps = [_at(signal, self._rows, self._steps - back) for back in (2, 1, 0)]
+        return np.hstack(steps)[:, -rate - 2 :]
 
 
-def _closing(ego: Actor, other: Actor, own: Floats, its: Floats) -> Floats:
-    """How far the two move relative to each other in a step, at the pace at which they touch."""
+def _closing(ego: Actor, other: Actor, time_step: float, own: Floats, its: Floats) -> Floats:
+    """Their relative speed where they first touch in a step."""
     offsets = (its[0] - own[0]) + 1j * (its[1] - own[1])
-    start, move = offsets[:, :-1], np.diff(offsets, axis=1)
-    directions = np.exp(1j * own[2, :, 1:]), np.exp(1j * its[2, :, 1:])
+    start, move = offsets[:, 1:-1], np.diff(offsets[:, 1:], axis=1)
+    directions = np.exp(1j * own[2, :, 2:]), np.exp(1j * its[2, :, 2:])
     # Rectangles touch while they overlap on all four axes. Fast ones may do so between two rows.
     first, last = np.zeros(move.shape), np.ones(move.shape)
     for axis in (direction * turn for direction in directions for turn in (1, 1j)):
@@ -98,5 +99,9 @@ def _closing(ego: Actor, other: Actor, own: Floats, its: Floats) -> Floats:
         ends = (-reach - offset) / drift, (reach - offset) / drift
         first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
     touches = first <= last
-    at_first_touch = np.abs(move)[np.arange(len(move)), touches.argmax(axis=1)]
-    return np.where(touches.any(axis=1), at_first_touch * move.shape[1], np.nan)
+    seconds = time_step / move.shape[1]
+    speeds, row = np.abs(np.diff(offsets, axis=1)) / seconds, touches.argmax(axis=1)
+    before, during = (speeds[np.arange(len(move)), row + later] for later in (0, 1))
+    # A simulator that stops them at contact shows only a part of that row's move.
+    speed = np.where(before - during > _HARDEST_BRAKING * seconds, before, during)
+    return np.where(touches.any(axis=1), speed, np.nan)

@@ -1,4 +1,7 @@
-"""Numbers in words."""
+"""Numbers in words, and the words that several results must share."""
+
+OWN_FAILURE = "the simulator's own failure"
+"""What stands beside the requirements, for a failure that broke none."""
 
 
 def counted(number: int, noun: str) -> str:

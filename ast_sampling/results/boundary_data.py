@@ -15,10 +15,10 @@ from ..analysis.boundary.parameters import Parameters
 from ..analysis.boundary.sensitivity import importance_of
 from ..analysis.boundary.thresholds import Threshold, thresholds_of
 from ..core.arrays import Bools, Floats, Tree
+from ..core.wording import OWN_FAILURE
 from .result import Result
 
 _FEWEST_IN_THE_SAMPLE = 3
-_OWN_FAILURE = "the simulator's own failure"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,7 +109,7 @@ class BoundaryData:
         columns = dict(zip(sorted(names), violated.T, strict=True))
         is_own = design.failed & design.has_violated & ~violated.any(axis=1)
         return {name: columns[name] for name in names} | (
-            {_OWN_FAILURE: is_own} if is_own.any() else {}
+            {OWN_FAILURE: is_own} if is_own.any() else {}
         )
 
     @property

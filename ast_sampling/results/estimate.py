@@ -308,6 +308,8 @@ def judge_estimate(
         reason = "Every episode that was drawn from the problem's own law was ruled out."
         doubt = Doubt("error", "No verdict: no valid episode was drawn", reason)
     verdict = judge_bound(estimate.interval, high_below, doubt, estimate.assumption, not is_spoilt)
+    if verdict.outcome == "failed" and estimate.errors:
+        return verdict._replace(reason=f"{verdict.reason} Errors count as failures in that bound.")
     if verdict.outcome == "passed" and estimate.ruled_out:
         among = f"Among the others it is {estimate.among_valid}."
         return verdict._replace(

@@ -15,9 +15,9 @@ from ..core.arrays import Bools
 from ..core.problem import Problem
 from ..core.severity import impact_speed_unit
 from ..core.signals import Signals
+from ..core.wording import OWN_FAILURE
 from ..results.estimate import Estimate, Interval
 
-_OWN_FAILURE = "the simulator's own failure"
 _NO_IMPACT = "no impact, or none known"
 _UNKNOWN_SPEEDS = (
     "Some of the simulator's own failures have no impact speed, so they count in the upper bound "
@@ -71,9 +71,7 @@ def _by_requirement(answer: Answer, names: list[str]) -> dict[str, Bools]:
     violated = answer.failures.episodes.violated
     columns = dict(zip(sorted(names), violated.T, strict=True))
     is_own = np.asarray(~violated.any(axis=1))
-    return {name: columns[name] for name in names} | (
-        {_OWN_FAILURE: is_own} if is_own.any() else {}
-    )
+    return {name: columns[name] for name in names} | ({OWN_FAILURE: is_own} if is_own.any() else {})
 
 
 def _by_severity(answer: Answer, signals: Signals, bands: Sequence[float]) -> dict[str, Interval]:

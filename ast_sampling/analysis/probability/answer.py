@@ -12,7 +12,7 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
 from ..draws import TAIL, Counts
 
-EVERY_MODE = "that every way to fail that matters was found"
+EVERY_MODE = "that the distance, or a larger disturbance, leads to every way to fail"
 _KEPT_VALUES, _FEWEST_KEPT, _MOST_KEPT = 2**19, 50, 20_000
 
 

@@ -24,6 +24,9 @@ from .trials import Evidence, Trials
 _GROWTH, _GROWTH_IF_WARNED = 4.0, 2.0
 _MODES_CARRIED_OVER = 20
 _CLEARLY_MORE = 2.0
+_PLAIN_SHARE = 0.15  # of the episodes, if some are ruled out: they tell how many are valid
+_ENOUGH_FOR_VALIDITY = 500
+_STILL_EXPLORING = "It had not finished exploring, so only its plain draws count so far."
 
 
 class Estimation:
@@ -81,8 +84,7 @@ class Estimation:
         if self._plan is None:
             self._plan = make_plan(self._method, trials, self._modes, self._has_hints)
             self._planned_for, self._explored = budget, self._evaluate.tally.episodes
-        elif self._is_hopeless(self._plan, trials.left):
-            # The upper bound will be that of plain sampling, so it had better be a good one.
+        elif self._lacks_validity(trials.left) or self._is_hopeless(self._plan, trials.left):
             MonteCarlo().sample(trials)
         else:
             self._plan.sampler.sample(trials)
@@ -93,8 +95,13 @@ class Estimation:
         growth = budget / max(self._planned_for, 1)
         return growth >= _GROWTH or (growth >= _GROWTH_IF_WARNED and bool(self.answer().warnings))
 
+    def _lacks_validity(self, left: int) -> bool:
+        tally = self._evaluate.tally
+        wanted = min(_PLAIN_SHARE * (tally.episodes + left), _ENOUGH_FOR_VALIDITY)
+        return tally.ruled_out > 0 and self.unbiased.episodes < wanted < left
+
     def _is_hopeless(self, plan: Plan, left: int) -> bool:
-        """Whether the method has had most of its share, and has no upper bound of its own."""
+        """Whether it has had most of its share, and the bound will be that of plain sampling."""
         sampled = self._evaluate.tally.episodes - self._explored
         return sampled > (0.6 if plan.doubt else 2) * left and self._reconciled().high == 1
 
@@ -111,20 +118,22 @@ class Estimation:
         if answer.is_exact:
             return answer
         plain = answer_of(unbiased)
-        if answer.high >= plain.high >= answer.probability:
-            answer = replace(answer, high=plain.high, assumption=None)
         answer = replace(_reconciled(answer, plain, "plain sampling"), plain_high=plain.high)
-        if not (self._evidence.errors and answer.assumption):
-            return answer
-        # Errors have no distance and no known modes, so only plain sampling can bound them.
-        return answer.widened(answer.low, answer.high + unbiased.bounds(unbiased.errors)[1])
+        if self._evidence.errors:
+            # Errors have no distance and no known modes, so only plain sampling can bound them.
+            answer = answer.widened(answer.low, answer.high + unbiased.bounds(unbiased.errors)[1])
+        if answer.high >= plain.high >= answer.probability:
+            return replace(answer, high=plain.high, assumption=None)
+        return answer
 
     def _reconciled(self) -> Answer:
         plan, earlier = self._plan, self._earlier
         answer = plan.sampler.answer(self._evidence) if plan else None
         if plan is None or answer is None:
-            is_better = earlier is not None and not earlier.is_exact
-            return earlier if earlier and is_better else MonteCarlo().answer(self._evidence)
+            if earlier is not None and not earlier.is_exact:
+                return earlier
+            has_explored = self._evaluate.tally.episodes > self.draws.counts.episodes
+            return MonteCarlo(warnings=(_STILL_EXPLORING,) * has_explored).answer(self._evidence)
         if answer.is_exact:
             return answer
         if plan.doubt and answer.high < 1:

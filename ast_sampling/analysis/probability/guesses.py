@@ -6,6 +6,7 @@ drawn. The same event at another step is often just as likely.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -20,11 +21,12 @@ _OFFSETS = np.geomspace(1e-13, 1.0, 120)
 _MOST_CHANNELS, _MOST_SPIKES = 64, 40
 _MODES_SHIFTED, _MOST_SHIFTS, _SHIFTED_VALUES = 3, 64, 2**18
 _KEPT_ENERGY = 0.88
+_BURSTS, _MARGIN, _PUSHES = (4, 10), 0.9, np.arange(-4, 7, 0.1)  # steps, and normals
 
 
 def guesses(space: Space, modes: Floats, failures: Floats) -> list[Mixture]:
     """`modes` are the likeliest failures of their kinds, best first, and `failures` are typical."""
-    found = [rare_values(space), _at_any_step(space, np.vstack([modes, failures]))]
+    found = [rare_values(space), _bursts(space), _at_any_step(space, np.vstack([modes, failures]))]
     if len(modes):
         norms = (modes**2).sum(axis=1)
         # Rough modes overstate how unlikely they are, so the shares fall gently.
@@ -52,6 +54,31 @@ def _shifted(space: Space, modes: Floats, shares: Floats) -> Mixture | None:
     if not copies:
         return None
     return _both_ways(np.pad(copies, ((0, 0), (space.initial_size, 0))), np.array(their_shares))
+
+
+def _bursts(space: Space) -> Mixture | None:
+    """Stretches of steps in which a discrete channel tends to stay away from its usual value."""
+    law, horizon, centres = space.disturbance, space.horizon, []
+    channels = [channel for channel, levels in enumerate(law.levels()) if levels and horizon > 1]
+    most = max(min(_MOST_SHIFTS, _SHIFTED_VALUES // space.size) // max(len(channels), 1), 2)
+    for channel, sign in product(channels[:_MOST_CHANNELS], (1, -1)):
+        if (onset := _push_to_leave(law, channel, sign, 0.0)) is None:
+            continue
+        stay = _push_to_leave(law, channel, sign, onset + 0.1) or 0.0
+        for length, start in product(_BURSTS, range(0, horizon, horizon // most + 1)):
+            steps = np.zeros((horizon, law.size))
+            steps[start : start + length, channel] = sign * max(stay + _MARGIN, 0.0)
+            steps[start, channel] = sign * (onset + _MARGIN / 2)
+            centres.append(steps.ravel())
+    return Mixture.at(np.pad(centres, ((0, 0), (space.initial_size, 0)))) if centres else None
+
+
+def _push_to_leave(law: Disturbance, channel: int, sign: int, before: float) -> float | None:
+    """The least normal that gives an unusual value on this side, after a step at `before`."""
+    normals = np.zeros((len(_PUSHES), 3, law.size))
+    normals[:, 1, channel], normals[:, 2, channel] = sign * before, sign * _PUSHES
+    is_unusual = sign * (law.from_normal(normals)[:, 2, channel] - law.mode[channel]) > 0
+    return float(_PUSHES[is_unusual.argmax()]) if is_unusual.any() else None
 
 
 def rare_values(space: Space) -> Mixture | None:

@@ -130,17 +130,19 @@ class Fitting:
         heaviness = _heaviness(unseen, self.trial.probability * self._trials.left)
         return heaviness.mean() < variance and _missed_share(heaviness) < _MISSED_TO_SWITCH
 
-    def sampler(self, witnesses: Population) -> "Importance":
+    def sampler(self, witnesses: Population | None) -> "Importance":
         """`witnesses` are failures that the fit has not seen."""
         space, proposal = self._trials.space, self._proposal
+        if not witnesses:
+            return Importance(proposal, np.empty(0), 0.0, Failures.none(space.size), np.empty(0))
         # Wide components reach whatever is amplified, so they must not vouch for that.
         is_fair = (proposal.mixture.spreads.max(axis=1) <= 1) | (witnesses.scale == 1)
         unseen = replace(proposal, mixture=proposal.mixture.only(is_fair)).weigh(
             space, replace(witnesses, points=witnesses.scale * witnesses.points)
         )
-        if len(witnesses):  # the mixture learns from them, and the interval takes no credit for it
-            mixture = Mixture.blend([proposal.mixture, self._guess(witnesses)], [1, _LAST_GUESS])
-            proposal = replace(proposal, mixture=mixture)
+        # The mixture learns from them, and the interval takes no credit for it.
+        mixture = Mixture.blend([proposal.mixture, self._guess(witnesses)], [1, _LAST_GUESS])
+        proposal = replace(proposal, mixture=mixture)
         families = witnesses.effective_families * (1 if witnesses.scale == 1 else _AMPLIFIED_WORTH)
         return Importance(proposal, unseen, families, Failures.none(space.size), np.empty(0))
 
@@ -220,7 +222,7 @@ def _allowing_for_misses(
     if missed > _MISSED_TO_WARN:
         answer = answer.warned(
             f"The mixture seldom reaches {missed:.0%} of the failures that a second method "
-            "found, so the estimate may be too low. The interval allows for that."
+            "found, so the estimate may be too low. The interval is widened by that share."
         )
     if effective < _FEW:
         answer = answer.warned(

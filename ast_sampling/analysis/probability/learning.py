@@ -11,17 +11,20 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
 from ...surrogates.limit_state import LimitState
 from .answer import effective_count
-from .cooling import radius_to_meet
+from .audit import audit_axes, audit_points
 from .mixture import Mixture, candidates
 from .strata import SPREAD, Pool
 from .trials import Trials
 
 _POOL, _CANDIDATES, _FITTED = 2500, 120, 500
-_FIRST_LOOK, _SECOND_LOOK = 0.22, 0.17  # of the allowance
+_FIRST_LOOK = 0.22  # of the allowance
+_SHARES_BEFORE_AUDITS = (0.6, 0.7, 1.0)  # of what is left of it
+_SPARE = 0.25  # of the budget, which audits must leave for sampling
+_PULL, _MOST_PULLS, _MOST_PULLED = 0.75, 3, 3
 _FIRST_SCALES, _FIRST_KNOWN = (1.8, 2.4, 3.0), 40
 _SETTLED, _CALM_ROUNDS = 0.03, 2
 _FEWEST_DISTANCES = 4
-_HOPELESS = 0.35
+_HOPELESS, _FEW_INPUTS = 5.0, 3
 
 
 class Learning:
@@ -30,43 +33,59 @@ class Learning:
     Attributes:
         model: None if the distance says too little.
         mixture: Draws points on both sides of the model's brink.
+        is_audited: Whether real episodes survived in all directions where the model said so.
     """
 
     model: LimitState | None = None
+    is_audited = False
 
     def __init__(self, trials: Trials, points: Floats, episodes: Episodes) -> None:
         """It starts from episodes that have already run."""
         self._trials, self._points, self._episodes = trials, points, episodes
-        self._known = self._scouts = np.zeros(0, int)
+        self._known = np.zeros(0, int)
         self._wide = Mixture.amplified(trials.space.size, 1, 2, 3)
         self.mixture = self._wide
 
     def learn(self, allowance: int, may_give_up: bool) -> None:
-        """Spend up to `allowance` episodes. With `may_give_up`, fewer on a model that is lost."""
-        trials, floor = self._trials, self._trials.left - allowance
-        normals = self._spread(int(_FIRST_LOOK * allowance))
-        self._scout(normals * np.resize(_FIRST_SCALES, (len(normals), 1)))
-        self._known = np.flatnonzero(self._is_judged)[-(_FIRST_KNOWN + 2 * trials.space.size) :]
+        """Spend about `allowance` episodes. With `may_give_up`, fewer on a model that is lost."""
+        trials, size = self._trials, self._trials.space.size
+        floor, spare = trials.left - allowance, int(_SPARE * trials.left)
+        normals = ndtri(qmc.Halton(size, seed=trials.rng).random(int(_FIRST_LOOK * allowance)))
+        self._run(normals * np.resize(_FIRST_SCALES, (len(normals), 1)))
+        self._known = np.flatnonzero(self._is_judged)[-(_FIRST_KNOWN + 2 * size) :]
         if len(np.unique(self._episodes.distances[self._known])) < _FEWEST_DISTANCES:
             return
-        self._adapt(self._fit())
-        probability = self._refine(floor + allowance // 2).probability
-        # Any other way to fail that is as likely will now show about as often as the known ones.
-        normals = self._spread(int(_SECOND_LOOK * allowance))
-        radius = radius_to_meet(probability, trials.space.size)
-        self._scout(radius * normals / np.linalg.norm(normals, axis=1, keepdims=True))
-        if not (may_give_up and self.missed_share > _HOPELESS):
-            self._refine(floor)
-            self._adapt(self._fit())
+        model = self._fit()
+        self._adapt(model)
+        for share in _SHARES_BEFORE_AUDITS:
+            axes = audit_axes(trials.space, trials.rng)
+            audit = 2 * len(axes)
+            model, pool = self._refine(trials.left - int(share * (trials.left - floor - audit)))
+            is_lost = may_give_up and pool.doubt > _HOPELESS and size > _FEW_INPUTS
+            if is_lost or trials.left - audit < spare:
+                return
+            if self._passes_an_audit(model, pool, axes):
+                self.is_audited = True
+                break
+        self._adapt(self._refine(floor)[0])
 
-    def _spread(self, count: int) -> Floats:
-        """Standard normals that leave no direction out by chance."""
-        return ndtri(qmc.Halton(self._trials.space.size, seed=self._trials.rng).random(count))
+    def _passes_an_audit(self, model: LimitState, pool: Pool, axes: Floats) -> bool:
+        """If not, the model is shown those failures, and how far in they reach."""
+        trials = self._trials
+        points = audit_points(model, pool.probability, axes, trials.rng)
+        if not len(points):
+            return True
+        rows = self._run(points)
+        failed = rows = rows[self._episodes.failed[rows]]
+        for _ in range(_MOST_PULLS):
+            self._known = np.append(self._known, rows[self._is_judged[rows]])
+            if not len(rows := rows[self._episodes.failed[rows]][:_MOST_PULLED]):
+                break
+            rows = self._run(_PULL * self._points[rows])
+        self._known = np.union1d(self._known, rows[self._is_judged[rows]])
+        return not len(failed)
 
-    def _scout(self, points: Floats) -> None:
-        self._scouts = np.append(self._scouts, self._run(points))
-
-    def _refine(self, floor: int) -> Pool:
+    def _refine(self, floor: int) -> tuple[LimitState, Pool]:
         """Until the model has settled, or `floor` episodes are left."""
         trials, calm = self._trials, 0
         while True:
@@ -75,7 +94,7 @@ class Learning:
             calm = calm + 1 if pool.doubt < _SETTLED and not len(strays) else 0
             count = min(trials.batch or max(len(self._known) // 6, 5), trials.left - floor)
             if count <= 0 or calm == _CALM_ROUNDS:
-                return pool
+                return model, pool
             rows = self._run(self._choose(model, pool, count))
             self._known = np.concatenate([self._known, strays[:count], rows[self._is_judged[rows]]])
 
@@ -83,17 +102,6 @@ class Learning:
     def failures(self) -> Floats:
         """All that it has met."""
         return self._points[self._episodes.failed]
-
-    @property
-    def missed_share(self) -> float:
-        """Of the scouts that failed, those that the model does not foresee from other episodes."""
-        rows = self._scouts[self._episodes.failed[self._scouts]]
-        if self.model is None or not len(rows):
-            return 0.0
-        scores = np.empty(len(self._points))
-        scores[rows] = self.model.scores(self._points[rows] / SPREAD)
-        scores[self._known] = self.model.left_out
-        return float((scores[rows] < 0).sum() / (len(rows) + 3))  # a few say little
 
     @property
     def _is_judged(self) -> Bools:

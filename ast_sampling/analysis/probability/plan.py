@@ -43,7 +43,7 @@ _LEARNING = 0.62
 _PLENTY_IN_RANGES = 10  # failures among the draws, beside which no island matters
 _FEWEST_TO_SWITCH = 180  # episodes left, to try importance sampling after kriging
 _SCOUTED_INPUTS = 3  # up to here, the scouts leave no direction unseen
-_MOST_MISSED, _MOST_DOUBT, _MOST_DOUBT_IF_SCOUTED = 0.25, 0.45, 3.0
+_MOST_DOUBT, _MOST_DOUBT_IF_SCOUTED = 0.45, 3.0
 _ISLANDS = "Failures lie in a small region inside the ranges"
 
 
@@ -96,7 +96,7 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
     if plan is None or (plan.doubt and method == "auto"):
         if method == "auto" and failures >= max(_COMMON * len(drawn), 1 + (not kriges)):
             return Plan(MonteCarlo())
-        if method == "auto" and trials.left < _FEWEST_TO_SWITCH:
+        if method == "auto" and trials.left < _FEWEST_TO_SWITCH / (2 if rare_values(space) else 1):
             return plan if plan and leads else Plan(MonteCarlo())
         plan = _by_modes(trials, find_modes, leads, may_switch=method == "auto")
     is_settled = failures or plan.doubt or isinstance(plan.sampler, MonteCarlo)
@@ -106,8 +106,11 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
 
 
 def _suits_kriging(space: Space) -> bool:
-    has_events = space.horizon > 1 and any(space.disturbance.levels())
-    return space.size <= MOST_KRIGED and not has_events and not rare_values(space)
+    return space.size <= MOST_KRIGED and not _has_events(space) and not rare_values(space)
+
+
+def _has_events(space: Space) -> bool:
+    return space.horizon > 1 and any(space.disturbance.levels())
 
 
 def _for_seeds(trials: Trials, budget: int) -> Plan:
@@ -133,8 +136,8 @@ def _by_kriging(trials: Trials, learning: Learning, may_give_up: bool) -> Plan:
     is_scouted, known, doubt = size <= _SCOUTED_INPUTS, learning.failures, None
     if rare_values(trials.space):
         doubt = "A discrete input has a rare value, which the model may not have met"
-    elif learning.missed_share >= _MOST_MISSED and not is_scouted:
-        doubt = "The model does not foresee many of the failures that a larger disturbance brings"
+    elif not learning.is_audited:
+        doubt = "Real episodes have not confirmed the model in every direction"
     elif sampler.pool.doubt > (_MOST_DOUBT_IF_SCOUTED if is_scouted else _MOST_DOUBT):
         doubt = "The model is still unsure where the failures are"
     elif sampler.pool.probability < _COMMON / 10 and len(ranges_of(trials.space)) and len(known):
@@ -191,6 +194,8 @@ def _by_modes(
         witnesses = cool(trials, allowance)
     if witnesses and witnesses.scale == 1:
         return Plan(fitting.sampler(witnesses), {"a second method": witnesses.answer()})
+    if _has_events(space):  # amplifying does not lengthen a burst, so it shows none that is missed
+        return Plan(fitting.sampler(None))
     count = min(allowance, trials.left // 3, 400)
     scale = radius_to_meet(trial.probability, space.size) / np.sqrt(space.size)
     return Plan(fitting.sampler(amplify(trials, count, scale)[0]))

@@ -7,13 +7,12 @@ import numpy as np
 
 from ...analysis.draws import Counts, Draws
 from ...core.arrays import Bools
+from ...core.wording import OWN_FAILURE
 from ..boundary import Boundary
 from ..estimate import Estimate, Interval
 from ..ranges import frequency
 from ..run_data import RunData
 from .sides import Side
-
-OWN_FAILURE = "the simulator's own failure"
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ import numpy as np
 from ...analysis.draws import Draws
 from ...analysis.rises import chance_of_rise
 from ...core.arrays import Bools, Floats, Ints, Tree
-from ...core.wording import counted, listed
+from ...core.wording import OWN_FAILURE, counted, listed
 from ..boundary import Boundary
 from ..channels import Channel
 from ..result import Result
 from ..run_data import RunData
-from .figures import OWN_FAILURE, failed_by, ways_to_fail
+from .figures import failed_by, ways_to_fail
 from .sides import Side
 
 _HAIR, _FAR = 0.05, 0.25  # of a range, from the nearest old failure
