@@ -8,6 +8,26 @@ from .document import Element
 from .roads import Network, OffRoad, Place
 from .roads.curves import shifted, wrapped
 
+_HOLDERS = ("Position", "PositionStart", "TargetPosition", "TargetPositionMaster")
+# The attributes and the children that each may have.
+_PARTS = {
+    "Orientation": ("type h p r", ""),
+    "InRoutePosition": ("", "FromCurrentEntity FromRoadCoordinates FromLaneCoordinates"),
+    "FromRoadCoordinates": ("pathS t", ""),
+    "FromLaneCoordinates": ("pathS laneId laneOffset", ""),
+    "Route": ("name closed", "ParameterDeclarations Waypoint"),
+    "Trajectory": ("name closed", "ParameterDeclarations Shape"),
+    "Shape": ("", "Polyline Clothoid ClothoidSpline"),
+    "Polyline": ("", "Vertex"),
+    "Vertex": ("time", "Position"),
+    "Clothoid": ("curvature curvatureDot curvaturePrime length startTime stopTime", "Position"),
+    "ClothoidSpline": ("timeEnd", "ClothoidSplineSegment"),
+    "ClothoidSplineSegment": (
+        "curvatureStart curvatureEnd length hOffset timeStart",
+        "PositionStart",
+    ),
+}
+
 
 class Context(Protocol):
     """The scenario as it stands. `minor_version` is the 3 of OpenSCENARIO 1.3."""
@@ -33,14 +53,13 @@ class Kind(NamedTuple):
 
 def resolve(element: Element, context: Context) -> Place:
     """The place that a <Position> means now."""
-    position = check(element)
+    position = _held_by(element)
     try:
         place = KINDS[position.tag].find(position, context)
     except OffRoad as error:
         position.refuse(f"is not on the roads: {error}")
     if (orientation := position.find("Orientation")) is None:
         return place
-    orientation.only("type h p r")
     default = "relative" if context.minor_version >= 3 else "absolute"
     is_relative = orientation.choice("type", ("relative", "absolute"), default) == "relative"
     return place.facing(wrapped(orientation.number("h", 0.0) + place.heading * is_relative))
@@ -48,7 +67,7 @@ def resolve(element: Element, context: Context) -> Place:
 
 def vertex(element: Element, context: Context) -> tuple[float, float, float | None]:
     """Its point, and its heading if it gives one."""
-    position = check(element)
+    position = _held_by(element)
     if position.tag == "WorldPosition":  # recorded paths have thousands, and need no road
         heading = position.number("h") if position.has("h") else None
         return position.number("x"), position.number("y"), heading
@@ -57,8 +76,18 @@ def vertex(element: Element, context: Context) -> tuple[float, float, float | No
     return x, y, heading if orientation is not None and orientation.has("h") else None
 
 
-def check(element: Element) -> Element:
-    """The position that `element` holds. One that is not supported is refused."""
+def check(element: Element) -> None:
+    """Refuse what is not supported in a position, a route or a trajectory, before it is needed."""
+    for each in element.walk():
+        if each.tag in _HOLDERS:
+            _held_by(each)
+        elif each.tag in _PARTS:
+            each.only(*_PARTS[each.tag])
+        if each.tag == "Waypoint":
+            each.choice("routeStrategy", ("shortest",), "shortest")
+
+
+def _held_by(element: Element) -> Element:
     position = element.child()
     if (kind := KINDS.get(position.tag)) is None:
         position.refuse(f"is not supported. Use one of {', '.join(KINDS)}")
@@ -125,13 +154,9 @@ def _route(position: Element, context: Context) -> Place:
         if route.distance_of(place := _origin(within, context)) is None:
             raise OffRoad(f"{within.text('entityRef')} is not on the route")
         return place._replace(heading=place.lane_heading)
-    if within.tag not in ("FromRoadCoordinates", "FromLaneCoordinates"):
-        within.refuse()
     stretch, s = route.at(within.number("pathS"))
     if within.tag == "FromRoadCoordinates":
-        within.only("pathS t")
         return context.network.at_road(stretch.road.id, s, within.number("t"))
-    within.only("pathS laneId laneOffset")
     lane, offset = within.integer("laneId"), within.number("laneOffset", 0.0)
     return context.network.at_lane(stretch.road.id, lane, s, offset)
 

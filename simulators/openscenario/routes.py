@@ -14,12 +14,9 @@ __all__ = ["Route", "between", "read"]
 def read(element: Element, context: "positions.Context") -> Route:
     """From a <Route>, or the element that holds one."""
     route = element if element.tag == "Route" else element.child("Route")
-    route.only("name closed", "ParameterDeclarations Waypoint")
     waypoints = route.children("Waypoint")
     if len(waypoints) < 2:
         route.refuse("needs two or more waypoints")
-    for waypoint in waypoints:
-        waypoint.choice("routeStrategy", ("shortest",), "shortest")
     places = [positions.resolve(each.child("Position"), context) for each in waypoints]
     try:
         return _through(places + places[:1] * route.flag("closed", False))

@@ -13,14 +13,15 @@ from .roads import Place
 from .roads.curves import Chain, Clothoid, Curve, Pose, interval, wrapped
 from .roads.opendrive import read_clothoid
 
+_SHAPES = ("Polyline", "Clothoid", "ClothoidSpline")
 _SAME_POINT = 1e-9  # in metres
 
 
 class Trajectory:
     """A path. It goes straight on past its ends, unless it is closed.
 
-    Its knots are a polyline's vertices, or the ends of a spline's segments. Each has a distance along
-    it, and may have a time and a heading of its own.
+    Its knots are a polyline's vertices, or the ends of a spline's segments. Each has a distance
+    along it, and may have a time and a heading of its own.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Trajectory:
     ) -> None:
         self._line, self._knots, self._headings = line, knots, headings
         self.length, self.times, self.is_closed = line.length, times, is_closed
+        self.is_oriented = any(heading is not None for heading in headings)
         self.start_time, self.end_time = (times[0], times[-1]) if times else (0.0, 0.0)
 
     def at(self, s: float) -> Pose:
@@ -100,16 +102,13 @@ def read(element: Element, context: "positions.Context", start: Place | None = N
     """From a <Trajectory>, or what holds one. A spline that names no start has it at `start`."""
     while element.tag != "Trajectory":
         element = element.child("Trajectory", "TrajectoryRef")
-    element.only("name closed", "ParameterDeclarations Shape")
-    shape, is_closed = element.child("Shape").child(), element.flag("closed", False)
+    shape, is_closed = element.child("Shape").child(*_SHAPES), element.flag("closed", False)
     if shape.tag == "Polyline":
         return _polyline(shape, context, is_closed)
     if shape.tag == "Clothoid":
         curves, times = _clothoid(shape, context)
-    elif shape.tag == "ClothoidSpline":
-        curves, times = _spline(shape, context, start)
     else:
-        shape.refuse("is not supported. Use a Polyline, a Clothoid or a ClothoidSpline")
+        curves, times = _spline(shape, context, start)
     if is_closed and dist(curves[0].at(0)[:2], curves[-1].at(curves[-1].length)[:2]) > 0.1:
         element.refuse("is closed, but does not end where it starts")
     knots = list(accumulate((each.length for each in curves), initial=0.0))
@@ -118,11 +117,8 @@ def read(element: Element, context: "positions.Context", start: Place | None = N
 
 
 def _polyline(shape: Element, context: "positions.Context", is_closed: bool) -> Trajectory:
-    shape.only("", "Vertex")
     if len(vertices := shape.children()) < 2:
         shape.refuse("needs two or more vertices")
-    for vertex in vertices:
-        vertex.only("time", "Position")
     poses = [positions.vertex(each.child(), context) for each in vertices]
     times = _clock(shape, [_time(each, "time") for each in vertices])
     if is_closed and dist(poses[0][:2], poses[-1][:2]) > _SAME_POINT:
@@ -146,7 +142,6 @@ def _polyline(shape: Element, context: "positions.Context", is_closed: bool) -> 
 def _clothoid(
     shape: Element, context: "positions.Context"
 ) -> tuple[list[Curve], list[float | None]]:
-    shape.only("curvature curvatureDot curvaturePrime length startTime stopTime", "Position")
     curvature, length = shape.number("curvature"), shape.number("length")
     rate = shape.number("curvaturePrime", shape.number("curvatureDot", 0.0))
     start = positions.resolve(shape.child(), context)[:3]
@@ -157,12 +152,10 @@ def _clothoid(
 def _spline(
     shape: Element, context: "positions.Context", start: Place | None
 ) -> tuple[list[Curve], list[float | None]]:
-    shape.only("timeEnd", "ClothoidSplineSegment")
     curves, pose = [], None if start is None else start[:3]
     if not (segments := shape.children()):
         shape.refuse("needs <ClothoidSplineSegment>")
     for segment in segments:
-        segment.only("curvatureStart curvatureEnd length hOffset timeStart", "PositionStart")
         if (position := segment.find()) is not None:
             pose = positions.resolve(position, context)[:3]
         if pose is None:

@@ -124,7 +124,7 @@ class Chain:
 
 
 class Profile:
-    """A function of s in cubic pieces, as OpenDRIVE gives widths and heights. 0 before the first."""
+    """A function of s in cubic pieces, as OpenDRIVE gives widths. It is 0 before the first."""
 
     def __init__(self, pieces: Sequence[tuple[float, Coefficients]]) -> None:
         self.starts, self._pieces = [start for start, _ in pieces], [each for _, each in pieces]
@@ -145,7 +145,7 @@ def cubic(coefficients: Coefficients, p: float) -> tuple[float, float, float]:
 
 
 def interval(knots: Sequence[float], value: float) -> tuple[int, float]:
-    """Which interval of rising `knots` holds `value`, and how far through it. The end ones run on."""
+    """Which interval of rising `knots` holds `value`, and how far through. The outer run on."""
     i = min(max(bisect_right(knots, value) - 1, 0), len(knots) - 2)
     span = knots[i + 1] - knots[i]
     return i, (value - knots[i]) / span if span else float(value >= knots[i])

@@ -11,7 +11,7 @@ from ast_sampling import Lane
 from .road import Road
 
 _NOT_FOR_VEHICLES = {"border", "curb", "median", "none", "rail", "shoulder", "sidewalk", "walking"}
-_TOLERANCE = 0.02  # in metres
+_TOLERANCE = 0.04  # in metres
 _WIDTH_STEP = 0.25  # a strip has one width, so a lane that widens is drawn as several
 
 

@@ -35,7 +35,7 @@ _HEADROOM = 2.5  # roads that cross this far apart in height are a bridge, in me
 def load_network(path: str | os.PathLike[str]) -> Network:
     """The roads of a file. It is read again only when it has changed."""
     try:
-        status = os.stat(path)
+        status = Path(path).stat()
     except OSError:
         return _network(read(path, "road"))
     return _cached(Path(path), (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size))
