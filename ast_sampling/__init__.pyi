@@ -13,6 +13,7 @@ from .commands.estimate import estimate as estimate
 from .commands.explain import explain as explain
 from .commands.fit import Fit as Fit
 from .commands.fit import fit as fit
+from .commands.play import play as play
 from .commands.replay import replay as replay
 from .commands.resume import resume as resume
 from .commands.saved_policies import load_policy as load_policy

@@ -25,6 +25,7 @@ _COMMANDS = {
     "ask": ("commands.ask:ask", "give the episodes that a study waits for"),
     "tell": ("commands.tell:tell", "tell a study how episodes went"),
     "replay": ("commands.replay:replay", "simulate the failures of a run or a suite again"),
+    "play": ("commands.play:play", "play a scenario file as it is written, and give its poses"),
     "check": ("commands.check:check", "look for mistakes in a simulator adapter"),
     "check-law": ("commands.check_law:check_law", "test a law of your own"),
     "check-solver": ("commands.check_solver:check_solver", "test a solver of your own"),
@@ -81,8 +82,9 @@ def parse(arguments: list[str]) -> dict[str, Any]:
     given = {name: declared[name] for name in declared if name in options}
     options["targets"] = [options.pop(name) for name in given if isinstance(given[name], Argument)]
     for name, declaration in given.items():
-        if declaration.placeholder == _SETTING:
-            options[name] = dict(map(_name_and_value, options[name]))
+        if isinstance(declaration, Flag) and declaration.placeholder == _SETTING:
+            flag = _flag(name, declaration)
+            options[name] = dict(_name_and_value(flag, each) for each in options[name])
     return options
 
 
@@ -128,8 +130,8 @@ def _refuse_unknown_flags(arguments: list[str], declared: dict[str, Argument | F
             raise InputError(f"unknown option {flag} for {arguments[0]}. {suggest(flag, flags)}")
 
 
-def _name_and_value(setting: str) -> tuple[str, str]:
+def _name_and_value(flag: str, setting: str) -> tuple[str, str]:
     name, equals, value = setting.partition("=")
     if not equals:
-        raise InputError(f"--option takes {_SETTING}, not {setting!r}")
+        raise InputError(f"{flag} takes {_SETTING}, not {setting!r}")
     return name.strip().replace("-", "_"), value.strip()

@@ -111,6 +111,12 @@ class Element:
             self.refuse_value(name, "a finite number")
         return number
 
+    def amount(self, name: str, default: float = _REQUIRED) -> float:
+        """A number that cannot be negative."""
+        if (number := self.number(name, default)) < 0:
+            self.refuse_value(name, "a number of at least 0")
+        return number
+
     def integer(self, name: str, default: int = _REQUIRED) -> int:
         if default is not _REQUIRED and name not in self.attributes:
             return default
