@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -130,3 +131,8 @@ def number(field: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{field} must be a number from {low:g} to {high:g}, not {value!r:.80}")
     return float(value)
+
+
+def label(identifier: str) -> str:
+    """An id such as `flow.0` as a name that a formula can use."""
+    return re.sub(r"^(?=\d)", "id_", re.sub(r"\W", "_", identifier, flags=re.ASCII))

@@ -49,6 +49,44 @@ def least_gap(one: Move, other: Move) -> float:
     return min(gaps)
 
 
+def gap_at_rest(one: Box, other: Box) -> float:
+    """What `least_gap` gives for boxes that stand apart, several times faster. Else at most 0."""
+    nearest, are_apart = math.inf, False
+    for (x, y, heading, length, width), box in ((one, other), (other, one)):
+        cos, sin = math.cos(heading), math.sin(heading)
+        x, y = (box.x - x) * cos + (box.y - y) * sin, (box.y - y) * cos - (box.x - x) * sin
+        cos, sin = math.cos(box.heading - heading) / 2, math.sin(box.heading - heading) / 2
+        ax, ay, bx, by = box.length * cos, box.length * sin, -box.width * sin, box.width * cos
+        length, width = length / 2, width / 2
+        if abs(x) - abs(ax) - abs(bx) > length or abs(y) - abs(ay) - abs(by) > width:
+            are_apart = True
+        px, py, qx, qy = ax + bx, ay + by, ax - bx, ay - by
+        for cx, cy in ((x + px, y + py), (x - px, y - py), (x + qx, y + qy), (x - qx, y - qy)):
+            cx, cy = abs(cx) - length, abs(cy) - width
+            squared = (cx * cx if cx > 0 else 0.0) + (cy * cy if cy > 0 else 0.0)
+            if squared < nearest:
+                nearest = squared
+    return math.sqrt(nearest) if are_apart else 0.0
+
+
+def entry_along(box: Box, start: Point, end: Point) -> float | None:
+    """How far from `start` to `end`, as a share, the line enters the box. None if it misses."""
+    cos, sin = math.cos(box.heading), math.sin(box.heading)
+    x, y, dx, dy = start[0] - box.x, start[1] - box.y, end[0] - start[0], end[1] - start[1]
+    along = time_within(x * cos + y * sin, dx * cos + dy * sin, box.length / 2)
+    across = time_within(y * cos - x * sin, dy * cos - dx * sin, box.width / 2)
+    first = max(along[0], across[0], 0.0)
+    return first if first <= min(along[1], across[1], 1.0) else None
+
+
+def time_within(offset: float, rate: float, reach: float) -> tuple[float, float]:
+    """From when until when an offset that changes steadily is within `reach` of zero."""
+    if -1e-9 < rate < 1e-9:
+        return (-math.inf, math.inf) if abs(offset) <= reach else (math.inf, -math.inf)
+    middle, half = -offset / rate, reach / abs(rate)
+    return middle - half, middle + half
+
+
 def lines_cross(one: Sequence[Point], other: Sequence[Point]) -> bool:
     """Whether two polylines cross. To run along each other is not to cross."""
     first, second = np.array(one) @ [1, 1j], np.array(other) @ [1, 1j]

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,10 +75,15 @@ class EpisodePlan:
     Attributes:
         horizon: The most steps in one.
         undisturbed: The action that disturbs nothing. None for a law that has none, as `Seeds`.
+        channels: The names of an action's values.
+        initial_state: The names of the initial state's values. Each maps to the names that its
+            numbers stand for, as in a `Categorical` of texts.
     """
 
     horizon: int
     undisturbed: Floats | None
+    channels: Sequence[str] = ()
+    initial_state: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
 
 
 _spaces: dict[int, Space] = {}  # by the id of a simulator, which need not be hashable
@@ -98,7 +103,12 @@ def episode_plan(simulator: object) -> EpisodePlan | None:
     """
     if (space := _spaces.get(id(simulator))) is None:
         return None
-    return EpisodePlan(space.horizon, space.disturbance.mode.copy() if space.has_mode else None)
+    undisturbed = space.disturbance.mode.copy() if space.has_mode else None
+    initial_state = {
+        name: {number: text for number, text in levels.items() if text is not None}
+        for name, levels in zip(space.initial.names, space.initial.levels(), strict=True)
+    }
+    return EpisodePlan(space.horizon, undisturbed, space.disturbance.names, initial_state)
 
 
 def folder_name(episodes: range) -> str:

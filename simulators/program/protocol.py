@@ -42,6 +42,8 @@ _KEYS: dict[str, dict[str, tuple[str, Callable[[Any], bool]]]] = {
         "signals": ("an object of finite numbers, booleans or lists", _object_of(_is_signal)),
         "observation": _OBSERVATION,
     },
+    # For a program that drives the ego of a scenario.
+    "control": dict.fromkeys(("acceleration", "steering"), ("a finite number", _is_number)),
 }
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 

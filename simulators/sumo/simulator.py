@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Real
@@ -70,7 +69,7 @@ class Sumo(Adapter):
             )
         if ego in vehicles:
             raise InputError(f"{ego!r} is the ego, so cannot be among the disturbed vehicles")
-        labels = ["ego", *(_label(identifier) for _, identifier in others)]
+        labels = ["ego", *(adapter.label(identifier) for _, identifier in others)]
         adapter.names("the scenario, once its ids are made into names of signals,", labels)
         self._named = dict(zip(labels, [(Vehicle, ego), *others], strict=True))
         offered = {
@@ -219,8 +218,3 @@ class Sumo(Adapter):
         if Sumo._running is self._history:
             Sumo._running = None
             unload()
-
-
-def _label(identifier: str) -> str:
-    """An id such as `flow.0` as a name that a formula can use."""
-    return re.sub(r"^(?=\d)", "id_", re.sub(r"\W", "_", identifier, flags=re.ASCII))
