@@ -17,10 +17,13 @@ from pydantic import Field
 from ..core.choices import one_of
 from ..core.errors import InputError
 from ..core.options import Positive
+from ..core.plugins import plugin_names
 from ..core.problem import Problem
 from ..core.validate import whole_number
+from ..problems.controllers import Reference
 from ..problems.csv_files import Cell, read_table
-from ..problems.loading import locate
+from ..problems.formats import format_of, problems_in
+from ..problems.loading import controlled, locate
 from ..problems.references import existing_file
 from ..problems.text_files import read_text
 from ..results.folders import full_path
@@ -33,6 +36,7 @@ from .variants import Variant, tidy
 MAX_JOBS = 100_000
 _REMARKS = ("notes", "note", "comments", "comment", "remarks", "remark", "description")
 _AXES = ("problems", "variants", "grid", "solvers", "seeds", "estimate", EXPOSURE)
+_OF_SCENARIOS = ("controller", "avoidable")
 _OF_AN_ESTIMATE = ("method", "budget", "episodes", "severity_bands", "batch", "time_limit", "keep")
 _SHARED = [name for name in Settings.fields_for("campaign") if name != "cluster"]
 
@@ -71,21 +75,31 @@ class Plan:
 
 
 def read_plan(campaign: CampaignLike, overrides: Mapping[str, Any]) -> Plan:
-    Settings.read(overrides, "option")  # so that the file is not blamed for them
+    # So that the file is not blamed for them.
+    Settings.read({key: overrides[key] for key in overrides.keys() - _OF_SCENARIOS}, "option")
     if isinstance(campaign, Mapping):
-        return _plan({"name": "campaign", **campaign, **overrides}, Path.cwd())
-    file = existing_file(full_path("the campaign", campaign))
+        return _plan({"name": "campaign", **campaign}, Path.cwd(), overrides)
+    if (path := full_path("the campaign", campaign)).is_dir() or format_of(path):
+        return _plan({"name": path.stem, "problems": path}, Path.cwd(), overrides)
+    file = existing_file(path)
     try:
-        return _plan(
-            {"name": file.stem, **tomllib.loads(read_text(file)), **overrides}, file.parent
-        )
+        return _plan({"name": file.stem, **tomllib.loads(read_text(file))}, file.parent, overrides)
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{file.name}: {error}") from None
 
 
-def _plan(table: dict[str, Any], folder: Path) -> Plan:
+def _plan(table: dict[str, Any], folder: Path, overrides: Mapping[str, Any]) -> Plan:
+    if isinstance(controller := table.get("controller"), str):  # its files are the file's own
+        table["controller"] = (
+            Reference.read(f"?controller={controller}").seen_from(folder).controller
+        )
+    if overrides.keys() & {"budget", "episodes"}:
+        table = {key: table[key] for key in table if key not in ("budget", "episodes")}
+    table = {**table, **overrides}
+    if not isinstance(avoidable := table.get("avoidable", False), bool):
+        raise InputError(f"avoidable must be true or false, not {avoidable!r:.80}")
     for key in table:
-        one_of("key", key, [*_About.model_fields, *_AXES, *_SHARED])
+        one_of("key", key, [*_About.model_fields, *_AXES, *_OF_SCENARIOS, *_SHARED])
     about = _About.read({key: table[key] for key in table.keys() & _About.model_fields}, "key")
     settings = Settings.read({key: table[key] for key in table.keys() & _SHARED}, "key")
     settings.warn_of_unused(table)
@@ -100,7 +114,10 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
         folder,
         about.surprise_below,
         settings,
-        _problems(table["problems"]),
+        {
+            name: controlled(each, table.get("controller"), avoidable)  # type: ignore[misc]
+            for name, each in _problems(table["problems"], folder).items()
+        },
         _crossed(listed, table.get("grid", {})),
         _named("solver", [*_searches(table, settings), *_estimates(table, settings)]),
         _seeds(table.get("seeds", 1)),
@@ -130,7 +147,7 @@ def _named(kind: str, pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return dict(listed)
 
 
-def _problems(given: Any) -> dict[str, Problem | str]:
+def _problems(given: Any, folder: Path) -> dict[str, Problem | str]:
     def checked(problem: Any) -> Problem | str:
         if isinstance(problem, Problem):
             return problem
@@ -140,9 +157,15 @@ def _problems(given: Any) -> dict[str, Problem | str]:
 
     if isinstance(given, Mapping):
         return {str(name): checked(problem) for name, problem in given.items()}
-    problems = [checked(each) for each in _list({"problems": given}, "problems")]
-    names = [Path(each).name if isinstance(each, str) else locate(each).name for each in problems]
-    return _named("problem", zip(names, problems, strict=True))
+    pairs: list[tuple[str, Problem | str]] = []
+    for each in map(checked, _list({"problems": given}, "problems")):
+        if isinstance(each, Problem):
+            pairs.append((locate(each).name, each))
+        elif each not in plugin_names("problem") and os.path.isdir(root := folder / each):  # noqa: PTH112
+            pairs += [(file.relative_to(root).as_posix(), str(file)) for file in problems_in(root)]
+        else:
+            pairs.append((Path(each).name, each))
+    return _named("problem", pairs)
 
 
 def _searches(table: Mapping[str, Any], shared: Settings) -> list[tuple[str, Settings]]:

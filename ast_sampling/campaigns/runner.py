@@ -17,6 +17,7 @@ from ..core.errors import InputError, SimulatorError
 from ..core.faults import Fault
 from ..core.problem import Problem
 from ..inventory.files import file_digest
+from ..problems.controllers import Reference
 from ..problems.describe import describe
 from ..problems.loading import Located
 from ..problems.sources import source_digests
@@ -25,7 +26,7 @@ from ..results.result import Result, open_run
 from ..results.store import DATABASE, Store
 from ..runs.loop import Run, create_run
 from ..runs.scenario import Scenario
-from ..runs.searching import first_state, run_search
+from ..runs.searching import first_state, run_search, with_grid_budget
 from ..runs.settings import EstimateSettings, Settings
 from ..workers.beacon import Beacon
 from ..workers.serve import STOP
@@ -72,7 +73,7 @@ def prepare(found: Located, folder: Path, variant: Variant) -> Prepared:
 
 
 def _files_of(description: Tree) -> list[Any]:
-    file = Path(description["reference"] or "")
+    file = Path(Reference.read(description["reference"] or "").problem)
     problem_file = file_digest(file) if file.suffix.lower() == ".toml" else None
     return [description["source"], description["files"], problem_file]
 
@@ -104,10 +105,11 @@ class Runner:
         """Run the job to its end: on a worker for each slot, or else in this process."""
         if self._is_own_process:
             os.environ[WORKER_INDICES] = ",".join(map(str, slots))
-        settings = task.settings.model_copy(update={"workers": len(slots) if is_isolated else 0})
         try:
             with self._watched():
                 problem = _problem_of(task.prepared)
+            task = replace(task, settings=with_grid_budget(task.settings, problem.space))
+            settings = task.settings.model_copy(update={"workers": len(slots) * is_isolated})
             perform, state, records = _work_of(task, problem)
             with self._stopping_gently(), _open(task, state, records) as store:
                 if is_isolated:

@@ -21,7 +21,7 @@ from ..engine.driver.script_check import refuse_another_system
 from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..problems.describe import describe
-from ..problems.loading import ProblemLike, locate
+from ..problems.loading import ProblemLike, controlled, locate
 from ..results.boundary import RECORD, STATE, Boundary, endings_of, read_boundary
 from ..results.folders import reading, run_folder
 from ..results.result import read_result
@@ -29,7 +29,7 @@ from ..results.store import Store
 from ..runs.loop import Run, Work, create_run, discarding_a_false_start, perform_stored
 from ..runs.scenario import locate_unchanged
 from ..runs.settings import Settings
-from .parameters import Location, NewFolder, OnProgress, ProblemArgument
+from .parameters import Controller, Location, NewFolder, OnProgress, ProblemArgument
 
 _EPISODES, _MOST_EPISODES = 200, 100_000
 _SAMPLE, _MOST_LEADS = 4096, 16
@@ -44,6 +44,7 @@ def boundary(
     start_from: Annotated[
         Location | None, Flag("DIR", "start from the episodes of a run of this problem", "from")
     ] = None,
+    controller: Controller = None,
     out: NewFolder = None,
     out_under: Location | None = None,
     on_progress: OnProgress = None,
@@ -55,12 +56,14 @@ def boundary(
         print(found.importance, found.predict([[55.0, 0.4]]))
 
     Args:
-        problem: A `Problem`, a built-in name, a .toml file, `file.py:name` or `module:name`.
+        problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
+        controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
         start_from: A stored run of the same problem, whose episodes the model starts from.
         out: The folder to save the map in. With `out_under`, it gets a new folder in that one.
             With neither, nothing is saved.
         on_progress: Called with the running totals, several times a second.
     """
+    problem = controlled(problem, controller)
     given = {"episodes": _EPISODES if episodes is None else episodes}
     settings = Settings.read_for("boundary", given | options)
     found = locate(problem, settings.import_timeout)

@@ -5,15 +5,24 @@ from typing import Annotated
 from ..campaigns.driver import campaign_folder, run_campaign
 from ..campaigns.plan import CampaignLike, read_plan
 from ..campaigns.result import JUNIT, TABLE, CampaignResult, open_campaign
-from ..core.flags import Argument, Flag
+from ..core.flags import Argument, Flag, flag_of
 from ..report.junit import write_junit, write_table
 from ..results.result import Interrupted
-from .parameters import Location, OnProgress
+from ..runs.settings import Settings
+from .parameters import Avoidable, Controller, Location, OnProgress
 
 
 def campaign(
-    description: Annotated[CampaignLike, Argument("FILE", "a campaign's .toml file")],
+    description: Annotated[
+        CampaignLike, Argument("FILE", "a campaign's .toml file, or a folder of scenarios")
+    ],
     *,
+    controller: Controller = None,
+    avoidable: Avoidable = False,
+    exact_grid: Annotated[bool, flag_of(Settings.model_fields["exact_grid"])] = False,
+    episodes: Annotated[
+        int | str | None, Flag("N", "the budget of each job (default: the file's)")
+    ] = None,
     out: Annotated[
         Location | None, Flag("DIR", "where to save it, or to go on from (default: ./runs/NAME)")
     ] = None,
@@ -28,11 +37,15 @@ def campaign(
 
     Args:
         description: A .toml file, or a mapping with the same keys, which may hold live problems.
+            Or a folder, for every scenario and variation file in it.
+        controller, avoidable, exact_grid, episodes: As for `search`, instead of the description's.
         out: The campaign's folder, by default `runs/NAME`. Jobs that are done there are kept.
         workers: The number of processes that all jobs share, instead of the description's.
         on_progress: Called with the totals of the jobs that are done, several times a second.
     """
-    plan = read_plan(description, {} if workers is None else {"workers": workers})
+    given = {"workers": workers, "episodes": episodes, "controller": controller}
+    given |= {"avoidable": avoidable or None, "exact_grid": exact_grid or None}
+    plan = read_plan(description, {name: each for name, each in given.items() if each is not None})
     folder = campaign_folder(plan, out)
     results = []
 

@@ -5,12 +5,14 @@ from typing import Any
 from ..analysis.check import CheckOptions, check_problem
 from ..analysis.defects import CheckReport
 from ..core.flags import takes
-from ..problems.loading import locate
-from .parameters import ProblemArgument
+from ..problems.loading import controlled, locate
+from .parameters import Controller, ProblemArgument
 
 
 @takes(CheckOptions.model_fields)
-def check(problem: ProblemArgument, **options: Any) -> CheckReport:
+def check(
+    problem: ProblemArgument, *, controller: Controller = None, **options: Any
+) -> CheckReport:
     """Look for the mistakes that simulator adapters make. The report is true if there are none.
 
     report = check("my_simulator.py:problem")
@@ -18,4 +20,5 @@ def check(problem: ProblemArgument, **options: Any) -> CheckReport:
     """
     settings = CheckOptions.read(options, "option")
     settings.pool().warn_of_unused(options)
+    problem = controlled(problem, controller)
     return check_problem(locate(problem, settings.pool().import_timeout).problem, settings)

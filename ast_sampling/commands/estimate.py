@@ -8,7 +8,7 @@ from ..core.errors import InputError
 from ..core.flags import Flag, takes
 from ..core.no_effect import warn_no_effect
 from ..problems.describe import describe
-from ..problems.loading import locate
+from ..problems.loading import controlled, locate
 from ..results.estimate import Estimate
 from ..results.folders import run_folder
 from ..results.store import record_of
@@ -16,7 +16,7 @@ from ..runs.estimating import first_records, first_state, run_estimate
 from ..runs.hints import read_hints
 from ..runs.loop import Run, create_run, discarding_a_false_start
 from ..runs.settings import METHODS, EstimateSettings
-from .parameters import Location, NewFolder, OnProgress, ProblemArgument
+from .parameters import Controller, Location, NewFolder, OnProgress, ProblemArgument
 
 
 @takes(
@@ -30,6 +30,7 @@ def estimate(
     start_from: Annotated[
         Location | None, Flag("DIR", "take modes from the failures of an earlier run", "from")
     ] = None,
+    controller: Controller = None,
     out: NewFolder = None,
     out_under: Location | None = None,
     on_progress: OnProgress = None,
@@ -40,12 +41,14 @@ def estimate(
         assert estimate("walk1d", episodes=10_000, out="runs/rate").high < 0.2
 
     Args:
-        problem: A `Problem`, a built-in name, a .toml file, `file.py:name` or `module:name`.
+        problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
+        controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
         start_from: An earlier run, whose failures give importance sampling some of its modes.
         out: The folder to save the estimate in. With `out_under`, it gets a new folder in that
             one. With neither, nothing is saved.
         on_progress: Called with the running totals, several times a second.
     """
+    problem = controlled(problem, controller)
     one_of("method", method, METHODS)
     settings = EstimateSettings.read_for("estimate", {"method": method} | options)
     if start_from is not None and method not in ("auto", "importance"):

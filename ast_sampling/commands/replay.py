@@ -21,7 +21,7 @@ from ..engine.worker.state import Setup
 from ..policies.base import Inputs
 from ..problems.changes import changes_since
 from ..problems.describe import describe
-from ..problems.loading import ProblemLike
+from ..problems.loading import ProblemLike, controlled
 from ..results.folders import full_path
 from ..results.result import open_run
 from ..results.run_data import violated_in
@@ -30,7 +30,7 @@ from ..results.verdict import WORST_FIRST, Outcome, exit_status_of, untested_by
 from ..runs.hints import carry_over, left_out
 from ..runs.scenario import Scenario, stored_reference
 from ..runs.suite import read_suite
-from .parameters import Location, OtherProblem
+from .parameters import Controller, Location, OtherProblem
 
 _OUTCOMES: dict[str, Outcome] = {"failed": "failed", "error": "error", "survived": "passed"}
 _UNTESTED = {"ended in an error": "error", "was ruled out, and so tests nothing": "ruled out"}
@@ -156,6 +156,7 @@ def replay(
     folder: Annotated[Location, Argument("DIR", "a run's folder, or a suite's file")],
     *,
     problem: OtherProblem = None,
+    controller: Controller = None,
     errors: Annotated[bool, Flag(None, "replay the stored errors instead of the failures")] = False,
     **options: Any,
 ) -> ReplayReport:
@@ -166,11 +167,16 @@ def replay(
     Args:
         problem: Replay against this problem, such as one with a mended controller. The variant of
             a campaign's job is applied to it.
+        controller: Replay a scenario with this controller.
         errors: Replay the stored errors instead.
     """
     if (file := full_path("the run folder", folder)).is_file():
         if errors:
             raise InputError(f"{file.name} is no run's folder, and a suite holds no errors")
+        if controller is not None:
+            problem = controlled(
+                problem or read_suite(file).scenario(file).full_reference(), controller
+            )
         return _replay_suite(file, problem, options)
     stored = open_run(folder)
     if stored.kind == "boundary" and not errors:
@@ -180,6 +186,10 @@ def replay(
         )
     pool = PoolSettings.changed(stored.settings, options)
     scenario = Scenario.of_run(stored)
+    if controller is not None:
+        if "controller" in scenario.changes.get("simulator", {}):
+            raise InputError("this job's variant sets the controller, and would replace yours")
+        problem = controlled(problem or scenario.full_reference(), controller)
     named = problem or (None if scenario.reference else stored_reference(stored))
     found = scenario.locate(named, pool.import_timeout, stored.settings["reward"])
     episodes = (

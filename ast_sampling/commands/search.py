@@ -3,21 +3,29 @@
 from typing import Any
 
 from ..core.choices import one_of
-from ..core.errors import SimulatorError
+from ..core.errors import InputError, SimulatorError
 from ..core.flags import takes
 from ..core.no_effect import warn_no_effect
 from ..core.plugins import plugin_names
 from ..problems.describe import describe
-from ..problems.loading import ProblemLike, locate
+from ..problems.loading import ProblemLike, controlled, locate
 from ..results.folders import run_folder
 from ..results.result import Result
 from ..results.store import record_of
 from ..results.verdict import Rule, judge
 from ..runs.hints import read_hints
 from ..runs.loop import Run, create_run, discarding_a_false_start
-from ..runs.searching import first_state, run_search, with_solver_defaults
+from ..runs.searching import first_state, run_search, with_grid_budget, with_solver_defaults
 from ..runs.settings import Settings
-from .parameters import Location, NewFolder, OnProgress, ProblemArgument, StartFrom
+from .parameters import (
+    Avoidable,
+    Controller,
+    Location,
+    NewFolder,
+    OnProgress,
+    ProblemArgument,
+    StartFrom,
+)
 
 
 def read_settings(solver: str, options: dict[str, Any]) -> Settings:
@@ -36,6 +44,8 @@ def search(
     solver: str = "auto",
     *,
     start_from: StartFrom = None,
+    controller: Controller = None,
+    avoidable: Avoidable = False,
     out: NewFolder = None,
     out_under: Location | None = None,
     on_progress: OnProgress = None,
@@ -47,15 +57,21 @@ def search(
         print(result.best.surprise)
 
     Args:
-        problem: A `Problem`, a built-in name, a .toml file, `file.py:name` or `module:name`.
+        problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
+        controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
         start_from: An earlier run, whose failures or closest survivors the search starts from.
+        avoidable: Rule out the collisions that a careful and competent driver has too.
         out: The folder to save the run in. With `out_under`, it gets a new folder in that one.
             With neither, nothing is saved.
         on_progress: Called with the running totals, several times a second.
     """
     settings = read_settings(solver, options)
+    problem = controlled(problem, controller, avoidable)
     found = locate(problem, settings.import_timeout, settings.reward)
     space = found.problem.space
+    settings = with_grid_budget(settings, space)
+    if settings.exact_grid and start_from is not None:
+        raise InputError("an exact grid has no use for an earlier run")
     state = first_state(settings, space)
     hints = (
         None if start_from is None else record_of(read_hints(start_from, space, or_survivors=True))

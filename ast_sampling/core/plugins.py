@@ -10,7 +10,7 @@ from .errors import InputError
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Kind: TypeAlias = Literal["problem", "simulator", "law", "reward", "solver"]
+Kind: TypeAlias = Literal["problem", "simulator", "law", "reward", "solver", "format"]
 
 
 def plugin_names(kind: Kind) -> list[str]:

@@ -22,6 +22,7 @@ from ..inventory.origins import is_users_module, tracked_modules
 from ..inventory.reach import Reach, reach_of
 from ..inventory.settings import Place, places_in, read_settings
 from ..workers.importing import importer
+from .controllers import Reference
 from .sources import outside_influences
 from .text_files import read_text
 
@@ -42,8 +43,8 @@ def identify(problem: Problem, reference: str | None = None) -> Tree:
     """
     reach, identity = reach_of(problem), _Identity()
     identity.add_arguments(problem)
-    if reference is not None and reference.lower().endswith(".toml"):
-        table = tomllib.loads(read_text(Path(reference)))
+    if (file := Reference.read(reference or "").problem).lower().endswith(".toml"):
+        table = tomllib.loads(read_text(Path(file)))
         identity.add(PROBLEM_FILE, sorted((table | {"name": None}).items()))
     prefixes = tuple(name.upper() for name in reach.names if _PREFIX.fullmatch(name))
     for name in sorted(os.environ.keys() - set(_OF_A_SHELL)):

@@ -3,16 +3,18 @@
 import contextlib
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..core.errors import ASTError, InputError
-from ..core.plugins import load_plugin
+from ..core.plugins import load_plugin, plugin_names
 from ..core.problem import Problem
 from ..inventory.files import file_log
 from ..workers.processes import ProcessPool
+from .controllers import Reference, only_avoidable, with_controller
+from .formats import format_of
 from .problem_file import read_problem_file
 from .references import existing_file, forget_edited_modules, resolve, user_code
 from .sources import guarded_script
@@ -30,9 +32,32 @@ class Located:
     source: Path | None = None
 
 
-def load_problem(problem: ProblemLike) -> Problem:
-    """The problem named by a built-in name, a .toml file, `file.py:name` or `module:name`."""
-    return locate(problem).problem
+def load_problem(problem: ProblemLike, *, controller: Any = None) -> Problem:
+    """The problem named by a built-in name, a .toml or .xosc file, `file.py:name` or `module:name`.
+
+    `controller` replaces that of a scenario: `file.py:Name`, an FMU, a command or an object.
+    """
+    return locate(controlled(problem, controller)).problem
+
+
+def controlled(problem: ProblemLike, controller: Any, avoidable: bool = False) -> ProblemLike:
+    """`problem` under these options. If it and the controller are names, so is the result."""
+    if controller is None and not avoidable:
+        return problem
+    named = Reference("", is_avoidable=avoidable)
+    if isinstance(controller, str | os.PathLike):
+        named = replace(named, controller=Reference.read(f"?controller={controller}").controller)
+    elif isinstance(controller, list | tuple):
+        named = replace(named, controller=tuple(map(str, controller)))
+    elif controller is not None:
+        found = locate(problem)
+        live = with_controller(found.problem, controller, Path.cwd()).replace(name=found.name)
+        return only_avoidable(live) if avoidable else live
+    if not isinstance(problem, str | os.PathLike):
+        return named.applied_to(locate(problem).problem, Path.cwd())
+    old = Reference.read(os.fspath(problem))
+    words = named.seen_from(Path.cwd()).controller or old.controller
+    return str(Reference(old.problem, words, avoidable or old.is_avoidable))
 
 
 def locate(
@@ -45,7 +70,7 @@ def locate(
     elif isinstance(problem, str | os.PathLike):
         reference = os.fspath(problem)
         if startup_timeout is not None and (
-            ":" in reference or reference.lower().endswith(".toml")
+            ":" in reference or Reference.read(reference).problem.lower().endswith(".toml")
         ):
             ProcessPool(
                 partial(_try_loading, reference), 1, startup_timeout=startup_timeout
@@ -78,6 +103,13 @@ def _locate_live(problem: Problem) -> Located:
 
 
 def _load(reference: str, folder: Path, loading: tuple[Path, ...]) -> Located:
+    if (named := Reference.read(reference).seen_from(folder)).problem != reference:
+        found = _load(named.problem, folder, loading)
+        full = str(replace(named, problem=found.reference or named.problem))
+        return replace(found, problem=named.applied_to(found.problem, folder), reference=full)
+    if reader := format_of(reference):
+        file = existing_file(folder / Path(reference.replace("\\", "/")).expanduser())
+        return Located(reader.problem(file), file.stem, str(file))
     if reference.lower().endswith(".toml"):
         file = existing_file(folder / Path(reference).expanduser())
         if file in loading:
@@ -93,6 +125,11 @@ def _load(reference: str, folder: Path, loading: tuple[Path, ...]) -> Located:
     if reference.endswith(".py"):
         raise InputError(f"say which problem in the file to use, as in {reference}:problem")
     if ":" not in reference:
+        if reference not in plugin_names("problem") and os.path.isdir(folder / reference):  # noqa: PTH112
+            raise InputError(
+                f"{reference} is a folder. To run every scenario in it: ast-sampling campaign "
+                f"{reference}"
+            )
         return Located(
             _as_problem(load_plugin("problem", reference), reference), reference, reference
         )

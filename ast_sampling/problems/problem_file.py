@@ -279,6 +279,14 @@ def _has_own_disturbance(problem: Problem) -> bool:
     return own is not None and repr(own.parameters()) == repr(law.parameters())
 
 
+def takes_argument(simulator: Any, name: str) -> bool:
+    """Whether a problem file could set this argument of the simulator."""
+    kind = type(simulator) if isinstance(simulator, ASTSimulator) else simulator
+    kind = kind.func if isinstance(kind, partial) else kind
+    function = kind.__init__ if isinstance(kind, type) else kind  # type: ignore[misc]
+    return function is not None and name in inspect.signature(function).parameters
+
+
 def _as_factory(simulator: Any) -> "partial[Any]":
     if not isinstance(simulator, ASTSimulator):
         return partial(simulator)

@@ -84,10 +84,27 @@ class Failure:
         lead = 2 * self.recurrences - self.replays if self.recurrences else -math.inf
         return not self.verified, 0.0 if self.verified else -lead, self.rank
 
+    @property
+    def avoidable(self) -> bool | None:
+        """Whether a scenario's reference driver avoids this collision. None if it is not judged."""
+        return {1: True, 0: False}.get(self._last("avoidable"))
+
+    @property
+    def reference_applies(self) -> bool | None:
+        """Whether UN R157's model of that driver covers this kind of encounter."""
+        return None if self.avoidable is None else self._last("reference_applies") == 1
+
+    def _last(self, signal: str) -> Any:
+        """A user's own signal may be called `avoidable`, so only the two together count."""
+        if not all(name in self.trace for name in ("avoidable", "reference_applies")):
+            return None
+        return np.ravel(self.trace[signal])[-1].item()
+
     def to_dict(self) -> dict[str, Any]:
         names = ["surprise", "log_likelihood", "failure_index", "initial_state", "actions"]
         names += ["verified", "violated", "episode", "replays", "recurrences", "replay_error"]
         names += ["rate", "impact_speed", "distance"]
+        names += ["avoidable", "reference_applies"] * (self._last("avoidable") is not None)
         return strict({"return": self.return_} | {name: getattr(self, name) for name in names})
 
 

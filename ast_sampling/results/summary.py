@@ -42,6 +42,7 @@ def summarise(result: RunData) -> str:
         _errors(result),
         _verdict(result),
         draws_in_words(result),
+        _grid(result),
         _warnings(result),
         _cost(result),
         next_steps(result),
@@ -57,6 +58,14 @@ def is_resumable(result: RunData) -> bool:
 def error_causes(errors: Mapping[int, EpisodeError]) -> Counter[str]:
     """How many have each message."""
     return Counter(error.message.partition("\n")[0][:200] for error in errors.values())
+
+
+def _grid(result: RunData) -> list[str]:
+    if not result.settings.get("exact_grid"):
+        return []
+    count = counted(result.episodes - result.replays, "combination")
+    part = f"the grid's {count}" if result.status == "finished" else f"the first {count}"
+    return [f"Of {part}, each run once with no disturbance, {result.failures:,} failed."]
 
 
 def _errors(result: RunData) -> list[str]:
@@ -95,6 +104,7 @@ def _verdict(result: RunData) -> list[str]:
     ]
     if best.violated:
         lines.append(f"  It breaks: {', '.join(best.violated)}.")
+    lines += _avoidable(best, result)
     if (verdict := judge(result)).doubt and verdict.outcome != "failed":
         lines.insert(0, f"{verdict.doubt.headline}.")
     if result.nominal_fails:
@@ -113,6 +123,20 @@ def _verdict(result: RunData) -> list[str]:
         )
     for what, law, values in _inputs(best, result):
         lines += _largest(what, law, values, result.signals.time_step)
+    return lines
+
+
+def _avoidable(best: Failure, result: RunData) -> list[str]:
+    if best.avoidable is None:
+        return []
+    outcome = "avoids it" if best.avoidable else "collides too"
+    caveat = (
+        "" if best.reference_applies else ", by analogy: the model does not cover this encounter"
+    )
+    lines = [f"  UN R157's careful and competent driver {outcome}{caveat}."]
+    if len(stored := result.best_failures) > 1:
+        count = sum(bool(each.avoidable) for each in stored)
+        lines[0] += f" That driver avoids {count} of the {len(stored)} stored failures."
     return lines
 
 

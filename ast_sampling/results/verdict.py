@@ -101,6 +101,14 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
     if run.ruled_out and run.ruled_out + run.errors + run.replays >= run.episodes:
         reason = "Every episode was ruled out, so nothing was tested."
         return Doubt("error", "No verdict: no valid episode was run", reason)
+    if run.settings.get("exact_grid"):  # all of it is the evidence, however small it is
+        if run.status == "time limit":
+            return Doubt("unfinished", "No verdict yet: the grid is not finished", "Resume it.")
+        if run.ruled_out and not run.failures:
+            reason = f"{counted(run.ruled_out, 'combination')} could not be judged: ruled out."
+            if run.problem.get("validity") is None:  # or the user has chosen to leave them out
+                return Doubt("error", "No verdict: a part of the grid was not tested", reason)
+        return None
     if run.judged < (needed := _evidence_needed(run)) and run.status != "first failure":
         has_channels = bool(run.problem["disturbance"]["names"])
         judged = counted(run.judged, "disturbed episode" if has_channels else "varied episode")

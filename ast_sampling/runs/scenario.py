@@ -4,7 +4,6 @@ import copy
 import json
 import logging
 import os
-import re
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,7 +17,9 @@ from ..core.disturbances.constant import Constant
 from ..core.errors import InputError
 from ..core.problem import Problem
 from ..problems.changes import changes_since
+from ..problems.controllers import Reference, names_a_file
 from ..problems.describe import describe
+from ..problems.formats import format_of
 from ..problems.loading import Located, ProblemLike, locate
 from ..problems.problem_file import ProblemReader
 from ..results.folders import reading
@@ -76,7 +77,7 @@ class Scenario:
 
     def locate(self, problem: ProblemLike | None = None, *options: Any) -> Located:
         """The changed problem. `problem` stands in for the one that `reference` names."""
-        return self.applied_to(locate(problem or self._full_reference(), *options))
+        return self.applied_to(locate(problem or self.full_reference(), *options))
 
     def applied_to(self, found: Located) -> Located:
         if not self.changes:
@@ -90,28 +91,34 @@ class Scenario:
 
     def relative_to(self, folder: Path) -> "Scenario":
         """With paths that hold wherever `folder` and the problem are moved together."""
-        reference = self.reference or ""
+        named = Reference.read(self.reference or "").seen_from(self.folder)
+        reference = named.problem
         is_module = ":" in reference and not _is_file(reference)
         anchor = self.folder if self.changes or is_module else folder
         if _is_file(reference):
-            reference = os.path.relpath(self._full_reference(), anchor)
+            reference = os.path.relpath(Reference.read(self.full_reference()).problem, anchor)
+        named = named.with_files(lambda word: os.path.relpath(word, anchor), self.folder)
+        reference = str(replace(named, problem=reference))
         return Scenario(reference or None, Path(os.path.relpath(anchor, folder)), self.changes)
 
-    def _full_reference(self) -> str:
+    def full_reference(self) -> str:
         if self.reference is None:
             raise InputError(
                 "the problem was made in Python, and cannot be found from here. "
                 "Name it with --problem FILE.py:NAME, or pass problem="
             )
-        if _is_file(self.reference):
-            return str(self.folder / Path(self.reference.replace("\\", "/")).expanduser())
+        named = Reference.read(self.reference).seen_from(self.folder)
+        if _is_file(named.problem):
+            file = self.folder / Path(named.problem.replace("\\", "/")).expanduser()
+            return str(replace(named, problem=str(file)))
         if ":" in self.reference and str(self.folder) not in sys.path:
             sys.path.append(str(self.folder))
-        return self.reference
+        return str(named)
 
 
 def _is_file(reference: str) -> bool:
-    return reference.lower().endswith((".toml", ".py")) or ".py:" in reference
+    is_ours = reference.lower().endswith((".toml", ".py")) or ".py:" in reference
+    return is_ours or format_of(reference) is not None
 
 
 def initial_names(problem: Problem) -> list[str]:
@@ -162,10 +169,17 @@ def stored_reference(run: Result) -> str:
 def _reference_from_here(run: Result) -> Any:
     """A run that was moved or copied together with its problem means the copy."""
     reference, home = run.problem["reference"], run.problem.get("run_folder")
-    if reference is None or not _is_file(reference) or home is None or run.folder is None:
+    if reference is None or home is None or (folder := run.folder) is None:
         return reference
-    copied = os.path.normpath(run.folder / os.path.relpath(reference, home))
-    return copied if Path(re.sub(r"(?<=\.py):\w+$", "", copied)).is_file() else reference
+
+    def copy_of(file: str) -> str:
+        copied = os.path.normpath(folder / os.path.relpath(file, home))
+        return copied if names_a_file(copied, folder) else file
+
+    named = Reference.read(reference)
+    problem = copy_of(named.problem) if _is_file(named.problem) else named.problem
+    words = (copy_of(each) if Path(each).is_absolute() else each for each in named.controller)
+    return str(replace(named, problem=problem, controller=tuple(words)))
 
 
 def locate_unchanged(

@@ -24,6 +24,7 @@ from ..results.folders import reading
 from ..results.result import Result, read_result
 from ..results.run_data import Failure
 from ..solvers.base import Solver, SolverOptions
+from ..solvers.grid import Grid, grid_of
 from ..solvers.parameters import ParameterSearch, allowance_within
 from .confirmation import Confirmation
 from .drawing import Drawing, draws_within
@@ -35,6 +36,7 @@ from .settings import Settings
 from .verification import Verification, checks_within
 
 Figures: TypeAlias = Mapping[str, float] | None
+_KEPT_OF_A_GRID = 20
 _SHOWN = ("draws", "parameter_episodes")  # of a checkpoint, in records that a result reads
 
 
@@ -69,6 +71,8 @@ class SearchRound:
     def shared(cls, settings: Settings, space: Space) -> "SearchRound":
         """One that has parts for the parameters alone and for draws, where the space needs them."""
         made = cls.of(settings, space.horizon)
+        if settings.exact_grid:
+            return made
         whole = made.budget.whole_episodes(space.horizon)
         # Replays of very many failures leave less to share out.
         episodes = min(whole, int(1.25 * (whole - made.keep * settings.repeats)))
@@ -107,7 +111,11 @@ def first_state(settings: Settings, space: Space) -> Tree:
 
 
 def read_solver(settings: Settings) -> tuple[type[Solver], SolverOptions]:
-    kind = load_plugin("solver", settings.solver)
+    if settings.exact_grid and settings.solver not in ("auto", "grid"):
+        raise InputError(
+            f"an exact grid is not searched, so leave out the solver {settings.solver}"
+        )
+    kind = Grid if settings.exact_grid else load_plugin("solver", settings.solver)
     if not (isinstance(kind, type) and issubclass(kind, Solver)):
         raise InputError(f"the solver {settings.solver!r} must be a subclass of Solver")
     return kind, kind.Options.read(settings.solver_options, f"{settings.solver} option")
@@ -119,7 +127,27 @@ def with_solver_defaults(settings: Settings) -> Settings:
     if settings.batch is not None and not kind.accepts_batch:
         warn_no_effect("batch", f"on the solver {settings.solver}, which does not accept it")
     options.warn_of_unused(settings.solver_options)
-    return settings.model_copy(update={"solver_options": options.model_dump(mode="json")})
+    name = "grid" if settings.exact_grid else settings.solver
+    return settings.model_copy(
+        update={"solver": name, "solver_options": options.model_dump(mode="json")}
+    )
+
+
+def with_grid_budget(settings: Settings, space: Space) -> Settings:
+    """An exact grid gets a budget for all of it, with room for replays. It refuses a smaller."""
+    if not settings.exact_grid:
+        return settings
+    size = len(grid_of(space.initial))
+    needed = size + size // 10 + ((settings.keep or _KEPT_OF_A_GRID) + 20) * settings.repeats
+    if settings.budget is None and settings.episodes is None:
+        keep = settings.keep or _KEPT_OF_A_GRID
+        return settings.model_copy(update={"episodes": needed, "keep": keep})
+    if settings.limit(space.horizon).whole_episodes(space.horizon) < needed:
+        raise InputError(
+            f"the grid has {size:,} combinations, and needs up to {needed:,} episodes with its "
+            "replays. Leave out the budget"
+        )
+    return settings
 
 
 def run_search(problem: Problem, run: Run) -> Result:
@@ -216,6 +244,8 @@ class Search(Work[None]):
             self._idle.review()
             if current.stop_at_first_failure and evaluate.tally.failures:
                 current.ending = "first failure"
+            elif isinstance(self._solver, Grid):
+                current.ending = "finished" if self._solver.is_complete else "time limit"
             elif evaluate.episodes_left or (screening.held_back and not recorder.has_time_left):
                 current.ending = "time limit"
         to_verify = sorted(self._worth_keeping().intersection(recorder.unverified()))

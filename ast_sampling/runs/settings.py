@@ -94,6 +94,14 @@ class Settings(PoolSettings):
     stop_at_first_failure: Annotated[
         bool, Flag(None, "stop as soon as something fails", also_for=("campaign",))
     ] = False
+    exact_grid: Annotated[
+        bool,
+        Flag(
+            None,
+            "search nothing: run each combination that a variation file lists once, undisturbed",
+            also_for=("campaign",),
+        ),
+    ] = False
     fail_if_found: Annotated[
         bool,
         Flag(

@@ -164,4 +164,6 @@ def _of_samples(samples: Array) -> Disturbance:
 def _channel_names(name: str, law: Disturbance) -> list[str]:
     if law.size == 1:
         return [name]
+    if name == ", ".join(law.names):  # a joint law that is listed under its channels' own names
+        return list(law.names)
     return [f"{name}.{part}" for part in (law.names if law.is_named else range(law.size))]
