@@ -20,6 +20,7 @@ from .traces import finest_poses
 _HEIGHTS = {"car": 1.5, "truck": 3.5, "bicycle": 1.7, "pedestrian": 1.8}
 _LIMITS = {"max_speed": 1000, "max_acceleration": 1000, "max_deceleration": 1000}
 _PEDESTRIAN_MASS, _WHEEL_DIAMETER, _STEERING = 80, 0.6, 0.5
+_AXLE = 0.3  # from a vehicle's centre to each axle, in its lengths
 
 
 class Scenarios:
@@ -47,7 +48,8 @@ class Scenarios:
             poses = finest_poses(actor, failure.trace, steps)
             if not np.isnan(poses).all():
                 entities.add_scenario_object(name, self._entity(name, actor))
-                act.add_maneuver_group(self._movement(name, poses, len(poses) // steps, start))
+                origins = _moved(poses, -_centre_ahead(actor))
+                act.add_maneuver_group(self._movement(name, origins, len(poses) // steps, start))
         if not entities.scenario_objects:
             raise InputError(
                 f"the trace of episode {failure.episode} lacks the signals that the simulator's "
@@ -70,12 +72,14 @@ class Scenarios:
 
     def _entity(self, name: str, actor: Actor) -> Any:
         xosc, height = self._xosc, _HEIGHTS[actor.kind]
-        box = xosc.BoundingBox(actor.width, actor.length, height, 0, 0, height / 2)
+        box = xosc.BoundingBox(
+            actor.width, actor.length, height, _centre_ahead(actor), 0, height / 2
+        )
         if actor.kind == "pedestrian":
             return xosc.Pedestrian(name, _PEDESTRIAN_MASS, xosc.PedestrianCategory.pedestrian, box)
         front, rear = (
             xosc.Axle(steering, _WHEEL_DIAMETER, actor.width, x * actor.length, _WHEEL_DIAMETER / 2)
-            for steering, x in ((_STEERING, 0.3), (0, -0.3))
+            for steering, x in ((_STEERING, 2 * _AXLE), (0, 0))
         )
         category = getattr(xosc.VehicleCategory, actor.kind)
         return xosc.Vehicle(name, category, box, front, rear, **_LIMITS)
@@ -88,12 +92,19 @@ class Scenarios:
         xosc, steps = self._xosc, np.flatnonzero(~np.isnan(poses[:, 0])).tolist()
         places = [xosc.WorldPosition(x, y, 0, heading) for x, y, heading in poses[steps].tolist()]
         times = [self._time(step, rate) for step in steps]
-        entry, actions = times[0] if steps[0] else 0, {}
+        actions = {}
         if steps[0]:
-            actions["enters"] = entry, xosc.AddEntityAction(name, places[0])
+            actions["enters"] = times[0], xosc.AddEntityAction(name, places[0])
         else:
-            start.add_init_action(name, xosc.TeleportAction(places[0]))
-        actions["moves"] = entry, self._following(f"path of {name}", times, places)
+            # A trace has no row for time 0, so the actor starts a row's travel short of the first.
+            speed = _first_speed(poses[steps], times)
+            x, y, heading = _moved(poses[:1], -speed * times[0])[0].tolist()
+            at_once = xosc.TransitionDynamics(
+                xosc.DynamicsShapes.step, xosc.DynamicsDimension.time, 0
+            )
+            start.add_init_action(name, xosc.TeleportAction(xosc.WorldPosition(x, y, 0, heading)))
+            start.add_init_action(name, xosc.AbsoluteSpeedAction(speed, at_once))
+        actions["moves"] = times[0], self._following(f"path of {name}", times, places)
         if steps[-1] < len(poses) - 1:
             actions["leaves"] = self._time(steps[-1] + 1, rate), xosc.DeleteEntityAction(name)
         maneuver = xosc.Maneuver(f"maneuver of {name}")
@@ -123,6 +134,24 @@ class Scenarios:
         xosc = self._xosc
         reached = xosc.SimulationTimeCondition(time, xosc.Rule.greaterOrEqual)
         return xosc.ValueTrigger(f"at {time} s", 0, xosc.ConditionEdge.none, reached, point)
+
+
+def _centre_ahead(actor: Actor) -> float:
+    """From its origin, which the standard puts at the middle of a vehicle's rear axle."""
+    return 0.0 if actor.kind == "pedestrian" else _AXLE * actor.length
+
+
+def _moved(poses: Floats, ahead: float) -> Floats:
+    x, y, heading = poses.T
+    return np.column_stack([x + ahead * np.cos(heading), y + ahead * np.sin(heading), heading])
+
+
+def _first_speed(poses: Floats, times: list[float]) -> float:
+    """Along the first heading, so it is negative in reverse. One pose tells no speed."""
+    if len(poses) < 2:
+        return 0.0
+    (dx, dy, _), heading = poses[1] - poses[0], poses[0, 2]
+    return float(dx * np.cos(heading) + dy * np.sin(heading)) / (times[1] - times[0])
 
 
 def _entity_names(actors: Sequence[Actor]) -> list[str]:

@@ -14,6 +14,7 @@ from toys import walk
 
 from ast_sampling import InputError, export, load_problem, open_run
 from ast_sampling.runs import recorder
+from ast_simulators.openscenario.player import Scenario
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +53,39 @@ def test_actors_come_and_go_and_their_names_stay_text(schema):
     paths, root = trajectories(file), ElementTree.parse(file)
     assert list(paths) == [READABLE, "van", f"_{READABLE}"]  # $ would start a parameter
     assert [row[3] for row in paths[READABLE]] == np.arctan2(best.actions[:, 0], 5).tolist()
-    assert paths["van"] == [[1.0, 21, 7, 0], [1.5, 22, 7, 0]]
+    behind = float(root.find(".//ScenarioObject[@name='van']//Center").get("x"))
+    assert paths["van"] == [[1.0, 21 - behind, 7, 0], [1.5, 22 - behind, 7, 0]]
     when = ".//Event[@name='van {}']//SimulationTimeCondition"
     assert [root.find(when.format(each)).get("value") for each in ("enters", "leaves")] == [
         "1.0",
         "2.0",
     ]
+
+
+def test_played_again_each_box_is_where_the_trace_has_it():
+    best = saved(swerve()).best
+    file = export("run", "openscenario", out="best.xosc").path
+    player = Scenario(file).start(time_step=0.5)
+    car, van = player.entities["car"], player.entities["van"]
+    for step, centre in enumerate(zip(best.trace["x"], best.trace["car y"], strict=True)):
+        player.step()
+        if step:  # the trace does not tell how it came to its first pose
+            assert car.centre == pytest.approx(centre)
+    assert not van.is_present
+    assert ElementTree.parse(file).find(".//RearAxle").get("positionX") == "0.0"
+    assert 0 < car.centre_x < car.wheelbase < car.length
+
+
+def test_an_ego_that_is_freed_starts_at_its_speed():
+    best = saved("crosswalk-easy", solver="auto", episodes=2500).best
+    tree = ElementTree.parse(file := export("run", "openscenario", out="best.xosc").path)
+    act = tree.find(".//Act")
+    act.remove(act.find("ManeuverGroup[@name='group of car']"))
+    tree.write(file)
+    player = Scenario(file).start(time_step=0.1)
+    assert player.entities["car"].speed == pytest.approx(11.17, abs=0.2)
+    player.step()
+    assert player.entities["car"].centre[0] == pytest.approx(best.trace["car_x"][0])
 
 
 def test_a_failure_at_the_first_step_validates(schema):
