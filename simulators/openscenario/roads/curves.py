@@ -1,9 +1,9 @@
 """Plane curves by arc length, in plain floats, since they are evaluated at every step."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
-from math import atan2, ceil, cos, hypot, remainder, sin, sqrt, tau
+from math import atan2, ceil, cos, hypot, inf, remainder, sin, sqrt, tau
 from typing import Protocol
 
 import numpy as np
@@ -106,6 +106,11 @@ class Chain:
         end = 0.0 if s < 0 else self.length
         x, y, heading, _ = self.at(end)
         return x + (s - end) * cos(heading), y + (s - end) * sin(heading), heading, 0.0
+
+    def joint_after(self, s: float, direction: int) -> float:
+        """The next s at which two curves meet, or an infinite one."""
+        i = bisect_right(self.starts, s) if direction > 0 else bisect_left(self.starts, s) - 1
+        return self.starts[i] if 0 <= i < len(self.starts) else direction * inf
 
     def project(self, x: float, y: float, s: float) -> tuple[float, float, Point]:
         """The s and t of a point, by Newton's method from a near `s`, and the curve there."""

@@ -96,10 +96,14 @@ class Network:
             end = section.end if going > 0 else section.start
             room, scale, stride = (end - s) * going, 1.0, left
             if not (along_reference or (road.is_straight and section.is_even) or room <= 0):
-                stride = min(left, _STRIDE)
-                middle = s + going * min(stride, room) / 2
+                stride, joint = min(left, _STRIDE), road.line.joint_after(s, going)
+                to_joint = (joint - s) * going
+                middle = s + going * min(stride, room, to_joint) / 2
                 centre, slope, _ = section.span(lane, middle)
                 scale = max(hypot(1 - road.line.at(middle)[3] * (centre + offset), slope), 0.05)
+                if to_joint < min(room, stride / scale):  # the curvature may jump there
+                    s, left = joint, left - to_joint * scale
+                    continue
             if stride < room * scale:
                 s, left = s + going * stride / scale, left - stride
                 continue
