@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .document import Element, Scope, beside, read
+from .order import without_late_orientations
 
 
 class Catalogs:
@@ -48,7 +49,7 @@ class Catalogs:
     def _catalogs_in(self, location: Element) -> list[Element]:
         if (path := location.text("path")) not in self._folders:
             files = sorted(beside(location, "path").glob("[!.]*.[xX][oO][sS][cC]"))
-            roots = [read(file, "catalog") for file in files]
+            roots = [without_late_orientations(read(file, "catalog")) for file in files]
             self._folders[path] = [each for root in roots for each in root.children("Catalog")]
             self.files += [each.file for each in self._folders[path]]
         return self._folders[path]

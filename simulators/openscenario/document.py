@@ -1,4 +1,4 @@
-"""Reading the XML of scenarios, catalogs, variations and roads, and refusing it by file and line."""
+"""The XML of scenarios, catalogs, variations and roads: read, and refused by file and line."""
 
 import math
 import os

@@ -150,6 +150,9 @@ class Entity:
             if self.steering is not None:
                 self.steering.keep_up(time_step)
         else:
+            if self._driven_to is not None:  # handed back, so the script goes on from here
+                self.scripted_place, self.scripted_speed = self.place, self.speed
+                self._driven_to = None
             self.set_speed(self.scripted_speed)
             if self.steering is not None:
                 self.put(self.steering.move(time_step))

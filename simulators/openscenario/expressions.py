@@ -50,9 +50,10 @@ _ARITHMETIC: dict[tuple[str, int], Callable[..., Any]] = {
     ("abs", 1): abs,
     ("round", 1): round,
     ("sign", 1): lambda number: (number > 0) - (number < 0),
-} | {
-    (name, 1): getattr(math, name)
-    for name in ("floor", "ceil", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan")
+    **{
+        (name, 1): getattr(math, name)
+        for name in ("floor", "ceil", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan")
+    },
 }
 
 LookUp = Callable[[str], Value]

@@ -10,6 +10,7 @@ from ast_sampling import InputError
 
 from .catalogs import Catalogs
 from .document import Element, Value, beside, read
+from .order import without_late_orientations
 from .parameters import BrokenConstraint, Parameter, Scope, declarations
 from .roads import Network, load_network
 from .storyboard import Storyboard
@@ -61,7 +62,7 @@ class Scenario:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.root = read(Path(path).absolute(), "scenario")
+        self.root = without_late_orientations(read(Path(path).absolute(), "scenario"))
         self.path = self.root.file
         _check_outline(self.root)
         self._catalogs = Catalogs(self.root)

@@ -34,5 +34,6 @@ def test_poses_agree_with_esmini_throughout(trace):
         time, x, y, heading, speed = played.poses[row["entity"]][round(float(row["time"]) / 0.01)]
         assert time == float(row["time"])
         assert math.dist((x, y), (float(row["x"]), float(row["y"]))) < 0.25, row
-        assert abs(math.remainder(heading - float(row["heading"]), math.tau)) < 0.03, row
-        assert speed == pytest.approx(float(row["speed"]), abs=0.25), row
+        assert abs(math.remainder(heading - float(row["heading"]), math.tau)) < 0.01, row
+        # For one step, esmini halts an entity that synchronizes from time 0.
+        assert speed == pytest.approx(float(row["speed"]), abs=0.1) or time == 0, row

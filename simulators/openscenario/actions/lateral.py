@@ -32,7 +32,9 @@ class _Sideways(Steering):
         is_steering = actor.steering is self
         super().stop()
         if is_steering and actor.is_present:
-            place = self.world.network.relane(actor.scripted_place)
+            place = actor.scripted_place
+            if isinstance(self, LaneChange):  # it was counted from a lane that it has not reached
+                place = self.world.network.relane(place)
             actor.put(place._replace(heading=place.lane_heading))
 
 

@@ -9,6 +9,8 @@ from ..roads import Place
 from ..world import World
 from .base import LATERAL, LONGITUDINAL, PrivateAction, Steering
 
+_NEEDS_TIMES = "needs a trajectory whose times are all given, and not all the same"
+
 
 class AssignRoute(PrivateAction):
     """Says which way the actor takes at junctions."""
@@ -59,6 +61,15 @@ class FollowTrajectory(Steering):
             self._scale, self._offset = timing.number("scale"), timing.number("offset")
             if self._scale <= 0:
                 timing.refuse_value("scale", "a positive number")
+            parts = self._shape.child("Shape").child()
+            times = {
+                each.number(name)
+                for each in (parts, *parts.children())
+                for name in ("time", "startTime", "stopTime", "timeStart", "timeEnd")
+                if each.has(name)
+            }
+            if len(times) < 2:
+                timing.refuse(_NEEDS_TIMES)
             if self._start_s:
                 element.refuse("with both initialDistanceOffset and <Timing> is not supported")
 
@@ -71,7 +82,7 @@ class FollowTrajectory(Steering):
         s = self._start_s
         if self._timing is not None:
             if curve.times is None:
-                self._timing.refuse("needs a trajectory with times")
+                self._timing.refuse(_NEEDS_TIMES)
             self._zero = self._offset + (self.world.time if self._is_relative else 0.0)
             self._lead = 0.0  # what the disturbance of speed has added up to
             s = self._timed_s = curve.s_at(self._clock(0.0))
@@ -110,6 +121,8 @@ class FollowTrajectory(Steering):
             s %= curve.length
         actor.trajectory_s = s
         place = self._place_at(s, actor.scripted_place)
+        if self._timing is not None and not self._lead:  # it may turn on the spot
+            place = place.facing(curve.pose_at(self._clock(time_step))[2])
         self._end_if_due(travel, time_step)
         return place
 

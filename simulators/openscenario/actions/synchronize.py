@@ -81,7 +81,9 @@ class Synchronize(Motion):
         self._goal, self._master_goal = (_Goal(*each, self.world) for each in self._ends)
         self._master_sign = 0.0
         self._first_phase = 0.0  # the sign of its acceleration
-        self._is_last_phase = self._is_steady = self._is_stopping = False
+        self._is_steady = self._is_stopping = False
+        # At time 0 there is no motion to continue, so the action picks the speed to start with.
+        self._is_last_phase = self._steady is not None and self.world.time == 0
 
     def advance(self, time_step: float) -> None:
         actor, master = self.actor, self._master
@@ -114,7 +116,7 @@ class Synchronize(Motion):
         if self._is_steady:
             return final
         if time == math.inf:  # the master stands, so wait for it and then plan anew
-            self._first_phase, self._is_last_phase = 0.0, False
+            self._first_phase, self._is_last_phase = 0.0, self._steady is not None
             return 0.0
         speed, mean = self.actor.scripted_speed, distance / time
         on_line = 2 * mean - final  # from this speed, one steady acceleration arrives on time
