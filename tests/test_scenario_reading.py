@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 import pytest
-from helpers import cli, cli_json, write
+from helpers import cli_json, write
 from storyboards import (
     act,
     at,
@@ -138,6 +138,11 @@ def test_what_a_catalog_lacks_is_named(change, words):
         Scenario(with_catalog(**change))
 
 
+def test_a_missing_scenario_is_named():
+    with pytest.raises(InputError, match=r"cannot read the scenario .*none\.xosc"):
+        play("none.xosc")
+
+
 def test_a_missing_road_is_named():
     file = write_scenario()
     Path("road.xodr").unlink()
@@ -227,7 +232,6 @@ def test_the_command_writes_the_centres_at_every_step_until_the_scenario_ends(tm
         *[(0, "A", 11), (0, "B", 61), (0.5, "A", 13)],
         *[(0.5, "B", 63.5), (1, "A", 15), (1, "B", 66)],
     ]
-    assert "none.xosc" in cli("play", "none.xosc", cwd=tmp_path, status=2).stderr
 
 
 def test_a_play_that_is_cut_short_says_so():

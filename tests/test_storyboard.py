@@ -343,6 +343,13 @@ def test_values_are_set_changed_and_tested(noun):
     assert end_of(story, head=head, stop=[stop]) == near(2)
 
 
+def test_the_player_tells_which_motions_have_not_begun():
+    player = start(act(event(speed(0), when=at(1)), actors="B"))
+    assert [name for name, _ in player.motions - player.begun] == ["B"]
+    until(player, 1.1)
+    assert player.motions == player.begun
+
+
 def test_the_scenario_says_when_the_controller_takes_over():
     activate = tag("ActivateControllerAction", longitudinal=True, lateral=False)
     player = start(act(event(nest("PrivateAction ControllerAction", activate), when=at(1))))

@@ -23,7 +23,7 @@ class Player:
     Attributes:
         values: The parameters' values.
         entities: All that the scenario declares, by name, whether `is_present` or not.
-        begun: The actor and the line of each lasting action that has started.
+        motions, begun: The actor and the line of each lasting action, and of those that started.
         is_over: Whether the stop trigger has fired. Further steps play on.
     """
 
@@ -31,7 +31,8 @@ class Player:
         self.values, self.network, self.time_step = values, network, time_step
         self._world = World(root, values, network)
         self._storyboard = Storyboard(root.child("Storyboard"), self._world)
-        self.entities, self.begun = self._world.entities, self._world.begun
+        self.entities = self._world.entities
+        self.motions, self.begun = self._world.motions, self._world.begun
         self.has_stop_trigger = self._storyboard.has_stop_trigger
         self._steps = 0
         self._storyboard.begin()

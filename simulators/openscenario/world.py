@@ -46,7 +46,7 @@ class World:
     Attributes:
         round: How often the triggers have been evaluated.
         elements: The storyboard's elements, for conditions on their states.
-        begun: The actor and the line of each lasting action that has started.
+        motions, begun: The actor and the line of each lasting action, and of those that started.
         last_checks: Those that must wait until all the elements are known.
     """
 
@@ -54,6 +54,7 @@ class World:
         self.time, self.round, self.network = 0.0, 0, network
         self.minor_version = root.child("FileHeader").integer("revMinor")
         self.elements: list[Stateful] = []
+        self.motions: set[tuple[str, int]] = set()
         self.begun: set[tuple[str, int]] = set()
         self.last_checks: list[Callable[[], object]] = []
         self.entities: dict[str, Entity] = {}

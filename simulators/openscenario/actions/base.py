@@ -53,6 +53,10 @@ class Motion(PrivateAction):
 
     domains = LONGITUDINAL
 
+    def __init__(self, element: Element, actor: Entity, world: World) -> None:
+        super().__init__(element, actor, world)
+        world.motions.add((actor.name, element.line))
+
     def begin(self, is_initial: bool = False) -> None:
         for other in list(self.actor.actions):
             if other.domains & self.domains:
