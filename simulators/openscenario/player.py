@@ -22,6 +22,7 @@ class Player:
 
     Attributes:
         values: The parameters' values.
+        world: What its actions and conditions see.
         entities: All that the scenario declares, by name, whether `is_present` or not.
         motions, begun: The actor and the line of each lasting action, and of those that started.
         is_over: Whether the stop trigger has fired. Further steps play on.
@@ -29,28 +30,28 @@ class Player:
 
     def __init__(self, root: Element, values: dict[str, Value], network: Network, time_step: float):
         self.values, self.network, self.time_step = values, network, time_step
-        self._world = World(root, values, network)
-        self._storyboard = Storyboard(root.child("Storyboard"), self._world)
-        self.entities = self._world.entities
-        self.motions, self.begun = self._world.motions, self._world.begun
+        self.world = World(root, values, network)
+        self._storyboard = Storyboard(root.child("Storyboard"), self.world)
+        self.entities = self.world.entities
+        self.motions, self.begun = self.world.motions, self.world.begun
         self.has_stop_trigger = self._storyboard.has_stop_trigger
         self._steps = 0
         self._storyboard.begin()
         self._storyboard.step(0.0)  # so that what is due at time 0 shows at time 0
         for private in root.child("Storyboard").child("Init").child().children("Private"):
-            entity = self._world.entity(private)
+            entity = self.world.entity(private)
             if not (entity.is_present or entity.is_deleted):
                 private.refuse(f"gives {entity.name} no position. Add a <TeleportAction>")
         self.is_over = self._storyboard.should_stop()
 
     @property
     def time(self) -> float:
-        return self._world.time
+        return self.world.time
 
     def step(self) -> None:
         self._storyboard.step(self.time_step)
         self._steps += 1
-        self._world.time = self._steps * self.time_step
+        self.world.time = self._steps * self.time_step
         self.is_over = self.is_over or self._storyboard.should_stop()
 
 
