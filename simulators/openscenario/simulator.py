@@ -33,6 +33,8 @@ from .ego.traffic import kind_of
 from .ego.vehicle import Vehicle
 from .parameters import BrokenConstraint
 from .player import Player, Scenario
+from .recording import REPLAY_EGO
+from .variations import Variation, is_variation
 
 T = TypeVar("T")
 
@@ -47,7 +49,7 @@ class OpenScenario(Adapter):
         result = search(simulator.problem({"Ego_speed_kph": Uniform(30, 60)}))
 
     Args:
-        file: The .xosc.
+        file: A scenario, or a file of variations of one.
         controller: Maps a `View` to an acceleration and a steering angle: a function or class, the
             path of an FMU, or a program's command as a list. By default `CruiseControl`.
         ego: The entity that it drives. By default the one called Ego, or else the only one with a
@@ -63,7 +65,6 @@ class OpenScenario(Adapter):
     """
 
     starts_on_use = True
-    read_scenario = Scenario
 
     def __init__(
         self,
@@ -84,7 +85,14 @@ class OpenScenario(Adapter):
         if not isinstance(every_contact, bool):
             raise InputError(f"every_contact must be true or false, not {every_contact!r:.80}")
         self._path, self._controller = Path(file).absolute(), read_controller(controller)
-        self._fixed = adapter.table("parameters", parameters)
+        self._is_variation = is_variation(self._path)
+        varied = Variation(self._path) if self._is_variation else None
+        self._scenario_path = varied.scenario_file if varied else self._path
+        self._fixed = (varied.fixed if varied else {}) | adapter.table("parameters", parameters)
+        if (
+            REPLAY_EGO in self.scenario.parameters
+        ):  # an exported failure, whose ego is ours to drive
+            self._fixed[REPLAY_EGO] = False
         self._dt = adapter.number("time_step", time_step, 0.001, 0.5)
         self._scripts: dict[tuple[Any, ...], Script] = {}
         self._episode: Episode | None = None
@@ -97,6 +105,8 @@ class OpenScenario(Adapter):
         others = [each for each in entities if each != name]
         self._labels = {name: "ego"} | _labels(others)
         self._usual = rehearse(self._start_example(), name)
+        for where in sorted(self._usual.overridden):
+            adapter.warn_once(f"{where}: the action", f"on {name}, which the controller steers")
         parts = _one("sensor", Sensor, sensor), _one("vehicle", Vehicle, vehicle)
         self._setup = Setup(name, others, self._usual.activates, *parts, every_contact)
 
@@ -115,7 +125,7 @@ class OpenScenario(Adapter):
 
     @cached_property
     def scenario(self) -> Scenario:
-        return Scenario(self._path)
+        return Scenario(self._scenario_path)
 
     @cached_property
     def _example(self) -> Player:
@@ -134,7 +144,7 @@ class OpenScenario(Adapter):
     @property
     def files(self) -> list[Path]:
         """The scenario, its catalogs and road, and the controller's FMU or program."""
-        return [*self.scenario.files, *self._controller.files]
+        return list(dict.fromkeys([*self.scenario.files, self._path, *self._controller.files]))
 
     def get_parameters(self) -> dict[str, Any]:
         given = dict(super().get_parameters()) | {"file": TrackedFile(self._path)}
@@ -154,8 +164,13 @@ class OpenScenario(Adapter):
         # An ego that brakes takes longer than the script's.
         return math.ceil((seconds + min(max(seconds / 4, 5.0), 15.0)) / self._dt)
 
-    def problem(self, initial_state: Any = (), **options: Any) -> Problem:
-        """A `Problem` with the default disturbance and horizon, unless `options` give them."""
+    def problem(self, initial_state: Any = None, **options: Any) -> Problem:
+        """A `Problem` with the default disturbance and horizon, unless `options` give them.
+
+        The initial state maps parameters to laws. By default it is what a variation file varies.
+        """
+        if initial_state is None and self._is_variation:
+            initial_state = Variation(self._path).law
         options = {"disturbance": self.disturbance(), "name": self._path.stem} | options
         options["files"] = [*self.files, *options.get("files", ())]
         problem = Problem(self, initial_state=initial_state, **{"horizon": 1} | options)
@@ -323,8 +338,10 @@ class OpenScenario(Adapter):
             raise InputError("these parameters break one of the scenario's constraints")
         yield episode.drive.player
         for action in self._in_full(np.asarray(actions)):
-            episode.drive.step(action)
+            episode.step(action)
             yield episode.drive.player
+            if episode.has_ended:
+                break
 
     def close(self) -> None:
         self._controller.close()

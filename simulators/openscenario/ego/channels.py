@@ -64,6 +64,18 @@ def disturb(entity: Entity, speed: float, lateral: float, time_step: float) -> N
     entity.lateral_disturbance += min(max(lateral - entity.lateral_disturbance, -drift), drift)
 
 
+def with_recorded(
+    action: Sequence[float], recorded: Mapping[str, Sequence[float]], step: int
+) -> list[float]:
+    """An action, with the errors of perception that an exported failure brings for this step."""
+    both = list(action)
+    for column, name in enumerate([*PERCEPTION, DROPOUT], -len(PERCEPTION) - 1):
+        if step < len(series := recorded.get(name, ())):
+            own, more = both[column], series[step]
+            both[column] = max(own, more) if name == DROPOUT else own + more
+    return both
+
+
 def misread(seen: Detection, dx: float, dy: float, faster: float) -> Detection:
     name, kind, x, y, heading, speed, length, width, gap, offset, span, along, across = seen
     speed = math.hypot(along + faster, across) if faster else speed

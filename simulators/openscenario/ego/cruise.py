@@ -22,18 +22,21 @@ class CruiseControl:
     """Adaptive cruise control, with lane keeping and emergency braking.
 
     Args:
+        set_speed: In m/s. By default the scenario's.
         time_gap: The seconds that it keeps behind a lead.
         comfortable_braking: The most that it brakes outside an emergency, in m/s².
         emergency_braking: It brakes fully once a collision takes this much to avoid, in m/s².
     """
 
+    set_speed: float | None = None
     time_gap: float = 1.6
     comfortable_braking: float = 3.0
     emergency_braking: float = 4.0
     _brakes_until: float = field(default=-math.inf, init=False, repr=False)
 
     def __call__(self, view: View) -> tuple[float, float]:
-        acceleration = min(view.set_speed - view.speed, 1.5)
+        wanted = view.set_speed if self.set_speed is None else self.set_speed
+        acceleration = min(wanted - view.speed, 1.5)
         if (lead := view.lead) is not None:
             spare = lead.gap - _STANDSTILL_GAP - self.time_gap * view.speed
             closing = view.speed - max(lead.speed_along, 0.0)

@@ -9,7 +9,7 @@ from ..player import Player
 from .channels import PERCEPTION, disturb, misread
 from .controllers import Decide, read_commands
 from .course import Course
-from .reference import TOP_SPEED, ReferenceDriver
+from .reference import DANGER, TOP_SPEED, ReferenceDriver
 from .sensor import Sensor
 from .traffic import Track
 from .vehicle import Bicycle, Vehicle
@@ -60,7 +60,7 @@ class Drive(ABC):
         self.is_rear_ended = False
         self._from_behind: set[str] = set()
         self.impact_speed = 0.0
-        self._is_reversing = (entity.speed or entity.scripted_speed) < 0
+        self._is_reversing = (entity.speed or entity.target_speed) < 0
         self._lay_course()
         self._measure()
 
@@ -71,14 +71,21 @@ class Drive(ABC):
 
     @property
     def set_speed(self) -> float:
-        wanted = self.entity.scripted_speed
+        wanted = self.entity.target_speed
         return max(-wanted if self._is_reversing else wanted, 0.0)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the scenario has stopped. That does not save an ego that is driving into something."""
+        return self.player.is_over and (
+            self.time_to_collision > DANGER or abs(self.entity.speed) < _STANDING
+        )
 
     def step(self, action: Sequence[float]) -> None:
         entity, dt = self.entity, self._dt
         for index, track in enumerate(self.tracks):
             disturb(track.entity, action[2 * index], action[2 * index + 1], dt)
-        changes_gear = not entity.speed and entity.scripted_speed * (1 - 2 * self._is_reversing) < 0
+        changes_gear = not entity.speed and entity.target_speed * (1 - 2 * self._is_reversing) < 0
         if not entity.is_driven and entity.speed:
             changes_gear = (entity.speed < 0) != self._is_reversing
         self._is_reversing ^= changes_gear
@@ -137,7 +144,7 @@ class Drive(ABC):
         ego, least, distance, soonest = self.ego, FAR, math.inf, NEVER
         for other in self.others:
             gap = ego.gap_to(other)
-            least = min(least, gap)
+            least, other.closest = min(least, gap), min(other.closest, gap)
             if gap > 0:
                 gap += _BESIDE * max(ego.room_beside(other), 0.0)
                 soonest = min(soonest, ego.time_to_collision(other))
@@ -245,15 +252,17 @@ class ReferenceDrive(Drive):
     """The regulation's driver drives, by the truth."""
 
     _driver: ReferenceDriver | None = None
+    _course: Course | None = None
     _top_speed = 0.0
 
     def _take_over(self) -> None:
         self._driver = ReferenceDriver(self.player.network, abs(self.entity.speed), self._dt)
-        self._kept_offset = self.offset
 
     def _move(self, action: Sequence[float]) -> tuple[float, float, float, float]:
         driver = self._driver
         assert driver is not None
+        if self._course is not self.course:
+            self._course, self._kept_offset = self.course, self.offset
         self._top_speed = max(self._top_speed, driver.speed)
         scene = self.course, self.ego, self.heading, self.others
         way = driver.advance(self.player.time, self.set_speed, *scene)

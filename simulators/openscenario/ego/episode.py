@@ -1,15 +1,17 @@
 """One episode: its signals, when it ends, whether it counts, and whether it was avoidable."""
 
 import functools
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 
 from ast_sampling import worker_index
 
 from ..player import Player
+from ..recording import recorded_errors
+from .channels import with_recorded
 from .controllers import Decide
 from .drive import ControlledDrive, ReferenceDrive, Setup
-from .reference import DANGER
 from .script import Script
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ UNITS = {
 
 _NOT_JUDGED = -1.0, 0.0
 _UNRESOLVED = 5.0  # s: with less time to collision at the horizon, the outcome is still open
+_MEETING = 100.0  # m: an ego that comes no closer to what it was to meet has not been tested
 _REFERENCE_OVERTIME = 10.0  # s
 
 
@@ -60,17 +63,19 @@ class Episode:
         self._start, self._script, self._setup, self._horizon = start, script, setup, horizon
         self.drive = drive = ControlledDrive(start(), setup, decide)
         self._actions: list[Sequence[float]] = []
+        self._recorded = recorded_errors(drive.player.values, drive.player.time_step)
         self._verdict = _NOT_JUDGED
         self._starts_in_contact = drive.gap <= 0
         self.has_failed = self.has_ended = self.is_ruled_out = False
 
     def step(self, action: Sequence[float]) -> None:
         drive = self.drive
+        if self._recorded:
+            action = with_recorded(action, self._recorded, len(self._actions))
         self._actions.append(action)
         drive.step(action)
         has_crashed = drive.hit is not None or drive.is_off_road
-        # A stop trigger does not save an ego that is about to collide.
-        is_over = drive.player.is_over and drive.time_to_collision > DANGER
+        is_over = drive.is_over
         is_cut = len(self._actions) == self._horizon
         is_void = self._starts_in_contact or drive.is_rear_ended or not drive.entity.is_present
         if has_crashed or is_over or is_cut or is_void:
@@ -104,10 +109,16 @@ class Episode:
             return "the ego is hit from behind in its own lane. every_contact makes that a failure"
         if not is_over and drive.time_to_collision < _UNRESOLVED:
             return "the horizon comes while the ego is on course to collide. Give a longer one"
-        script = self._script()
+        if not drive.entity.travelled:
+            return "the ego never moves. The scenario or the controller must give it a speed"
+        player, far = drive.player, [each.name for each in drive.tracks if each.closest > _MEETING]
+        if is_over and not far and player.motions <= player.begun:
+            return None  # without the run that it takes to know the script
+        script, cause = self._script(), "the scenario stops" if is_over else "the horizon comes"
+        if script.met in far:
+            return f"{cause} before the ego is within {_MEETING:g} m of {script.met}"
         if missed := script.manoeuvres - drive.player.begun:
             name, line = min(missed)
-            cause = "the scenario stops" if is_over else "the horizon comes"
             return f"{cause} before {name} begins its action on line {line}"
         if not is_over and drive.player.time < script.contact:
             return "the horizon comes before the scenario's encounter. Give a longer one"
@@ -117,13 +128,14 @@ class Episode:
         """The signals `avoidable` and `reference_applies`, from the same episode driven by it."""
         own, reference = self.drive, ReferenceDrive(self._start(), self._setup)
         player, actions, last = reference.player, self._actions, len(self._actions) - 1
-        # An ego that hurried has met its fate sooner than the reference driver will.
-        until = max(own.player.time, self._script().contact) + _REFERENCE_OVERTIME
         # What follows the failure is not part of it, so the last disturbance is held.
-        for index in range(round(until / player.time_step)):
+        for index in itertools.count():
             reference.step(actions[min(index, last)])
-            is_over = player.is_over and index >= last and reference.time_to_collision > DANGER
-            if reference.hit is not None or is_over:
+            if reference.hit is not None or (reference.is_over and index >= last):
+                break
+            # An ego that hurried has met its fate sooner than the reference driver will.
+            since = player.time - _REFERENCE_OVERTIME
+            if since > own.player.time and since > self._script().contact:
                 break
         met = reference.hit or own.hit
         return float(reference.hit is None), float(met is not None and reference.covers(met.name))

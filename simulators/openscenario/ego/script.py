@@ -42,16 +42,20 @@ class Script:
     Attributes:
         seconds: Until it stops, or if it never does, until a while after its last event.
         contact: When the ego first touches another, or else -inf.
+        met: Which one that is.
         manoeuvres: The actions that others begin before that, as in `Player.begun`.
         moving: The entities that ever move.
         activates: Whether the scenario itself turns the ego's controller on.
+        overridden: Where the actions are that move the ego sideways while a controller would drive.
     """
 
     seconds: float
     contact: float
+    met: str | None
     manoeuvres: frozenset[tuple[str, int]]
     moving: frozenset[str]
     activates: bool
+    overridden: frozenset[str]
 
 
 def rehearse(player: Player, name: str) -> Script:
@@ -59,21 +63,26 @@ def rehearse(player: Player, name: str) -> Script:
     others = [each for each in player.entities.values() if each is not ego]
     longest = _LONGEST if player.has_stop_trigger else _LONGEST_WITHOUT_TRIGGER
     contact, last_event, activates = -math.inf, 0.0, ego.controller_active
-    begun = set(player.begun)
+    begun, met, overridden = set(player.begun), None, set()
     while not player.is_over and player.time < longest:
         player.step()
-        activates = activates or ego.controller_active
+        if ego.controller_active and not activates:
+            activates, overridden = True, set()
+        if ego.steering is not None and ego.trajectory is None:
+            overridden.add(ego.steering.element.where)
         if contact < 0:
             if len(player.begun) > len(begun):
                 begun, last_event = set(player.begun), player.time
-            if any(_touch(ego, other) for other in others):
+            if met := next((other.name for other in others if _touch(ego, other)), None):
                 contact = last_event = player.time
     return Script(
         player.time if player.is_over else last_event + _AFTERMATH,
         contact,
+        met,
         frozenset(each for each in begun if each[0] != name),
         frozenset(each.name for each in others if each.travelled > 0),
         activates,
+        frozenset(overridden),
     )
 
 

@@ -11,7 +11,8 @@ from ...geometry import Point, entry_along
 from .traffic import Track
 from .view import Detection
 
-_OUTLINE = ((0.0, 0.0), (-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5))
+# As shares of the length and the width. None stands for the nearest point.
+_OUTLINE = ((0.0, 0.0), (-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5), None)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Sensor:
             return False
         edge = math.cos(math.radians(self.field_of_view_degrees / 2))
         ux, uy = math.cos(heading), math.sin(heading)
-        for share in (*_OUTLINE, None):
+        for share in _OUTLINE:
             if share is None:
                 along = min(max(-x * ux - y * uy, -length / 2), length / 2)
                 across = min(max(x * uy - y * ux, -width / 2), width / 2)
@@ -86,8 +87,10 @@ class Sensor:
     def _is_hidden(
         self, eye: Point, dx: float, dy: float, target: Track, others: Sequence[Track]
     ) -> bool:
+        length = math.hypot(dx, dy)
         for other in others:
-            if other is not target:
+            aside = (other.box.x - eye[0]) * dy - (other.box.y - eye[1]) * dx
+            if other is not target and abs(aside) <= other.radius * length:
                 share = entry_along(other.box, eye, (eye[0] + dx, eye[1] + dy))
                 rise = target.entity.height - self.height
                 if share is not None and other.entity.height >= self.height + share * rise:

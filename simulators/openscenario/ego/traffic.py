@@ -27,19 +27,28 @@ class Track:
         yaw: Its heading, relative to the course.
         depth, span: The room that it takes along the course, and across it.
         along, across: Its velocity in those directions.
+        moved: The most that any point of it has moved in the last step.
+        closest: Its least gap to the ego so far.
     """
 
     def __init__(self, entity: Entity) -> None:
         self.entity, self.name, self.kind = entity, entity.name, kind_of(entity)
         self.box = self.before = entity.box
-        self.is_present = False
+        self.is_present = self.has_jumped = False
         self.vx = self.vy = self.moved = self.s = self.offset = self.yaw = 0.0
         self.depth = self.span = self.along = self.across = self._speed = 0.0
-        self._radius = math.hypot(entity.length, entity.width) / 2
+        self.closest = math.inf
+        self._state: tuple[float, ...] = ()
+        self.radius = math.hypot(entity.length, entity.width) / 2
 
     def update(self, course: Course, time_step: float) -> None:
         """After a step of this length. With 0, only the course has changed."""
         if time_step:
+            entity = self.entity
+            state = entity.x, entity.y, entity.heading, entity.speed, entity.is_present
+            if state == self._state and not self.moved and self.s < course.limit - 20:
+                return  # it is parked
+            self._state = state
             self._move(time_step)
         if self.is_present:
             self._place(course)
@@ -54,9 +63,9 @@ class Track:
         if was_present and way <= (1.5 * max(abs(speed), self._speed) + 20) * time_step:
             self.before, self.vx, self.vy = before, dx / time_step, dy / time_step
             turn = abs(math.remainder(heading - before.heading, math.tau))
-            self.moved = way + turn * self._radius
+            self.has_jumped, self.moved = False, way + turn * self.radius
         else:
-            self.before, self.moved = self.box, 0.0
+            self.before, self.has_jumped, self.moved = self.box, True, 1e-9
             self.vx, self.vy = speed * math.cos(heading), speed * math.sin(heading)
         self._speed = abs(speed)
 
@@ -74,7 +83,7 @@ class Track:
         gap = gap_at_rest(self.box, other.box)
         if gap > self.moved + other.moved:
             return gap
-        if other.before is other.box:  # it was not here before the step's end
+        if other.has_jumped:
             return least_gap((self.box, self.box), (other.box, other.box))
         return least_gap((self.before, self.box), (other.before, other.box))
 
