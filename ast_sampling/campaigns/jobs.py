@@ -122,7 +122,8 @@ def _folder_name(entry: Tree, prepared: Prepared, settings: Settings) -> str:
     identity = [
         __version__,
         entry,
-        prepared.description | dict.fromkeys(("reference", "folder", "identity")),
+        {name: each for name, each in prepared.description.items() if name != "paths"}
+        | dict.fromkeys(("reference", "folder", "identity")),
         settings.model_dump(exclude=_NO_BEARING, exclude_defaults=True),
     ]
     words = [

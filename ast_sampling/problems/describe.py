@@ -59,6 +59,7 @@ def describe(found: Located, with_identity: bool = True) -> Tree:
     if with_identity:
         description["identity"] = identify(problem, found.reference)
         description["folder"] = str(roots[0].parent) if roots else ""
+        description["paths"] = describer.paths  # where the files are that it knows only by name
     return description | {
         "source": source_digests(roots),
         "code": {each.__qualname__: code_digest(each) for each in in_script},
@@ -77,6 +78,7 @@ class _Describer:
 
     def __init__(self) -> None:
         self.definitions: dict[Any, None] = {}
+        self.paths: dict[str, str] = {}
 
     def law(self, law: Disturbance, is_flat: Bools) -> Tree:
         self.definitions |= {kind: None for part in law.parts() for kind in type(part).__mro__}
@@ -101,6 +103,8 @@ class _Describer:
         if isinstance(value, np.ndarray | np.generic):
             is_long = value.size > _LONGEST_LIST and not value.dtype.hasobject
             value = f"array {digest(value.tobytes())}" if is_long else value.tolist()
+        if isinstance(value, os.PathLike) and str(value) != os.fsdecode(value):
+            self.paths[str(value)] = os.fsdecode(value)
         if isinstance(value, enum.Enum | os.PathLike) or (
             isinstance(value, float) and value != value
         ):

@@ -117,7 +117,9 @@ def _arguments(simulator: Any) -> Mapping[str, Any]:
     if isinstance(simulator, ASTSimulator):
         return {"class": type(simulator), **simulator.get_parameters()}
     factory = functools.partial(simulator)
-    if getattr(factory.func, "starts_on_use", False):  # it knows its own files best
+    # Python does not flatten a partial whose attributes have been looked at.
+    kind = getattr(factory.func, "func", factory.func)
+    if getattr(kind, "starts_on_use", False):  # it knows its own files best
         return _arguments(factory())
     if not isinstance(factory.func, type):
         return {"function": factory.func, "arguments": factory.args, **factory.keywords}

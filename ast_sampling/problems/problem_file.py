@@ -118,7 +118,7 @@ class ProblemReader:
         changes = self._arguments("simulator", value)
         function = partial(old.func, *old.args) if old.args else old.func
         _check_arguments("simulator", function, old.keywords | changes)
-        return partial(old, **changes)
+        return partial(old.func, *old.args, **old.keywords | changes)
 
     def law_in(self, field: str, name: str) -> Disturbance:
         file = self._path(field, name)
@@ -289,7 +289,7 @@ def takes_argument(simulator: Any, name: str) -> bool:
 
 def _as_factory(simulator: Any) -> "partial[Any]":
     if not isinstance(simulator, ASTSimulator):
-        return partial(simulator)
+        return simulator if isinstance(simulator, partial) else partial(simulator)
     parameters = simulator.get_parameters()
     factory = partial(type(simulator), **parameters)
     with contextlib.suppress(ASTError), built(factory) as rebuilt:

@@ -322,7 +322,7 @@ class Search(Work[None]):
             )
             # Known noise would hide whatever else the checks look for.
             if current.checks is not None and not (current.to_verify and self._noise.is_plain):
-                verification.check(run.settings.seed)
+                verification.check(run.settings.seed, may_draw=not run.settings.exact_grid)
             if not (confirmed := self._confirm()):
                 verification.replay()
         with run.interruptions.held():

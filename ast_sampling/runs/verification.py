@@ -47,10 +47,11 @@ class Verification:
         self._is_diagnosed = False
         self._replays: dict[int, list[Path]] = {each.episode: [] for each in self._failures}
 
-    def check(self, seed: int) -> None:
+    def check(self, seed: int, may_draw: bool = True) -> None:
         """Whether an episode repeats, with what verifying leaves of the budget: two or three."""
         self._announce()
-        trial = None if self._failures else self._trial(seed)
+        trial = None if self._failures or not may_draw else self._trial(seed)
+        trial = trial if may_draw else self._recorder.undisturbed_path(self._evaluate)
         if self._can_spare_one:
             self._check_the_used_simulator()
         if not self._is_diagnosed and self._can_spare_one:

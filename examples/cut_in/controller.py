@@ -7,8 +7,8 @@ class Cruise:
     def __call__(self, view):
         acceleration = min(view.set_speed - view.speed, 1.5)
         for other in view.objects:
-            offset = other.offset
-            if other.gap > 0 and abs(offset) < 1.0:
+            is_in_the_way = abs(other.offset) < 1.0
+            if other.gap > 0 and is_in_the_way:
                 spare = other.gap - 3 - 1.5 * view.speed
                 closing = view.speed - other.speed_along
                 acceleration = min(acceleration, 0.3 * spare - closing)

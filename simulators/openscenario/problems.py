@@ -10,11 +10,12 @@ from ast_sampling import Disturbance, InputError, Problem
 
 from .constraints import named_values
 from .document import read
+from .export import Failures
 from .player import Scenario
 from .simulator import AVOIDABLE, OpenScenario
 from .variations import Variation, is_variation
 
-__all__ = ["AVOIDABLE", "Scenario", "is_problem", "problem"]
+__all__ = ["AVOIDABLE", "Failures", "Scenario", "is_problem", "problem"]
 
 _DRAWS = 1024
 
@@ -28,17 +29,11 @@ def is_problem(file: Path) -> bool:
 
 def problem(file: Path) -> Problem:
     """With the default controller, channels and horizon, and what a variation file varies."""
-    if not is_variation(file):
-        factory = partial(OpenScenario, file=str(file))
-        return factory().problem().replace(simulator=factory)
-    variation = Variation(file)
-    factory = partial(OpenScenario, file=str(variation.scenario_file), parameters=variation.fixed)
-    simulator = factory()
-    if variation.law is not None:
-        _try_each_name(simulator.scenario, variation, variation.law)
-    return simulator.problem(variation.law or (), name=file.stem, files=[file]).replace(
-        simulator=factory
-    )
+    factory = partial(OpenScenario, file=str(file))
+    simulator, law = factory(), None
+    if is_variation(file) and (law := (variation := Variation(file)).law) is not None:
+        _try_each_name(simulator.scenario, variation, law)
+    return simulator.problem(() if law is None else law).replace(simulator=factory)
 
 
 def _try_each_name(scenario: Scenario, variation: Variation, law: Disturbance) -> None:

@@ -15,6 +15,7 @@ from ..ranges import has_ranges
 from ..result import Result
 from ..run_data import Failure
 from ..verdict import ENOUGH_EPISODES, failure_in_words, likeliest_failure, untested_by
+from .grids import compare_grids, has_only_grids
 from .sides import Change, Side
 
 _SLACK = 0.1  # of surprise, since a share of next to nothing is no tolerance
@@ -57,6 +58,11 @@ def compare_searches(old: Side, new: Side, tolerance: float, changes: list[str])
             notes.append("Release 0.1 did not try the ranges alone, so it may have missed this.")
             change = "likelier" if changes else "unknown"
     doubts = []
+    if grids := compare_grids(old, new):
+        change, is_blind = grids[0], False
+        notes.append(grids[1])
+    elif has_only_grids(new) and old.searches:
+        doubts.append("The new is an exact grid, and the old is not the same one in full.")
     if old.searches and new.searches:
         now = new.searches[0].problem
         untested = untested_by(
