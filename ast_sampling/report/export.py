@@ -14,7 +14,7 @@ from . import history_tables
 from .curves import write_events
 from .files import Location, Written, output_file, output_folder, whole_file
 from .kinds import open_any
-from .openscenario import Scenarios
+from .openscenario import scenarios_of
 
 logger = logging.getLogger(__name__)
 
@@ -86,14 +86,18 @@ def _write_history(result: Result, format: str, file: Path) -> Written:
 
 
 def _write_scenarios(result: Result, folder: Path, out: Location | None) -> Written:
-    scenarios, failures = Scenarios(result), result.best_failures
+    scenarios, failures = scenarios_of(result), result.best_failures
     if out is not None and (path := full_path("out", out)).suffix.lower() == ".xosc":
         files = [path]  # for the best alone
     else:
         path = output_folder(out, folder, "openscenario")
         files = [path / f"failure-{rank + 1:02}.xosc" for rank in range(len(failures))]
     contents = {file: scenarios.of(each) for file, each in zip(files, failures, strict=False)}
-    for file, content in contents.items():
+    for file in contents:
+        if file.exists() and any(map(file.samefile, scenarios.sources)):
+            raise InputError(f"out: {file} is one of the scenario's own files. Choose another name")
+    attached = {files[0].parent / name: content for name, content in scenarios.attachments.items()}
+    for file, content in (attached | contents).items():
         with whole_file(file) as draft:
             draft.write_bytes(content)
     return Written(path, list(contents))

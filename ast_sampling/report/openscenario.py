@@ -1,7 +1,9 @@
 """A failure as an ASAM OpenSCENARIO 1.2 file, in which each actor follows its trajectory."""
 
+import logging
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -11,10 +13,13 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.plugins import require_extra
 from ..core.signals import Actor
+from ..problems.formats import format_of
 from ..results.result import Result
 from ..results.run_data import Failure
 from .text import xml_text
 from .traces import finest_poses
+
+logger = logging.getLogger(__name__)
 
 # The standard asks for these, and a run knows none of them. The limits never bind.
 _HEIGHTS = {"car": 1.5, "truck": 3.5, "bicycle": 1.7, "pedestrian": 1.8}
@@ -23,10 +28,29 @@ _PEDESTRIAN_MASS, _WHEEL_DIAMETER, _STEERING = 80, 0.6, 0.5
 _AXLE = 0.3  # from a vehicle's centre to each axle, in its lengths
 
 
+def scenarios_of(result: Result) -> "Scenarios":
+    """A run on a scenario file is handed back as that file, by the plug-in that reads it."""
+    settings = result.problem["simulator"]
+    named = settings.get("file") if isinstance(settings, dict) else None
+    file = result.problem.get("paths", {}).get(str(named))
+    if file and (reader := format_of(file)):
+        if reader.Failures.can_write(result):
+            return reader.Failures(result, Path(file))
+        logger.warning("The simulator is your own, so only poses are exported, and not %s", file)
+    return Scenarios(result)
+
+
 class Scenarios:
-    """Makes the files of one run's failures. Refuses a run that has no trajectories."""
+    """Makes the files of one run's failures. Refuses a run that has no trajectories.
+
+    Attributes:
+        attachments: Other files that they need, by their paths from a scenario's folder.
+        sources: The files that they were made from.
+    """
 
     def __init__(self, result: Result) -> None:
+        self.attachments: dict[Path, bytes] = {}
+        self.sources: set[Path] = set()
         self._name, self._actors = result.problem["name"], result.signals.actors
         if not self._actors or result.signals.time_step is None:
             raise InputError(

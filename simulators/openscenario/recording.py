@@ -15,9 +15,15 @@ TIME_STEP = "AST_TimeStep"
 _PREFIX = "AST_Recorded_"
 
 
+def is_recording(name: str) -> bool:
+    return name in (REPLAY_EGO, USE_ERRORS, TIME_STEP) or name.startswith(_PREFIX)
+
+
 def error_parameters(errors: Mapping[str, np.ndarray], time_step: float) -> dict[str, Value]:
     """Each perception channel's value at each step, as text. The standard has no place for them."""
-    series = {_PREFIX + name: " ".join(map(as_text, each.tolist())) for name, each in errors.items()}
+    series = {
+        _PREFIX + name: " ".join(map(as_text, each.tolist())) for name, each in errors.items()
+    }
     return {USE_ERRORS: True, TIME_STEP: time_step, **series} if series else {}
 
 

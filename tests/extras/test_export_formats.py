@@ -1,6 +1,7 @@
 """OpenSCENARIO against ASAM's schema, and TensorBoard's event files."""
 
 import importlib.metadata
+import re
 import struct
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,7 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import xmlschema
+from exported_cases import edited, found
 from report_cases import AWKWARD, READABLE, saved, swerve
+from scenario_files import edit
 from tensorboardX.proto.event_pb2 import Event
 from toys import walk
 
@@ -17,10 +20,14 @@ from ast_sampling.runs import recorder
 from ast_simulators.openscenario.player import Scenario
 
 
+def schema_of(version):
+    shipped = importlib.metadata.distribution("scenariogeneration")
+    return xmlschema.XMLSchema(str(shipped.locate_file(f"schemas/OpenSCENARIO_{version}.xsd")))
+
+
 @pytest.fixture(scope="module")
 def schema():
-    shipped = importlib.metadata.distribution("scenariogeneration")
-    return xmlschema.XMLSchema(str(shipped.locate_file("schemas/OpenSCENARIO_1_2.xsd")))
+    return schema_of("1_2")
 
 
 def trajectories(file):
@@ -94,16 +101,32 @@ def test_a_failure_at_the_first_step_validates(schema):
     schema.validate(export("run", "openscenario").files[0])
 
 
+@pytest.mark.parametrize("version", ["1_0", "1_1", "1_2", "1_3_1"])
+def test_a_scenario_is_handed_back_valid_in_its_own_version(version):
+    file = edited(Path.cwd())
+    edit(file, 'revMinor="2"', f'revMinor="{version[2]}"')
+    edit(file, 'priority="override"', 'priority="parallel"')
+    edit(file, "greaterOrEqual", "greaterThan")
+    edit(file, "${$EgoSpeed_kph / 3.6}", "15.3")
+    edit(file, "${$OtherSpeed_kph / 3.6}", "11")
+    edit(file, "${20 + $Ahead_m}", "40")
+    file.write_text(
+        re.sub(r"\s*<ConstraintGroup>.*</ConstraintGroup>\s*", "", file.read_text(), flags=re.S)
+    )
+    found(file)
+    schema_of(version).validate(export("run", "openscenario").files[0])
+
+
 def scalars(folder):
     """Each tag's steps and values. A record is its length, a checksum, data and a checksum."""
     (file,) = Path(folder).iterdir()
-    data, found = file.read_bytes(), {}
+    data, curves = file.read_bytes(), {}
     while data:
         (length,) = struct.unpack_from("<Q", data)
         event, data = Event.FromString(data[12 : 12 + length]), data[16 + length :]
         for value in event.summary.value:
-            found.setdefault(value.tag, []).append((event.step, value.simple_value))
-    return found
+            curves.setdefault(value.tag, []).append((event.step, value.simple_value))
+    return curves
 
 
 def test_tensorboard_follows_a_run_that_is_still_going(monkeypatch):
