@@ -28,6 +28,11 @@ def test_base_commands(tmp_path):
     assert ast.campaign(plan, out="jobs").exit_status == 1
 
 
+def test_base_scenarios():
+    result = ast.search(ROOT / "examples/cut_in/variation.xosc", exact_grid=True, workers=0)
+    assert (result.episodes - result.replays, result.errors) == (54, 0)
+
+
 def test_base_fitting():
     rng = np.random.default_rng(0)
     spreads = np.repeat(rng.choice([1, 5], 40), 50)

@@ -50,7 +50,7 @@ def grid_of(law: Disturbance) -> Floats:
     """Every combination that `law` allows, (n, size). A law may give its own as `listed()`."""
     if isinstance(law, Constant):
         return law.mode[None]
-    states, parts = np.empty((1, 0)), []
+    states, parts = np.empty((1, 0)), list[Floats]()
     for part in law.parts():
         name = law.names[sum(each.shape[1] for each in parts)]
         parts.append(_listed(part, name))

@@ -17,7 +17,7 @@ from .document import Element, Value, as_text
 MOST_VALUES = 10_000
 _NEGLIGIBLE = 1e-15
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Row = tuple[Value, ...]
 
 

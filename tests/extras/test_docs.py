@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These install or measure, or go on for good. The tutorial has a test of its own.
+# These install or measure, or go on for good. Each tutorial has a test of its own.
 NOT_RUN = ("make ", "pip ", "python benchmarks/", "python tests/", "tensorboard ", ".venv/")
 LONGEST = ("campaigns", "fmu", "gymnasium-systems", "highway-env", "programs", "toolbox")
 
@@ -27,7 +27,7 @@ def commands(block):
 
 def has_code(page):
     lines = [line for block in blocks(page, "sh") for line in commands(block)]
-    return page.stem != "tutorial" and bool(lines or blocks(page, "python"))
+    return not page.stem.endswith("tutorial") and bool(lines or blocks(page, "python"))
 
 
 @pytest.mark.parametrize(

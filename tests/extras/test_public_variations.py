@@ -6,6 +6,9 @@ from helpers import ROOT
 
 from ast_sampling import load_problem
 from ast_sampling.solvers.grid import grid_of
+from ast_simulators.openscenario.constraints import named_values
+from ast_simulators.openscenario.player import Scenario
+from ast_simulators.openscenario.variations import Variation
 
 SETS = ROOT.parent / "shared/openscenario"
 pytestmark = pytest.mark.skipif(not SETS.is_dir(), reason="the public sets are not here")
@@ -16,10 +19,12 @@ def test_all_load_and_their_draws_keep_the_constraints():
     assert len(files) == 124
     for file in files:
         problem = load_problem(file)
-        simulator, space = problem.simulator(), problem.space
+        variation, space = Variation(file), problem.space
+        scenario, law = Scenario(variation.scenario_file), space.initial
         normals = np.random.default_rng(0).standard_normal((20, space.initial_size))
         for state in space.initial_states(normals):
-            assert simulator.scenario.allows(simulator.overrides(state)), file
+            values = named_values(law.names, law.levels(), state)
+            assert scenario.allows(variation.fixed | values), file
 
 
 def test_the_grid_of_the_cut_in():

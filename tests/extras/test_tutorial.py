@@ -14,15 +14,15 @@ from ast_sampling import open_run
 PAGE = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page=PAGE):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
-def follow(folder):
-    """The output of each command."""
+def follow(folder, page=PAGE, words=2):
+    """The output of each command, by its first words."""
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     outputs = {}
-    for command in "".join(blocks("sh")).splitlines():
+    for command in "".join(blocks("sh", page)).splitlines():
         if command.startswith("cd "):
             folder /= command.removeprefix("cd ")
             continue
@@ -31,7 +31,7 @@ def follow(folder):
         )
         status = 1 if " replay " in command and "still fails" in done.stdout else 0
         assert done.returncode == status, command + done.stdout + done.stderr
-        outputs[" ".join(command.split()[:2])] = done.stdout
+        outputs[" ".join(command.split()[:words])] = done.stdout
     return outputs
 
 
