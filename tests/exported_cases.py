@@ -27,7 +27,7 @@ def event(actor, action, condition, delay=0):
     )
 
 
-def found(file, initial_state=_RANGES, dropout=0.97):
+def found(file, initial_state=_RANGES, dropout=0.97, **changes):
     """The sensor loses most of its range, so the default controller brakes, but too late."""
     channels = {
         "Other_speed": Gaussian(1.0),
@@ -36,7 +36,9 @@ def found(file, initial_state=_RANGES, dropout=0.97):
     }
     problem = OpenScenario(file).problem(initial_state, disturbance=channels, horizon=160)
     out = file.parent.parent / "run" if file.parent.name == "cut_in" else "run"
-    return search(problem, solver="random", episodes=4, keep=1, workers=0, out=out)
+    return search(
+        problem.replace(**changes), solver="random", episodes=4, keep=1, workers=0, out=out
+    )
 
 
 def recurrence(file, **options):

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from exported_cases import edited, event, found, recurrence
 from report_cases import Page
+from road_files import lane, section, straight, write_roads
+from scenario_files import edit
 
-from ast_sampling import InputError, export, play, write_report
+from ast_sampling import Categorical, InputError, export, play, write_report
 from ast_simulators.geometry import gap_at_rest
 from ast_simulators.openscenario.player import Scenario
 
@@ -126,11 +128,32 @@ def test_the_scenarios_own_files_are_neither_replaced_nor_trusted():
         export("run", "openscenario", out=file)
     road = file.with_name("motorway.xodr")
     road.write_text(road.read_text().replace('a="3.5"', 'a="3.75"'))
-    with pytest.raises(InputError, match="no longer plays as it did"):
+    with pytest.raises(InputError, match=r"motorway\.xodr has changed since the run"):
         export("run", "openscenario")
     file.write_text(file.read_text() + "\n")
     with pytest.raises(InputError, match=r"cut_in\.xosc, has changed"):
         export("run", "openscenario")
+
+
+@pytest.mark.slow
+def test_a_change_to_a_file_that_the_run_did_not_list_shows_in_the_motion():
+    found(file := edited(Path.cwd()), files=[])
+    edit(file.with_name("motorway.xodr"), 'a="3.5"', 'a="3.75"')
+    with pytest.raises(InputError, match="no longer plays as it did"):
+        export("run", "openscenario")
+
+
+@pytest.mark.slow
+def test_the_report_draws_the_road_that_the_failures_parameters_chose():
+    file = edited(Path.cwd())
+    edit(file, 'filepath="motorway.xodr"', 'filepath="$Road"')
+    declared = '<ParameterDeclaration name="Road" parameterType="string" value="motorway.xodr"/>'
+    edit(file, "<ParameterDeclarations>", "<ParameterDeclarations>" + declared)
+    write_roads(straight(900, lanes=section("", "".join(map(lane, range(-5, 0))))), "cut_in/5.xodr")
+    found(file, {"Road": Categorical(["motorway.xodr", "5.xodr"], [1e-6, 1 - 1e-6])}, dropout=1.0)
+    assert len(Page(write_report("run").path.read_text()).all("polyline", "lane")) == 5
+    shutil.rmtree("cut_in")
+    assert "are those of its default parameters" in Page(write_report("run").path.read_text()).text
 
 
 def test_the_report_draws_the_road_and_says_if_it_was_avoidable(run):

@@ -1,7 +1,7 @@
 """What the report shows of one mode of failure: its charts and its animation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..results.ranges import is_inside_ranges, ranges_of
 from ..results.result import Result
 from ..results.run_data import Failure, departures
 from .charts import Chart, Line
+from .scenario_files import signals_in
 from .scene import Scene, scene_of
 from .traces import every_row_of, trace_length
 
@@ -123,7 +124,11 @@ class ModeView:
 
     def scene(self) -> Scene | None:
         result, length = self.result, len(self.failure.actions)
-        return scene_of(result.signals, self.failure.trace, result.undisturbed_trace, length)
+        own = signals_in(result, self.failure)
+        scene = scene_of(
+            own or result.signals, self.failure.trace, result.undisturbed_trace, length
+        )
+        return scene and replace(scene, is_of_defaults=own is None)
 
     def frames(self, scene: Scene) -> dict[str, Any]:
         """For the script: each frame's label and place on the charts, and the time to play all."""

@@ -13,9 +13,9 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.plugins import require_extra
 from ..core.signals import Actor
-from ..problems.formats import format_of
 from ..results.result import Result
 from ..results.run_data import Failure
+from .scenario_files import failures_in_scenario, scenario_file
 from .text import xml_text
 from .traces import finest_poses
 
@@ -30,12 +30,9 @@ _AXLE = 0.3  # from a vehicle's centre to each axle, in its lengths
 
 def scenarios_of(result: Result) -> "Scenarios":
     """A run on a scenario file is handed back as that file, by the plug-in that reads it."""
-    settings = result.problem["simulator"]
-    named = settings.get("file") if isinstance(settings, dict) else None
-    file = result.problem.get("paths", {}).get(str(named))
-    if file and (reader := format_of(file)):
-        if reader.Failures.can_write(result):
-            return reader.Failures(result, Path(file))
+    if (failures := failures_in_scenario(result)) is not None:
+        return failures
+    if file := scenario_file(result):
         logger.warning("The simulator is your own, so only poses are exported, and not %s", file)
     return Scenarios(result)
 

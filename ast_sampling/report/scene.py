@@ -34,6 +34,7 @@ class Scene:
         lanes: The points of each one's centre line, and its width.
         grid: The side of a square on the ground, in metres.
         left_out: How many distant actors are not drawn.
+        is_of_defaults: Whether the road and the actors' sizes may not be this episode's own.
     """
 
     height: float
@@ -44,6 +45,7 @@ class Scene:
     lanes: list[tuple[list[list[float]], float]]
     grid: float
     left_out: int
+    is_of_defaults: bool = False
 
 
 def scene_of(signals: Signals, trace: Tree, undisturbed: Tree, length: int) -> Scene | None:

@@ -10,7 +10,7 @@ import numpy as np
 from lxml import etree
 from lxml.builder import E
 
-from ast_sampling import Failure, InputError, Result
+from ast_sampling import Failure, InputError, Result, Signals
 
 from ...external import TrackedFile
 from .. import recording
@@ -71,6 +71,7 @@ class Failures:
         simulator, overrides = self._simulator(failure)
         scenario, time_step, ego = simulator.scenario, self._time_step, self._ego
         player = scenario.start(overrides, time_step)
+        self._check_unchanged(scenario.files)
         self.sources.update(scenario.files)
         # `Scenario` has refused any XML entity.
         parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_blank_text=True)
@@ -100,6 +101,23 @@ class Failures:
             self._has_warned = True
         etree.indent(root)
         return etree.tostring(root.getroottree(), encoding="utf-8", xml_declaration=True) + b"\n"
+
+    def signals_of(self, failure: Failure) -> Signals:
+        """With the road and the vehicles that this failure's parameters choose."""
+        _, overrides = self._simulator(failure)
+        own = OpenScenario(
+            self._file, ego=self._ego, parameters=overrides, time_step=self._time_step
+        )
+        self._check_unchanged(own.scenario.files)
+        return own.describe_signals()
+
+    def _check_unchanged(self, files: Sequence[Path]) -> None:
+        # A run lists each of its files as "2 (name)", with its digest.
+        listed = [(x.partition("(")[2][:-1], it) for x, it in self._result.problem["files"].items()]
+        for file in files:
+            known = [f"{name} ({digest})" for name, digest in listed if name == file.name]
+            if known and str(TrackedFile(file)) not in known:
+                raise InputError(f"{file} has changed since the run. Restore it, or run it again")
 
     @property
     def _time_step(self) -> float:
