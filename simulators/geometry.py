@@ -62,7 +62,7 @@ def gap_at_rest(one: Box, other: Box) -> float:
             are_apart = True
         px, py, qx, qy = ax + bx, ay + by, ax - bx, ay - by
         for cx, cy in ((x + px, y + py), (x - px, y - py), (x + qx, y + qy), (x - qx, y - qy)):
-            cx, cy = abs(cx) - length, abs(cy) - width
+            cx, cy = (cx if cx > 0 else -cx) - length, (cy if cy > 0 else -cy) - width
             squared = (cx * cx if cx > 0 else 0.0) + (cy * cy if cy > 0 else 0.0)
             if squared < nearest:
                 nearest = squared

@@ -106,7 +106,7 @@ def two_cars(folder, gap, pace=0, own=15, lane=-2, **more):
 
 
 def play(simulator, steps=None, state=NOTHING, **channels):
-    """The failure index and the trace, with these channels held steady or given a step at a time."""
+    """The failure index and the trace, with each channel held steady or given by step."""
     simulator.check_channels(list(channels), simulator.get_parameters()["initial_state"] or ())
     actions = np.zeros((steps or simulator.horizon(), len(channels)))
     for column, values in enumerate(channels.values()):

@@ -66,7 +66,8 @@ def test_gap_time_to_collision_and_impact_speed(tmp_path):
     assert trace["gap"][19] == pytest.approx(20.2)
     assert trace["time_to_collision"][19] == pytest.approx(2.02)
     assert trace["impact_speed"].tolist() == pytest.approx([0] * 60 + [10])
-    assert (trace["distance"][:-1] > 0).all() and trace["distance"][-1] < 0
+    assert (trace["distance"][:-1] > 0).all()
+    assert trace["distance"][-1] < 0
     assert trace["ego_x"][19] == pytest.approx(50 + 1 + 15)
 
 
@@ -141,7 +142,9 @@ def test_steering_gives_a_bicycles_circle_and_the_road_ends(tmp_path):
     index, trace = play(OpenScenario(file, lambda view: {"acceleration": 0, "steering": -0.1}))
     turning = np.diff(trace["ego_heading"])[-1] / 0.05
     assert turning == pytest.approx(-5 * math.tan(0.1) / 2.5, rel=1e-3)
-    assert index >= 0 and trace["off_road"][-1] == 1 and trace["distance"][-1] == 0
+    assert index >= 0
+    assert trace["off_road"][-1] == 1
+    assert trace["distance"][-1] == 0
     assert -5.25 - 0.3 < trace["lane_offset"][-1] < -5.25
 
 
@@ -155,14 +158,17 @@ def test_friction_limits_cornering(tmp_path):
 
 def test_the_default_keeps_a_curved_lane_and_stops_behind_a_car(tmp_path):
     index, trace = play(OpenScenario(two_cars(tmp_path, 90, curvature=0.01, stop=20)))
-    assert index == -1 and not trace["ruled_out"].any()
+    assert index == -1
+    assert not trace["ruled_out"].any()
     assert np.abs(trace["lane_offset"]).max() < 0.05
-    assert 2 < trace["gap"][-1] < 5 and trace["speed"][-1] < 0.2
+    assert 2 < trace["gap"][-1] < 5
+    assert trace["speed"][-1] < 0.2
 
 
 def test_the_default_passes_a_car_in_the_next_lane_of_a_curve(tmp_path):
     _, trace = play(OpenScenario(two_cars(tmp_path, 60, lane=-3, curvature=0.01)))
-    assert trace["speed"].min() == pytest.approx(15) and trace["time_to_collision"].min() == 100
+    assert trace["speed"].min() == pytest.approx(15)
+    assert trace["time_to_collision"].min() == 100
 
 
 def test_an_ego_that_starts_from_rest_or_reverses(tmp_path):
@@ -173,7 +179,8 @@ def test_an_ego_that_starts_from_rest_or_reverses(tmp_path):
     )
     assert play(OpenScenario(file, coast))[1]["impact_speed"][-1] == pytest.approx(2)
     index, trace = play(OpenScenario(file))
-    assert index == -1 and 40 < trace["ego_x"][-1] < 47
+    assert index == -1
+    assert 40 < trace["ego_x"][-1] < 47
 
 
 def test_the_controller_waits_until_the_scenario_activates_it(tmp_path):
@@ -214,7 +221,8 @@ def test_being_run_into_is_no_failure_unless_asked(tmp_path):
     places = put("Ego", 50, 1) + crossing("Child", 51.5, -10, 1.5)
     file = write_scene(tmp_path, car("Ego") + walker("Child"), places)
     index, trace = play(OpenScenario(file, lambda view: -8))
-    assert index == -1 and trace["gap"].min() < 0 < trace["distance"].min()
+    assert index == -1
+    assert trace["gap"].min() < 0 < trace["distance"].min()
     assert play(OpenScenario(file, lambda view: -8, every_contact=True))[0] > 0
 
 
@@ -284,7 +292,8 @@ class Tiring:
 def test_a_controller_is_new_in_each_episode(tmp_path, controller):
     simulator = OpenScenario(two_cars(tmp_path, 90), controller)
     first, second = (play(simulator, 40)[1]["speed"] for _ in range(2))
-    assert first.tolist() == second.tolist() and first[-1] < 15
+    assert first.tolist() == second.tolist()
+    assert first[-1] < 15
 
 
 PROGRAM = """
@@ -318,7 +327,8 @@ def test_a_program_drives_as_the_same_function_does(tmp_path):
 
 def verdict(file):
     index, trace = play(OpenScenario(file, coast, time_step=0.02))
-    assert index >= 0 and (trace["avoidable"][:-1] == -1).all()
+    assert index >= 0
+    assert (trace["avoidable"][:-1] == -1).all()
     return trace["avoidable"][-1], trace["reference_applies"][-1]
 
 
@@ -343,7 +353,7 @@ def test_the_reference_driver_meets_the_regulations_arithmetic(tmp_path, spare, 
 
 
 def test_the_regulations_own_results_and_its_top_speed(tmp_path):
-    """At 2 s of headway, it survives a lead's hardest braking, and a cut-out before a standing car."""
+    """At 2 s of headway, it survives a lead's hard braking, and a cut-out."""
     stop = event("Other", 1, speed(0, rate=8))
     assert verdict(two_cars(tmp_path, 33.3, 16.65, 16.65, stories=stop)) == (1, 1)
     assert verdict(two_cars(tmp_path, 50, 25, 25, stories=stop)) == (1, 0)
@@ -375,7 +385,8 @@ def test_the_validity_rule_keeps_only_avoidable_collisions(tmp_path):
     )
     problem = simulator.problem({"s": Uniform(50, 110)}, disturbance=None, validity=AVOIDABLE)
     result = search(problem, episodes=30, solver="random", workers=0, seed=0)
-    assert result.ruled_out > 10 and result.best.avoidable
+    assert result.ruled_out > 10
+    assert result.best.avoidable
     assert min(each.initial_state[0] for each in result.best_failures) > edge - 2
 
 
@@ -399,6 +410,6 @@ def test_names_reach_a_parameter_and_any_law_reaches_a_channel(tmp_path):
 def test_check_passes_and_a_search_breaks_the_default(tmp_path):
     simulator = OpenScenario(standing_car(tmp_path), CruiseControl(time_gap=1.0), time_step=0.1)
     problem = simulator.problem({"s": Gaussian(15, 90)})
-    report = check(problem, workers=1)
+    report = check(problem, workers=0)
     assert report, report
     assert search(problem, episodes=60, solver="random", workers=0, seed=0).best is not None

@@ -110,7 +110,7 @@ class OpenScenario(Adapter):
         parts = _one("sensor", Sensor, sensor), _one("vehicle", Vehicle, vehicle)
         self._setup = Setup(name, others, self._usual.activates, *parts, every_contact)
 
-        self._laws = {}
+        self._laws: dict[str, adapter.Channel] = {}
         for each in others:
             self._laws |= laws.motion_channels(self._labels[each], entities[each])
         self._laws |= laws.PERCEPTION
@@ -173,7 +173,8 @@ class OpenScenario(Adapter):
             initial_state = Variation(self._path).law
         options = {"disturbance": self.disturbance(), "name": self._path.stem} | options
         options["files"] = [*self.files, *options.get("files", ())]
-        problem = Problem(self, initial_state=initial_state, **{"horizon": 1} | options)
+        arguments: dict[str, Any] = {"horizon": 1, "initial_state": initial_state, **options}
+        problem = Problem(self, **arguments)
         if "horizon" in options:
             return problem
         law, values = problem.space.initial, []

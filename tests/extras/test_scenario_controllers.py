@@ -53,7 +53,8 @@ def test_an_fmu_drives_as_the_same_class_does(tmp_path):
     expected = play(OpenScenario(file, Brake))[1]["speed"]
     for _ in range(2):
         assert play(simulator)[1]["speed"] == pytest.approx(expected)
-    assert expected[-1] == 0 and fmu in simulator.files
+    assert expected[-1] == 0
+    assert fmu in simulator.files
     simulator.close()
 
 

@@ -56,8 +56,9 @@ def default_law(
 def disturb(entity: Entity, speed: float, lateral: float, time_step: float) -> None:
     """Lead an entity toward these departures from its script. One that stands is left standing."""
     added = entity.speed_disturbance
-    scripted = entity.speed - added
-    most, change = 0.75 * abs(scripted), _MOST_ACCELERATION * time_step
+    if not (entity.speed or added):
+        return
+    most, change = 0.75 * abs(entity.scripted_speed), _MOST_ACCELERATION * time_step
     added += min(max(speed - added, -change), change)
     entity.speed_disturbance = min(max(added, -most), most)
     drift = min(abs(entity.speed) / 3, _MOST_DRIFT) * time_step

@@ -76,7 +76,7 @@ class Drive(ABC):
 
     @property
     def is_over(self) -> bool:
-        """Whether the scenario has stopped. That does not save an ego that is driving into something."""
+        """Whether the scenario has stopped, which does not save an ego that is about to crash."""
         return self.player.is_over and (
             self.time_to_collision > DANGER or abs(self.entity.speed) < _STANDING
         )

@@ -76,7 +76,7 @@ class ReferenceDriver:
             if delay is not None:
                 planned = self._brake_at.get(other.name, math.inf)
                 # What it sees now began during the last step.
-                self._brake_at[other.name] = min(planned, time - self._dt + delay)
+                self._brake_at[other.name] = min(planned, max(time - self._dt, 0.0) + delay)
             is_leaving = not is_in_the_way and other.across * (other.offset - ego.offset) > 0.2
             is_closing = self.speed > max(other.along, 0.0)
             if delay is None and (is_leaving or not is_closing):

@@ -63,7 +63,8 @@ def rehearse(player: Player, name: str) -> Script:
     others = [each for each in player.entities.values() if each is not ego]
     longest = _LONGEST if player.has_stop_trigger else _LONGEST_WITHOUT_TRIGGER
     contact, last_event, activates = -math.inf, 0.0, ego.controller_active
-    begun, met, overridden = set(player.begun), None, set()
+    begun, met = set(player.begun), None
+    overridden: set[str] = set()
     while not player.is_over and player.time < longest:
         player.step()
         if ego.controller_active and not activates:

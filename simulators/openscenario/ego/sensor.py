@@ -17,7 +17,7 @@ _OUTLINE = ((0.0, 0.0), (-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5), None
 
 @dataclass(frozen=True)
 class Sensor:
-    """Sees an object if its centre, a corner or its nearest point is in range, in view and unhidden.
+    """Sees an object if it has a clear line to its centre, a corner or its nearest point.
 
     Attributes:
         range, height: In metres. It sees the top of a tall object over a low one.
@@ -66,9 +66,12 @@ class Sensor:
     ) -> bool:
         x, y, heading, length, width = target.box
         x, y = x - eye[0], y - eye[1]
-        if math.hypot(x, y) > self.range + length + width:
+        distance, edge = math.hypot(x, y), math.cos(self.field_of_view_degrees * math.pi / 360)
+        if distance > self.range + target.radius:
             return False
-        edge = math.cos(math.radians(self.field_of_view_degrees / 2))
+        can_hide = self.occlusion and len(others) > 1
+        if not can_hide and distance <= self.range and x * cos + y * sin >= edge * distance:
+            return True
         ux, uy = math.cos(heading), math.sin(heading)
         for share in _OUTLINE:
             if share is None:
@@ -80,7 +83,7 @@ class Sensor:
             distance = math.hypot(dx, dy)
             if distance > self.range or dx * cos + dy * sin < edge * distance - 1e-9:
                 continue
-            if not self.occlusion or not self._is_hidden(eye, dx, dy, target, others):
+            if not can_hide or not self._is_hidden(eye, dx, dy, target, others):
                 return True
         return False
 
@@ -89,8 +92,10 @@ class Sensor:
     ) -> bool:
         length = math.hypot(dx, dy)
         for other in others:
-            aside = (other.box.x - eye[0]) * dy - (other.box.y - eye[1]) * dx
-            if other is not target and abs(aside) <= other.radius * length:
+            if other is target:
+                continue
+            x, y, reach = other.box.x - eye[0], other.box.y - eye[1], other.radius * length
+            if abs(x * dy - y * dx) <= reach and -reach <= x * dx + y * dy <= length**2 + reach:
                 share = entry_along(other.box, eye, (eye[0] + dx, eye[1] + dy))
                 rise = target.entity.height - self.height
                 if share is not None and other.entity.height >= self.height + share * rise:

@@ -37,7 +37,7 @@ class Vehicle:
 
 
 class Bicycle:
-    """The state of the rear axle, facing the way of travel. Braking stops it, and never reverses."""
+    """The state of the rear axle, facing the way of travel. Braking never reverses it."""
 
     def __init__(self, vehicle: Vehicle, entity: Entity, heading: float, time_step: float) -> None:
         self.x, self.y, self.heading, self.speed = entity.x, entity.y, heading, abs(entity.speed)
