@@ -41,6 +41,6 @@ def found(file, initial_state=_RANGES, dropout=0.97, **changes):
     )
 
 
-def recurrence(file, **options):
+def recurrence(file, steps=300, **options):
     """The failure index and the trace, with a controller in the loop and nothing disturbed."""
-    return OpenScenario(file, channels=[], **options).simulate(np.zeros((300, 0)), np.zeros(0))
+    return OpenScenario(file, channels=[], **options).simulate(np.zeros((steps, 0)), np.zeros(0))

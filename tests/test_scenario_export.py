@@ -10,7 +10,7 @@ import pytest
 from exported_cases import edited, event, found, recurrence
 from report_cases import Page
 from road_files import lane, section, straight, write_roads
-from scenario_files import edit
+from scenario_files import edit, listed, stepped, write_variation
 
 from ast_sampling import Categorical, InputError, export, play, write_report
 from ast_simulators.geometry import gap_at_rest
@@ -52,6 +52,17 @@ def test_moved_elsewhere_it_ends_in_the_same_collision():
     index, trace = recurrence(file)
     assert index == best.failure_index
     np.testing.assert_allclose(trace["impact_speed"], best.trace["impact_speed"], atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_variation_file_is_handed_back_as_its_scenario_with_its_values():
+    folder = edited(Path.cwd()).parent
+    varied = write_variation(folder, stepped("Ahead_m", 20, 22, 1), listed("Model", "van"))
+    best = found(varied, None).best
+    file = export("run", "openscenario", out="best.xosc").path
+    values = Scenario(file).values()
+    assert (values["Ahead_m"], values["Model"]) == (best.initial_state[0], "van")
+    assert_replays(file, best.trace)
 
 
 def test_it_says_that_other_players_lack_the_errors_of_perception(run, caplog):

@@ -9,14 +9,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import xmlschema
-from exported_cases import edited, found
+from exported_cases import edited, found, recurrence
+from helpers import ROOT
 from report_cases import AWKWARD, READABLE, saved, swerve
 from scenario_files import edit
 from tensorboardX.proto.event_pb2 import Event
 from toys import walk
 
-from ast_sampling import InputError, export, load_problem, open_run
+from ast_sampling import Gaussian, InputError, export, load_problem, open_run
 from ast_sampling.runs import recorder
+from ast_simulators import OpenScenario
 from ast_simulators.openscenario.player import Scenario
 
 
@@ -115,6 +117,21 @@ def test_a_scenario_is_handed_back_valid_in_its_own_version(version):
     )
     found(file)
     schema_of(version).validate(export("run", "openscenario").files[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("alks_scenario_4_4_1_cut_in_no_collision_template", "1_1"), ("CPNCO", "1_3_1")],
+)
+def test_public_scenarios_are_handed_back_valid_and_fail_alike(name, version):
+    files = (ROOT.parent / "shared/openscenario").rglob(f"{name}.xosc")
+    (file,) = (each for each in files if "Variations" not in each.parts)
+    channels = {"sensor_dropout": 1.0, "sensor_x": Gaussian(0.1)}
+    best = saved(OpenScenario(file).problem(disturbance=channels), episodes=4, keep=1).best
+    schema_of(version).validate(handed := export("run", "openscenario").files[0])
+    index, trace = recurrence(handed, steps=600)
+    assert index == best.failure_index
+    assert trace["impact_speed"][-1] == pytest.approx(best.trace["impact_speed"][-1])
 
 
 def scalars(folder):

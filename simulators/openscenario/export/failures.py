@@ -75,7 +75,7 @@ class Failures:
         self.sources.update(scenario.files)
         # `Scenario` has refused any XML entity.
         parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_blank_text=True)
-        root = etree.fromstring(self._file.read_bytes(), parser)
+        root = etree.fromstring(scenario.path.read_bytes(), parser)
         for node in root.iter(etree.Element):
             node.tag = etree.QName(node).localname
         meant = scenario.root.within(player.entities[ego].element.scope)
