@@ -224,6 +224,11 @@ def test_being_run_into_is_no_failure_unless_asked(tmp_path):
     assert index == -1
     assert trace["gap"].min() < 0 < trace["distance"].min()
     assert play(OpenScenario(file, lambda view: -8, every_contact=True))[0] > 0
+    # The child reaches its side after 2.4 s, and is still there when it drives off.
+    assert play(OpenScenario(file, lambda view: -8 if view.time < 3 else 2))[0] == -1
+    backing = two_cars(tmp_path, 10, pace=-3, own=2)
+    assert ruled_out(backing, lambda view: -8)
+    assert not ruled_out(backing, coast)
 
 
 def test_which_entity_is_the_ego(tmp_path):
@@ -323,6 +328,20 @@ def test_a_program_drives_as_the_same_function_does(tmp_path):
     simulator.close()
     with pytest.raises(SimulatorError, match="'brake'"):
         play(OpenScenario(file, {"command": [sys.executable, "-c", PROGRAM, "brake"]}))
+
+
+def test_an_exported_failures_errors_of_perception_are_added(tmp_path):
+    declared = "".join(
+        f'<ParameterDeclaration name="{name}" parameterType="{kind}" value="{value}"/>'
+        for name, kind, value in [
+            ("AST_PerceptionErrors", "boolean", "true"),
+            ("AST_TimeStep", "double", 0.05),
+            ("AST_Recorded_sensor_x", "string", "1 2"),
+        ]
+    )
+    file = two_cars(tmp_path, 50, pace=15, parameters=declared)
+    seen = views(file, 3, {"sensor_x": 0.5}, sensor=AT_ONCE)
+    assert [view.objects[0].gap for view in seen] == pytest.approx([51.5, 52.5, 50.5])
 
 
 def verdict(file):

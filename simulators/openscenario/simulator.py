@@ -60,8 +60,8 @@ class OpenScenario(Adapter):
             `disturbance` has.
         time_step: Of the scenario, the sensor and the controller, in seconds.
         sensor, vehicle: A `Sensor` and a `Vehicle`, or tables of their arguments.
-        every_contact: Whether it is a failure too to be hit from behind, or to be walked or
-            cycled into while standing.
+        every_contact: Whether it is a failure too to be hit from behind, or while standing to
+            be walked, cycled or backed into.
     """
 
     starts_on_use = True

@@ -48,7 +48,7 @@ class Drive(ABC):
     Attributes:
         gap, distance, time_to_collision: The least over the others, in the last step.
         hit: What the ego has collided with. If several, the one at the highest `impact_speed`.
-        is_rear_ended: Whether another has run into it from behind, while it kept its lane.
+        is_run_into: Whether another has hit it from behind in its lane, or backed into it at rest.
     """
 
     def __init__(self, player: Player, setup: Setup) -> None:
@@ -57,8 +57,8 @@ class Drive(ABC):
         self.ego = Track(entity)
         self.tracks = [Track(player.entities[name]) for name in setup.others]
         self.hit: Track | None = None
-        self.is_rear_ended = False
-        self._from_behind: set[str] = set()
+        self.is_run_into = False
+        self._excused: set[str] = set()  # for as long as they touch it
         self.impact_speed = 0.0
         self._is_reversing = (entity.speed or entity.target_speed) < 0
         self._lay_course()
@@ -146,6 +146,7 @@ class Drive(ABC):
             gap = ego.gap_to(other)
             least, other.closest = min(least, gap), min(other.closest, gap)
             if gap > 0:
+                self._excused.discard(other.name)
                 gap += _BESIDE * max(ego.room_beside(other), 0.0)
                 soonest = min(soonest, ego.time_to_collision(other))
             elif self._is_blameless(other):
@@ -165,23 +166,24 @@ class Drive(ABC):
 
     def _is_blameless(self, other: Track) -> bool:
         """Scripted road users never react, and so run into an ego that has done no wrong."""
-        if self._setup.every_contact:
-            return False
+        if self._setup.every_contact or other.name in self._excused:
+            return other.name in self._excused
         ego = self.ego
-        if other.kind in ("pedestrian", "bicycle") and ego.moved < _STANDING * self._dt:
-            return True
+        is_standing = ego.moved < _STANDING * self._dt
         # Where it was as the step began, since a fast one may be anywhere by its end.
         behind = ego.s - other.s + (other.along - ego.along) * self._dt
-        is_from_behind = (
+        comes_from_behind = (
             behind > (ego.depth + other.depth) / 2 - 0.1
             and other.along > ego.along
             and math.cos(other.yaw) > 0.7
             and abs(ego.offset) + ego.span / 2 < self.course.width(self.s) / 2
         )
-        if is_from_behind:
-            self._from_behind.add(other.name)
-            self.is_rear_ended = True
-        return other.name in self._from_behind
+        if is_standing and other.kind in ("pedestrian", "bicycle"):
+            self._excused.add(other.name)
+        elif comes_from_behind or (is_standing and other.entity.speed < 0):
+            self._excused.add(other.name)
+            self.is_run_into = True
+        return other.name in self._excused
 
     def _is_off_road(self) -> bool:
         network, place = self.player.network, self.entity.place

@@ -77,7 +77,7 @@ class Episode:
         has_crashed = drive.hit is not None or drive.is_off_road
         is_over = drive.is_over
         is_cut = len(self._actions) == self._horizon
-        is_void = self._starts_in_contact or drive.is_rear_ended or not drive.entity.is_present
+        is_void = self._starts_in_contact or drive.is_run_into or not drive.entity.is_present
         if has_crashed or is_over or is_cut or is_void:
             if reason := self._reason_to_rule_out(has_crashed, is_over):
                 explain_ruling_out(reason)
@@ -105,8 +105,8 @@ class Episode:
             return "the end comes before the scenario activates the ego's controller"
         if has_crashed:
             return None
-        if drive.is_rear_ended:
-            return "the ego is hit from behind in its own lane. every_contact makes that a failure"
+        if drive.is_run_into:
+            return "the ego is hit from behind, or backed into. every_contact makes that a failure"
         if not is_over and drive.time_to_collision < _UNRESOLVED:
             return "the horizon comes while the ego is on course to collide. Give a longer one"
         if not drive.entity.travelled:

@@ -70,7 +70,9 @@ class ReferenceDriver:
             if other.s < ego.s:
                 self._brake_at.pop(other.name, None)
                 continue
-            if _is_traffic(other):
+            if other.entity.speed < 0:
+                self.modelled.discard(other.name)
+            elif _is_traffic(other):
                 self._watch_lanes(time, course.width(ego.s), ego, other)
             delay = self._delay(time, ego, other, braking, other.name in seen)
             if delay is not None:
@@ -133,7 +135,7 @@ class ReferenceDriver:
         if _is_traffic(other):
             if not is_in_the_way or (name in self._cut_in_at and not _is_wrapped(ego, other)):
                 return None
-            if braking > HARD_BRAKING:
+            if braking > HARD_BRAKING and other.along >= 0:
                 self.modelled.add(name)
             if braking > _NOTICED_BRAKING and room < _FORESIGHT * self.speed:
                 return whole
