@@ -23,6 +23,7 @@ from ast_sampling import (
 from .. import adapter
 from ..adapter import MOTION_UNITS, Adapter, Floats
 from ..external import TrackedFile, build_each
+from .constraints import named_values
 from .ego import channels as laws
 from .ego.controllers import read_controller
 from .ego.drive import Setup
@@ -37,6 +38,7 @@ from .recording import REPLAY_EGO
 from .variations import Variation, is_variation
 
 T = TypeVar("T")
+_WHOLE = ("int", "integer", "unsignedInt", "unsignedShort")
 
 AVOIDABLE = "always(abs(avoidable) > 0.5)"
 """The validity rule that rules out collisions that the reference driver has too."""
@@ -243,18 +245,17 @@ class OpenScenario(Adapter):
         return self._fixed | self._values(self._state, levels, s_0)
 
     def _values(self, names: Sequence[str], levels: Sequence[Any], s_0: Floats) -> dict[str, Any]:
-        values = {}
-        for name, texts, number in zip(names, levels, map(float, s_0), strict=True):
-            kind = self.scenario.parameters[
-                one_of("parameter", name, self.scenario.parameters)
-            ].type
-            if (text := texts.get(number)) is not None:
-                values[name] = text
-            elif kind == "boolean":
-                values[name] = number >= 0.5
-            else:
-                is_whole = "int" in kind.lower() or kind == "unsignedShort" or number.is_integer()
-                values[name] = round(number) if is_whole else number
+        """Each of its parameter's own type, so that any law can set a whole number or a flag."""
+        values, declared = (
+            named_values(names, list(levels), np.asarray(s_0, float)),
+            self.scenario.parameters,
+        )
+        for name, value in values.items():
+            kind = declared[one_of("parameter", name, declared)].type
+            if isinstance(value, float) and kind == "boolean":
+                values[name] = value >= 0.5
+            elif isinstance(value, float) and (kind in _WHOLE or value.is_integer()):
+                values[name] = round(value)
         return values
 
     def _script(self, overrides: Mapping[str, Any]) -> Script:
