@@ -73,6 +73,7 @@ def test_a_grid_passes_only_when_it_is_whole(folder):
 
 
 @slow
+@pytest.mark.exhaustive
 def test_the_command_line_finds_the_controller_again(folder, tmp_path):
     run = ["run", "variation.xosc", "--solver", "random", "--episodes", 12, "--workers", 2]
     found = cli_json(*run, "--controller", BLIND, "--out", "run", cwd=folder)
@@ -114,7 +115,7 @@ def test_a_road_that_a_parameter_picks_counts_and_a_missing_one_is_refused(folde
 
 
 @slow
-def test_a_program_and_an_object_as_controllers(folder):
+def test_a_program_and_an_object_as_controllers(folder, monkeypatch):
     program = """
         import json, sys
         for line in sys.stdin:
@@ -125,6 +126,9 @@ def test_a_program_and_an_object_as_controllers(folder):
     write(folder / "brake.py", program)
     result = ast.search("varied.xosc", controller=f"{sys.executable} brake.py", out="run", **QUICK)
     assert (result.failures, result.errors) == (0, 0)
+    with monkeypatch.context() as patch:
+        patch.chdir(folder.parent)
+        assert ast.resume(folder / "run", episodes=10).errors == 0
     edit(folder / "brake.py", "-8", "0")
     with pytest.raises(ast.InputError, match=r"brake\.py"):
         ast.resume("run", episodes=12)

@@ -160,4 +160,4 @@ def test_a_constraint_cuts_a_stochastic_distribution(folder):
 )
 def test_what_is_refused(folder, distribution, message):
     with pytest.raises(InputError, match=f"varied.xosc.*{message}"):
-        Variation(write_variation(folder, distribution))
+        _ = Variation(write_variation(folder, distribution)).law

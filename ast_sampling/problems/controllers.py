@@ -95,4 +95,10 @@ def _as_argument(words: tuple[str, ...], folder: Path) -> Any:
             f"say which controller in the file to use, as in {Path(first).name}:Controller. To "
             f'run it as a program, write "python {Path(first).name}"'
         )
-    return [{"path": each} if names_a_file(each, folder) else each for each in words]
+    files = [each for each in words if names_a_file(each, folder)]
+    command = [{"path": each} if each in files else each for each in words]
+    if not files:
+        return command
+    # Not the current folder, which differs when the run is resumed. A script outranks its Python.
+    program = next((each for each in files if each.endswith((".py", ".sh", ".jar"))), files[0])
+    return {"command": command, "cwd": str((folder / program).parent)}

@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install or measure, or go on for good. Each tutorial has a test of its own.
 NOT_RUN = ("make ", "pip ", "python benchmarks/", "python tests/", "tensorboard ", ".venv/")
 LONGEST = ("campaigns", "fmu", "gymnasium-systems", "highway-env", "programs", "toolbox")
+LONGEST += ("openscenario",)
 
 
 def blocks(page, language):
