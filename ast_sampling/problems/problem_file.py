@@ -118,7 +118,7 @@ class ProblemReader:
         changes = self._arguments("simulator", value)
         function = partial(old.func, *old.args) if old.args else old.func
         _check_arguments("simulator", function, old.keywords | changes)
-        return partial(old, **changes)
+        return partial(old.func, *old.args, **old.keywords | changes)
 
     def law_in(self, field: str, name: str) -> Disturbance:
         file = self._path(field, name)
@@ -279,9 +279,17 @@ def _has_own_disturbance(problem: Problem) -> bool:
     return own is not None and repr(own.parameters()) == repr(law.parameters())
 
 
+def takes_argument(simulator: Any, name: str) -> bool:
+    """Whether a problem file could set this argument of the simulator."""
+    kind = type(simulator) if isinstance(simulator, ASTSimulator) else simulator
+    kind = kind.func if isinstance(kind, partial) else kind
+    function = kind.__init__ if isinstance(kind, type) else kind  # type: ignore[misc]
+    return function is not None and name in inspect.signature(function).parameters
+
+
 def _as_factory(simulator: Any) -> "partial[Any]":
     if not isinstance(simulator, ASTSimulator):
-        return partial(simulator)
+        return simulator if isinstance(simulator, partial) else partial(simulator)
     parameters = simulator.get_parameters()
     factory = partial(type(simulator), **parameters)
     with contextlib.suppress(ASTError), built(factory) as rebuilt:

@@ -47,13 +47,17 @@ class Verification:
         self._is_diagnosed = False
         self._replays: dict[int, list[Path]] = {each.episode: [] for each in self._failures}
 
-    def check(self, seed: int, point: Floats | None = None) -> None:
+    def check(self, seed: int, point: Floats | None = None, may_draw: bool = True) -> None:
         """Whether an episode repeats, with what verifying leaves of the budget: two or three.
 
         With no failure to compare with, it runs `point`, (1, space.size), or else a random one.
+        Without `may_draw`, it compares the undisturbed episode.
         """
         self._announce()
-        trial = None if self._failures else self._trial(seed, point)
+        if may_draw:
+            trial = None if self._failures else self._trial(seed, point)
+        else:
+            trial = self._recorder.undisturbed_path(self._evaluate)
         if self._can_spare_one:
             self._check_the_used_simulator()
         if not self._is_diagnosed and self._can_spare_one:
