@@ -53,6 +53,7 @@ class Peer:
         ot.Log.Show(ot.Log.NONE)
         ot.RandomGenerator.SetSeed(seed)
         self.ot, self.problem, self.calls, size = ot, problem, 0, problem.space.size
+        self.unit = 1.0
         function = ot.PythonFunction(size, 1, func_sample=self.margins)
         margin = ot.CompositeRandomVector(function, ot.RandomVector(ot.Normal(size)))
         self.event = ot.ThresholdEvent(margin, ot.LessOrEqual(), 0.0)
@@ -61,7 +62,7 @@ class Peer:
         self.calls += len(points)
         starts, actions = self.problem.space.from_normal(np.array(points))
         distances = self.problem.simulator.simulate_batch(actions, starts)[1]["distance"]
-        return np.reshape(distances, (len(points), -1)).min(axis=1, keepdims=True)
+        return np.reshape(distances, (len(points), -1)).min(axis=1, keepdims=True) / self.unit
 
     def outcome(self, sampling: Any, draws: int) -> Outcome:
         sampling.setMaximumOuterSampling(1)
@@ -80,10 +81,13 @@ def subset(peer: Peer, episodes: int, truth: float) -> Outcome:
 
 def form(peer: Peer, episodes: int, truth: float) -> Outcome:
     """The design point within half of the budget, and then importance sampling around it."""
-    optimiser = peer.ot.Cobyla()
-    optimiser.setMaximumCallsNumber(episodes // 2)
+    peer.unit = abs(float(peer.margins(np.zeros((1, peer.problem.space.size)))[0, 0])) or 1.0
+    optimiser = peer.ot.AbdoRackwitz()
+    optimiser.setMaximumAbsoluteError(1e-2)  # importance sampling needs no finer point
+    optimiser.setMaximumConstraintError(1e-2)
+    optimiser.setMaximumIterationNumber(max(episodes // (4 * peer.problem.space.size + 4), 1))
     optimiser.setCheckStatus(False)
-    optimiser.setStartingPoint([0.0] * peer.problem.space.size)
+    optimiser.setStartingPoint([0.1] * peer.problem.space.size)
     analysis = peer.ot.FORM(optimiser, peer.event)
     analysis.run()
     sampling = peer.ot.PostAnalyticalImportanceSampling(analysis.getResult())
