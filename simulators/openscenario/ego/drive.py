@@ -258,7 +258,8 @@ class ReferenceDrive(Drive):
     _top_speed = 0.0
 
     def _take_over(self) -> None:
-        self._driver = ReferenceDriver(self.player.network, abs(self.entity.speed), self._dt)
+        speed, limits = abs(self.entity.speed), self._setup.vehicle.limits(self.entity)
+        self._driver = ReferenceDriver(self.player.network, speed, self._dt, limits)
 
     def _move(self, action: Sequence[float]) -> tuple[float, float, float, float]:
         driver = self._driver
@@ -269,6 +270,9 @@ class ReferenceDrive(Drive):
         scene = self.course, self.ego, self.heading, self.others
         way = driver.advance(self.player.time, self.set_speed, *scene)
         return *self.course.pose(self.s + way, self._kept_offset), driver.speed
+
+    def danger_since(self, name: str) -> float:
+        return math.inf if self._driver is None else self._driver.danger_since(name)
 
     def covers(self, name: str) -> bool:
         """Whether the regulation models the encounter with this entity, as it went in this run."""

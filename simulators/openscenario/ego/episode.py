@@ -1,7 +1,6 @@
 """One episode: its signals, when it ends, whether it counts, and whether it was avoidable."""
 
 import functools
-import itertools
 import logging
 from collections.abc import Callable, Sequence
 
@@ -13,6 +12,7 @@ from .channels import with_recorded
 from .controllers import Decide
 from .drive import ControlledDrive, ReferenceDrive, Setup
 from .script import Script
+from .verdict import NOT_JUDGED, Moment, judge
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +31,8 @@ UNITS = {
 }
 """The signals that a row starts with. The ego's motion follows, and then each other's."""
 
-_NOT_JUDGED = -1.0, 0.0
 _UNRESOLVED = 5.0  # s: with less time to collision at the horizon, the outcome is still open
 _MEETING = 100.0  # m: an ego that comes no closer to what it was to meet has not been tested
-_REFERENCE_OVERTIME = 10.0  # s
 
 
 @functools.cache
@@ -64,7 +62,8 @@ class Episode:
         self.drive = drive = ControlledDrive(start(), setup, decide)
         self._actions: list[Sequence[float]] = []
         self._recorded = recorded_errors(drive.player.values, drive.player.time_step)
-        self._verdict = _NOT_JUDGED
+        self._verdict = NOT_JUDGED
+        self._moments = [Moment.of(drive)]
         self._starts_in_contact = drive.gap <= 0
         self.has_failed = self.has_ended = self.is_ruled_out = False
 
@@ -74,6 +73,7 @@ class Episode:
             action = with_recorded(action, self._recorded, len(self._actions))
         self._actions.append(action)
         drive.step(action)
+        self._moments.append(Moment.of(drive))
         has_crashed = drive.hit is not None or drive.is_off_road
         is_over = drive.is_over
         is_cut = len(self._actions) == self._horizon
@@ -84,7 +84,8 @@ class Episode:
             self.has_ended, self.is_ruled_out = True, bool(reason)
             self.has_failed = has_crashed and not reason
             if self.has_failed:
-                self._verdict = self._ask_reference()
+                reference = ReferenceDrive(self._start(), self._setup)
+                self._verdict = judge(drive, self._moments, reference, self._actions, self._script)
 
     def row(self) -> list[float]:
         drive, entity = self.drive, self.drive.entity
@@ -123,19 +124,3 @@ class Episode:
         if not is_over and drive.player.time < script.contact:
             return "the horizon comes before the scenario's encounter. Give a longer one"
         return None
-
-    def _ask_reference(self) -> tuple[float, float]:
-        """The signals `avoidable` and `reference_applies`, from the same episode driven by it."""
-        own, reference = self.drive, ReferenceDrive(self._start(), self._setup)
-        player, actions, last = reference.player, self._actions, len(self._actions) - 1
-        # What follows the failure is not part of it, so the last disturbance is held.
-        for index in itertools.count():
-            reference.step(actions[min(index, last)])
-            if reference.hit is not None or (reference.is_over and index >= last):
-                break
-            # An ego that hurried has met its fate sooner than the reference driver will.
-            since = player.time - _REFERENCE_OVERTIME
-            if since > own.player.time and since > self._script().contact:
-                break
-        met = reference.hit or own.hit
-        return float(reference.hit is None), float(met is not None and reference.covers(met.name))

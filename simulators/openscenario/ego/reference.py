@@ -27,8 +27,9 @@ HARD_BRAKING = 5.0  # m/s², of a lead
 TOP_SPEED = 60 / 3.6
 
 # Ours. They lean to "avoidable", since to call a collision unavoidable is to excuse it.
-_FORESIGHT = 6.0  # s of time to collision
-_NOTICED_BRAKING = 2.0  # m/s², of a lead
+FORESIGHT = 6.0  # s of time to collision, or more if it takes long to stop
+_NOTICED_BRAKING = 2.0  # m/s², of a lead, or less if its own brakes are weak
+_CLOSE = 3.0  # s: any braking is noticed that would use up the gap so soon
 _MARGIN = 0.3  # m, beside the ego
 _RESUMING = 1.0  # m/s²
 _EYES = Sensor(range=300.0, field_of_view_degrees=200.0, height=1.2)
@@ -37,11 +38,17 @@ _EYES = Sensor(range=300.0, field_of_view_degrees=200.0, height=1.2)
 class ReferenceDriver:
     """Drives exactly along the course, at the offset that it starts with.
 
+    Args:
+        limits: The most that the vehicle can brake, and accelerate, on this road.
+
     Attributes:
         modelled: The entities that have cut in, braked hard, or been revealed by a cut-out.
     """
 
-    def __init__(self, network: Network, speed: float, time_step: float) -> None:
+    def __init__(
+        self, network: Network, speed: float, time_step: float, limits: tuple[float, float]
+    ) -> None:
+        self._brakes, self._engine = limits
         self._network, self._dt = network, time_step
         self.speed, self._braking = speed, 0.0
         self.modelled: set[str] = set()
@@ -81,20 +88,30 @@ class ReferenceDriver:
                 self._brake_at[other.name] = min(planned, max(time - self._dt, 0.0) + delay)
             is_leaving = not is_in_the_way and other.across * (other.offset - ego.offset) > 0.2
             is_closing = self.speed > max(other.along, 0.0)
-            if delay is None and (is_leaving or not is_closing):
+            has_reacted = self._brake_at.get(other.name, math.inf) < time + self._dt / 2
+            # Its foot stays on the brake, or each new delay would take more of the gap.
+            is_wary = has_reacted and is_in_the_way and (braking > 0 or room < DANGER * self.speed)
+            if delay is None and (is_leaving or not (is_closing or is_wary)):
                 self._brake_at.pop(other.name, None)
-            if is_closing and self._brake_at.get(other.name, math.inf) < time + self._dt / 2:
+            elif has_reacted and is_closing:
                 is_wrapped = other.name in self._cut_in_at and _is_wrapped(ego, other)
                 demand = max(demand, BRAKING_WHEN_WRAPPED if is_wrapped else BRAKING)
+            elif is_wary:
+                demand = max(demand, min(braking, BRAKING))
             if other.name in self._brake_at or (is_in_the_way and room < DANGER * set_speed):
                 is_clear = False
         before = self._braking
-        self._braking = min(before + demand / BUILD_UP * self._dt, demand)
+        self._braking = min(before + demand / BUILD_UP * self._dt, demand, self._brakes)
         acceleration = -(before + self._braking) / 2
         if not demand and (is_clear or set_speed < self.speed):
-            acceleration = min(max((set_speed - self.speed) / self._dt, -3.0), _RESUMING)
+            wanted = (set_speed - self.speed) / self._dt
+            acceleration = min(max(wanted, -3.0, -self._brakes), _RESUMING, self._engine)
         self.speed, way = travel(self.speed, acceleration, self._dt)
         return way
+
+    def danger_since(self, name: str) -> float:
+        """When this entity became the danger that it is now. Infinite if it is none."""
+        return self._brake_at.get(name, math.inf) - RISK_EVALUATION - REACTION
 
     def _watch_lanes(self, time: float, width: float, ego: Track, other: Track) -> None:
         """Note when a vehicle ahead leaves the middle of its lane, for ours or from it."""
@@ -123,11 +140,13 @@ class ReferenceDriver:
         """The seconds until it would brake for `other`. None if that is no danger now."""
         name, closing, whole = other.name, self.speed - other.along, RISK_EVALUATION + REACTION
         room, is_in_the_way = ego.room_ahead(other), ego.room_beside(other) < _MARGIN
+        brakes = min(max(self._brakes, 1e-3), BRAKING)
+        foresight = max(FORESIGHT, DANGER + self.speed / brakes)
         if name in self._cut_in_at and closing > 0 and room < DANGER * closing:
             return max(self._cut_in_at[name] + RISK_EVALUATION - time, 0.0) + REACTION
         if self._cut_out is not None and is_in_the_way and other.s > self._cut_out[1]:
             since = time - self._cut_out[0]
-            if since <= RISK_EVALUATION and 0 < room < _FORESIGHT * closing:
+            if since <= RISK_EVALUATION and 0 < room < foresight * closing:
                 self.modelled.add(name)
                 return whole - since
         if not is_seen:
@@ -137,9 +156,11 @@ class ReferenceDriver:
                 return None
             if braking > HARD_BRAKING and other.along >= 0:
                 self.modelled.add(name)
-            if braking > _NOTICED_BRAKING and room < _FORESIGHT * self.speed:
+            if braking > _NOTICED_BRAKING * brakes / BRAKING and room < foresight * self.speed:
                 return whole
-        return whole if ego.time_to_collision(other, _MARGIN) < _FORESIGHT else None
+            if braking > 0 and room < _CLOSE * closing + braking * _CLOSE**2 / 2:
+                return whole
+        return whole if ego.time_to_collision(other, _MARGIN) < foresight else None
 
 
 def _is_traffic(other: Track) -> bool:

@@ -35,6 +35,12 @@ class Vehicle:
                 high = 1.5 if each.name == "max_steering" else 100.0
                 number(f"vehicle.{each.name}", value, low, high)
 
+    def limits(self, entity: Entity) -> tuple[float, float]:
+        """The most that this entity can brake, and accelerate. Both are positive."""
+        grip = self.friction * GRAVITY
+        braking = min(self.max_deceleration or entity.max_deceleration, grip)
+        return braking, min(self.max_acceleration or entity.max_acceleration, grip)
+
 
 class Bicycle:
     """The state of the rear axle, facing the way of travel. Braking never reverses it."""
@@ -45,8 +51,7 @@ class Bicycle:
         self.wheelbase = entity.wheelbase or 0.6 * entity.length
         self._dt, self._grip = time_step, vehicle.friction * GRAVITY
         self._top_speed = max(entity.max_speed, self.speed)
-        self._most = min(vehicle.max_acceleration or entity.max_acceleration, self._grip)
-        self._least = -min(vehicle.max_deceleration or entity.max_deceleration, self._grip)
+        self._brakes, self._engine = vehicle.limits(entity)
         self._lock = min(vehicle.max_steering or entity.max_steering or 0.5, 1.5)
         self._turn = vehicle.max_steering_rate * time_step
         lags = vehicle.acceleration_lag, vehicle.steering_lag
@@ -56,7 +61,7 @@ class Bicycle:
 
     def step(self, acceleration: float, steering: float) -> None:
         dt, speed = self._dt, self.speed
-        change = min(max(acceleration, self._least), self._most) - self._force
+        change = min(max(acceleration, -self._brakes), self._engine) - self._force
         force = self._force + self._mean_share * change
         self._force += self._shares[0] * change
         turn = self._shares[1] * (min(max(steering, -self._lock), self._lock) - self.steering)
