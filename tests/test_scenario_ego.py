@@ -248,7 +248,7 @@ def test_which_entity_is_the_ego(tmp_path):
 
 def test_a_lane_change_that_the_controller_overrides_is_said(tmp_path, caplog):
     OpenScenario(two_cars(tmp_path, 90, stories=event("Ego", 1, lane_change(-1, 2))))
-    assert "has no effect on Ego, which the controller steers" in caplog.text
+    assert "<LaneChangeAction> has no effect on Ego once the controller drives" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,8 @@ def run_campaign(
             _set_aside_stale_runs([(entry, task) for entry, task in jobs if task])
             tally = Tally()
             tasks = [task for _, task in jobs if task and not _is_done(task, tally)]
+            for reused in entries.keys() - {task.folder for task in tasks}:
+                entries[reused]["reused"] = True
             done = len(jobs) - len(tasks)
             for name in {entries[task.folder]["problem"] for task in tasks}:
                 if isinstance(problem := plan.problems[name], Problem) and plan.settings.workers:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -85,6 +85,7 @@ class CampaignResult:
             any failure counts.
         high_below: An estimate fails unless its upper bound is under this.
         rate_below: The campaign fails unless the upper bound of its `rate` is under this.
+        reused: How many jobs were done already when it was last run, and so did not run again.
     """
 
     name: str
@@ -93,6 +94,7 @@ class CampaignResult:
     jobs: list[Job]
     high_below: float | None = None
     rate_below: float | None = None
+    reused: int = field(default=0, compare=False)
 
     @property
     def exit_status(self) -> int:
@@ -159,6 +161,8 @@ class CampaignResult:
             for row, job in zip(self.rows, self.jobs, strict=True)
         ]
         about: Tree = {"name": self.name, "folder": str(self.folder)}
+        if self.reused:
+            about["reused"] = self.reused
         if self._of_kind("estimate"):
             about |= {"high_below": self.high_below, "rate_below": self.rate_below}
             about["rate"] = self.rate and asdict(self.rate)
@@ -184,7 +188,11 @@ class CampaignResult:
             row | ({"surprise": "in ranges"} if job.is_inside_ranges else {})
             for row, job in zip(self.rows, self.jobs, strict=True)
         ]
-        ending = f"{self.summary}\nSaved in {self.folder}"
+        reuse = (
+            f"Reused {self.reused:,} of {counted(len(self.jobs), 'job')} from an earlier run. "
+            "To run all again, choose another folder.\n"
+        )
+        ending = f"{self.summary}\n{reuse * bool(self.reused)}Saved in {self.folder}"
         return "\n\n".join([_aligned(rows), *causes, *filter(None, remarks), ending])
 
     def __repr__(self) -> str:
@@ -220,7 +228,8 @@ def open_campaign(folder: str | os.PathLike[str]) -> CampaignResult:
         threshold = manifest["surprise_below"]
         jobs = [_read_job(folder, entry, manifest) for entry in manifest["jobs"]]
         limits = manifest.get("high_below"), manifest.get("rate_below")
-        return CampaignResult(manifest["name"], folder, threshold, jobs, *limits)
+        reused = sum(entry.get("reused", False) for entry in manifest["jobs"])
+        return CampaignResult(manifest["name"], folder, threshold, jobs, *limits, reused)
 
 
 def read_manifest(folder: Path) -> Tree:

@@ -3,9 +3,11 @@
 import math
 from typing import TYPE_CHECKING
 
+from ..adapter import warn_once
 from ..geometry import Box
 from .document import Element
 from .roads import Network, Place
+from .roads.curves import shifted
 
 if TYPE_CHECKING:
     from .actions.base import Motion, Steering
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from .trajectories import Trajectory
 
 _STANDING = 1e-3  # m/s
+_ALONG = math.cos(math.radians(10))  # at a wider angle to its lane, an entity does not follow it
 _CATEGORY = {
     "Vehicle": "vehicleCategory",
     "Pedestrian": "pedestrianCategory",
@@ -33,6 +36,9 @@ class Entity:
             stays, and nothing turns back.
         lateral_disturbance: To the left of the scripted path.
         target_speed: That of the latest action to ask for one, whether it is driven or not.
+        can_be_placed: Whether the scenario has any action that gives it a position.
+        keeps_to_lane: Whether it follows its lane whichever way it faces, as it does in esmini
+            once a trajectory has ended.
         is_driven: Whether `drive` moves it, in place of the storyboard.
         controller_domains: Which of "lateral" and "longitudinal" the scenario has activated.
         trajectory_s, trajectory_sign: How far it is along its `trajectory`, and 1 if it faces
@@ -46,7 +52,8 @@ class Entity:
         self.controller_domains: set[str] = set()
         self._describe(element.child(*_CATEGORY))
 
-        self.is_present = self.is_deleted = self.is_driven = False
+        self.is_present = self.is_deleted = self.is_driven = self.can_be_placed = False
+        self.keeps_to_lane = False
         self.x = self.y = self.heading = self.speed = self.acceleration = 0.0
         self.scripted_speed = self.speed_disturbance = self.lateral_disturbance = 0.0
         self.target_speed = 0.0
@@ -59,6 +66,7 @@ class Entity:
         self.steering: Steering | None = None
         self._place: Place | None = None
         self._last_place: Place | None = None
+        self._straight_to: Place | None = None
         self._driven_to: tuple[float, float, float, float] | None = None
         self._last_speed = 0.0
 
@@ -103,7 +111,8 @@ class Entity:
 
     @property
     def box(self) -> Box:
-        return Box(*self.centre, self.heading, self.length, self.width)
+        x, y = self.centre
+        return Box(x, y, self.heading, self.length, self.width)
 
     @property
     def place(self) -> Place:
@@ -114,6 +123,12 @@ class Entity:
                 self.x, self.y, self.heading, near, self.route
             )
         return self._place
+
+    @property
+    def way(self) -> float:
+        """The direction in which a positive speed takes it."""
+        follows_lane = not (self.is_driven or self.steering or self._goes_straight())
+        return self.scripted_place.lane_heading if follows_lane else self.heading
 
     def drive(self, x: float, y: float, heading: float, speed: float) -> None:
         """Give a driven entity the state that it has at the end of the coming step."""
@@ -156,6 +171,8 @@ class Entity:
             self.set_speed(self.scripted_speed)
             if self.steering is not None:
                 self.put(self.steering.move(time_step))
+            elif self._goes_straight():
+                self.put(self._straight_on(self.speed * time_step))
             else:
                 self.put(self.along_lane(self.speed * time_step))
         if time_step:
@@ -164,6 +181,26 @@ class Entity:
             is_standing = abs(self.speed) < _STANDING and abs(self._last_speed) < _STANDING
             self.standing_time = self.standing_time + time_step if is_standing else 0.0
         self._last_speed = self.speed
+
+    def _goes_straight(self) -> bool:
+        """Once it has set off across its lane, no other lane that it meets turns it."""
+        place = self.scripted_place
+        is_across = math.cos(place.heading - place.lane_heading) < _ALONG
+        return (is_across or place is self._straight_to) and not self.keeps_to_lane
+
+    def _straight_on(self, distance: float) -> Place:
+        start = self.scripted_place
+        if not distance:
+            return start
+        if start is not self._straight_to:
+            warn_once(
+                f"{self.element.where}: the lane",
+                f"on {self.name}, which faces across it, and so goes the way that it faces. "
+                "In esmini it would slide along the lane",
+            )
+        x, y = shifted(start.x, start.y, start.heading, distance, 0.0)
+        self._straight_to = self.network.locate(x, y, start.heading, start, self.route)
+        return self._straight_to
 
     def along_lane(self, distance: float, offset: float | None = None) -> Place:
         """The scripted place after `distance`, at the same angle to the lane.

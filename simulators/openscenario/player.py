@@ -8,6 +8,7 @@ from typing import Any
 
 from ast_sampling import InputError
 
+from ..adapter import warn_once
 from .catalogs import Catalogs
 from .document import Element, Value, beside, read
 from .order import without_late_orientations
@@ -42,6 +43,12 @@ class Player:
             entity = self.world.entity(private)
             if not (entity.is_present or entity.is_deleted):
                 private.refuse(f"gives {entity.name} no position. Add a <TeleportAction>")
+        for entity in self.entities.values():
+            if not entity.can_be_placed:
+                warn_once(
+                    f"{entity.element.where}: {entity.name}",
+                    "since nothing gives it a position. Add a <TeleportAction> to <Init>",
+                )
         self.is_over = self._storyboard.should_stop()
 
     @property
@@ -51,7 +58,7 @@ class Player:
     def step(self) -> None:
         self._storyboard.step(self.time_step)
         self._steps += 1
-        self.world.time = self._steps * self.time_step
+        self.world.time_before, self.world.time = self.time, self._steps * self.time_step
         self.is_over = self.is_over or self._storyboard.should_stop()
 
 

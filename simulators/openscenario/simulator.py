@@ -28,7 +28,7 @@ from .ego import channels as laws
 from .ego.controllers import read_controller
 from .ego.drive import Setup
 from .ego.episode import UNITS, Episode, explain_ruling_out
-from .ego.script import Script, find_ego, rehearse
+from .ego.script import Script, find_ego, rehearse, warn_of_dropped_actions
 from .ego.sensor import Sensor
 from .ego.traffic import kind_of
 from .ego.vehicle import Vehicle
@@ -107,8 +107,11 @@ class OpenScenario(Adapter):
         others = [each for each in entities if each != name]
         self._labels = {name: "ego"} | _labels(others)
         self._usual = rehearse(self._start_example(), name)
-        for where in sorted(self._usual.overridden):
-            adapter.warn_once(f"{where}: the action", f"on {name}, which the controller steers")
+        warn_of_dropped_actions(self._example, name)
+        for each in others:
+            if each in self._usual.absent and entities[each].can_be_placed:  # or the player warns
+                where = entities[each].element.where
+                adapter.warn_once(f"{where}: {each}", "in the script, which ends without adding it")
         parts = _one("sensor", Sensor, sensor), _one("vehicle", Vehicle, vehicle)
         self._setup = Setup(name, others, self._usual.activates, *parts, every_contact)
 

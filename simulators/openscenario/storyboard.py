@@ -35,6 +35,7 @@ class ActionNode(Stateful):
         element.only("name", "GlobalAction PrivateAction")
         super().__init__("action", (*path, element.text("name")), world)
         self._actions = actions.build(element.child(), actors, world)
+        world.story_actions += self._actions
 
     def enter(self) -> None:
         self.change(START, RUNNING)

@@ -1,5 +1,6 @@
 """What actions and conditions see of a scenario that is being played."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from .parameters import TYPES, declarations, nearest, typed
 from .roads import Network, Place
 
 if TYPE_CHECKING:
+    from .actions.base import Action
     from .routes import Route
     from .states import Stateful
 
@@ -44,6 +46,8 @@ class World:
     """The clock, the road, the entities and the variables.
 
     Attributes:
+        time_before: The time a step ago.
+        story_actions: All that are not in `<Init>`.
         round: How often the triggers have been evaluated.
         elements: The storyboard's elements, for conditions on their states.
         motions, begun: The actor and the line of each lasting action, and of those that started.
@@ -53,6 +57,8 @@ class World:
     def __init__(self, root: Element, values: dict[str, Value], network: Network) -> None:
         self.time, self.round, self.network = 0.0, 0, network
         self.minor_version = root.child("FileHeader").integer("revMinor")
+        self.time_before = -math.inf
+        self.story_actions: list[Action] = []
         self.elements: list[Stateful] = []
         self.motions: set[tuple[str, int]] = set()
         self.begun: set[tuple[str, int]] = set()

@@ -41,7 +41,13 @@ class Action:
 
 
 class PrivateAction(Action):
-    """An action on one entity."""
+    """An action on one entity.
+
+    Attributes:
+        suits_a_driver: Whether it still does its job on a driven actor. If not, the user is warned.
+    """
+
+    suits_a_driver = False
 
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, world)

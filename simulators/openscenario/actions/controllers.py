@@ -16,6 +16,7 @@ class ActivateController(PrivateAction):
             for domain, attribute in self._read().items()
             if element.has(attribute)
         }
+        self.suits_a_driver = all(self._domains.values())  # who never hands a domain back
 
     def _read(self) -> dict[str, str]:
         """The attribute of each domain."""
@@ -47,6 +48,8 @@ class AssignController(ActivateController):
 
 class OverrideController(PrivateAction):
     """Version 1.0 demands this beside each assignment, so one that overrides nothing is taken."""
+
+    suits_a_driver = True
 
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)

@@ -9,9 +9,13 @@ from .base import Action, PrivateAction
 class Appearance(PrivateAction):
     """Lights and animations."""
 
+    suits_a_driver = True
+
 
 class Visibility(PrivateAction):
     """Hiding an entity from the picture. To hide it from sensors or traffic is more than looks."""
+
+    suits_a_driver = True
 
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)

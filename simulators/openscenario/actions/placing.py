@@ -14,6 +14,7 @@ class Teleport(PrivateAction):
         super().__init__(element, actor, world)
         element.only(children="Position")
         self._position = world.checked(element.child())
+        actor.can_be_placed = True
 
     def begin(self, is_initial: bool = False) -> None:
         super().begin()
@@ -21,6 +22,7 @@ class Teleport(PrivateAction):
             place = positions.resolve(self._position, self.world)
             for action in () if is_initial else list(self.actor.actions):
                 action.stop()
+            self.actor.keeps_to_lane = False
             self.actor.put(place)
 
 
@@ -33,6 +35,7 @@ class AddOrDelete(Action):
         self._entity, kind = world.entity(element), element.child()
         is_added = kind.tag == "AddEntityAction"
         self._position = world.checked(kind.child("Position")) if is_added else None
+        self._entity.can_be_placed |= is_added
 
     def start(self) -> None:
         entity = self._entity
@@ -41,5 +44,5 @@ class AddOrDelete(Action):
             for action in list(entity.actions):
                 action.stop()
         elif not entity.is_present:
-            entity.is_deleted = False
+            entity.is_deleted = entity.keeps_to_lane = False
             entity.put(positions.resolve(self._position, self.world))

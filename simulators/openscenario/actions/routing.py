@@ -15,6 +15,8 @@ _NEEDS_TIMES = "needs a trajectory whose times are all given, and not all the sa
 class AssignRoute(PrivateAction):
     """Says which way the actor takes at junctions."""
 
+    suits_a_driver = True
+
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)
         element.only(children="Route CatalogReference")
@@ -26,6 +28,8 @@ class AssignRoute(PrivateAction):
 
 class AcquirePosition(PrivateAction):
     """Gives the actor the shortest route to a position."""
+
+    suits_a_driver = True
 
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)
@@ -41,6 +45,8 @@ class AcquirePosition(PrivateAction):
 class FollowTrajectory(Steering):
     """Moves along a curve: by its times if there is `<Timing>`, or else at the actor's speed."""
 
+    suits_a_driver = True  # as its lane
+
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)
         element.only(
@@ -50,6 +56,7 @@ class FollowTrajectory(Steering):
         # With no model of a driver to lag behind the curve, the two modes are one.
         element.child("TrajectoryFollowingMode").choice("followingMode", ("position", "follow"))
         self._shape = world.checked((element.find("TrajectoryRef") or element).child("Trajectory"))
+        actor.can_be_placed = True
         self._start_s = element.amount("initialDistanceOffset", 0.0)
         element.child("TimeReference").only(children="None Timing")
         self._timing = timing = element.child("TimeReference").find("Timing")
@@ -135,7 +142,7 @@ class FollowTrajectory(Steering):
 
     def end(self) -> None:
         if self.is_running:
-            self.actor.trajectory = None
+            self.actor.trajectory, self.actor.keeps_to_lane = None, True
         super().end()
 
     def _end_if_due(self, travel: float, time_step: float) -> None:

@@ -27,6 +27,8 @@ class TargetSpeed:
 class Speed(Motion):
     """Changes the speed, no faster than the vehicle's `<Performance>` allows, unless in a step."""
 
+    suits_a_driver = True  # as its set speed
+
     def __init__(self, element: Element, actor: Entity, world: World) -> None:
         super().__init__(element, actor, world)
         element.only(children="SpeedActionDynamics SpeedActionTarget")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ...adapter import warn_once
 from ...geometry import gap_at_rest
 from .. import positions
 from ..distances import ATTRIBUTES, Measure
@@ -175,6 +176,11 @@ def build(element: Element, world: World) -> Callable[[], bool]:
     if kind.tag not in _KINDS:
         kind.refuse()
     test = _KINDS[kind.tag](kind, world)
+    if kind.has("rule") and kind.text("rule") == "equalTo" and kind.number("value"):
+        warn_once(
+            f"{kind.where}: <{kind.tag}> with equalTo",
+            "unless a step lands on that very value. Use greaterOrEqual or lessOrEqual",
+        )
     rule = all if triggering.choice("triggeringEntitiesRule", ("any", "all")) == "all" else any
     entities = [world.entity(each) for each in triggering.children()]
     if not entities:

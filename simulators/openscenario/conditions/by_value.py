@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..document import Element
 from ..parameters import nearest
-from ..rules import number_test, value_test
+from ..rules import EPSILON, number_test, value_test
 from ..states import COMPLETE, END, RUNNING, SKIP, STANDBY, START, STOP, Stateful
 from ..world import World
 
@@ -14,7 +14,9 @@ Test = Callable[[], bool]
 
 def _simulation_time(element: Element, world: World) -> Test:
     element.only("value rule")
-    test = number_test(element)
+    test, rule, due = number_test(element), element.text("rule"), element.number("value") - EPSILON
+    if rule in ("equalTo", "notEqualTo"):  # a time between two steps belongs to the later one
+        return lambda: (world.time_before < due <= world.time) == (rule == "equalTo")
     return lambda: test(world.time)
 
 

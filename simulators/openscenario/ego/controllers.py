@@ -15,6 +15,7 @@ from ...adapter import fresh, function, table
 from ...external import TrackedFile, build_each
 from ...program import Program
 from .cruise import CruiseControl, keep_lane
+from .helpers import with_helpers
 from .view import Detection, LaneView, View
 
 COMMANDS = ("acceleration", "steering")
@@ -53,14 +54,18 @@ class ProgramController:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"command": self._program.get_parameters()["command"], **self._options}
+        words = self._program.get_parameters()["command"]
+        return {"command": [with_helpers(word) for word in words], **self._options}
 
     def start(self, time_step: float) -> Decide:
         self._program.reset(np.empty(0))
         return self._decide
 
     def _decide(self, view: View) -> Any:
-        nested = {"lane": view.lane._asdict(), "objects": [each._asdict() for each in view.objects]}
+        nested: dict[str, Any] = {"lane": view.lane._asdict()}
+        nested["objects"] = [each._asdict() for each in view.objects]
+        lead = view.lead
+        nested["lead"] = None if lead is None else lead._asdict()
         return self._program._ask("control", **view._asdict() | nested)
 
     def close(self) -> None:

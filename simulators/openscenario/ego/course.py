@@ -28,6 +28,7 @@ class Course:
 
     Attributes:
         limit: How far along it may be laid. Beyond that it is taken to go straight on.
+        dead_end: The last knot before its road ends, if it has been laid that far.
     """
 
     def __init__(self, network: Network, ego: Entity, heading: float) -> None:
@@ -36,12 +37,16 @@ class Course:
         self._more = follow(network, ego, heading)
         self._knots: list[Knot] = []
         self._curvatures: list[float] = []
+        self.dead_end, self._was_past_end = math.inf, True
         self._lay(1)
 
     def _lay(self, index: int) -> None:
         knots = self._knots
         while len(knots) <= index:
-            x, y, heading, width = next(self._more)
+            x, y, heading, width, is_past_end = next(self._more)
+            if is_past_end and not self._was_past_end:
+                self.dead_end = min(self.dead_end, (len(knots) - 1) * _SPACING)
+            self._was_past_end = is_past_end
             if knots:
                 self._curvatures.append(
                     math.remainder(heading - knots[-1].heading, math.tau) / _SPACING
@@ -70,7 +75,7 @@ class Course:
 
     def locate(self, x: float, y: float, near: float) -> tuple[float, float, float]:
         """How far along a point is, how far to the left, and the heading there."""
-        knots, index, way = self._knots, self._index(min(near, self.limit)), 0
+        knots, index, way = self._knots, self._index(near if near < self.limit else self.limit), 0
         while True:
             kx, ky, heading, cos, sin, _ = knots[index]
             along = (x - kx) * cos + (y - ky) * sin
@@ -90,7 +95,7 @@ class Course:
         return index * _SPACING + along, left, heading
 
 
-Points = Iterator[tuple[float, float, float, float]]
+Points = Iterator[tuple[float, float, float, float, bool]]
 
 
 def _along_lane(network: Network, ego: Entity, heading: float) -> Points:
@@ -102,7 +107,7 @@ def _along_lane(network: Network, ego: Entity, heading: float) -> Points:
     while True:
         if place.road is not None:
             width = network.lane_width(place) or width
-        yield place.x, place.y, place.heading, width
+        yield place.x, place.y, place.heading, width, place.is_past_end
         place = network.advance(place, _SPACING, None, route)
 
 
@@ -115,5 +120,5 @@ def _along_trajectory(network: Network, ego: Entity, heading: float) -> Points:
     is_forward = math.cos(trajectory.at(s)[2] - heading) >= 0
     while True:
         x, y, tangent = trajectory.at(s)
-        yield x, y, tangent if is_forward else tangent + math.pi, width
+        yield x, y, tangent if is_forward else tangent + math.pi, width, False
         s += _SPACING if is_forward else -_SPACING

@@ -61,6 +61,8 @@ class Drive(ABC):
         self._excused: set[str] = set()  # for as long as they touch it
         self.impact_speed = 0.0
         self._is_reversing = (entity.speed or entity.target_speed) < 0
+        # With nobody to come near, the distance is plainly that to the lane's edge.
+        self._edge_weight = _BESIDE if any(x.entity.can_be_placed for x in self.tracks) else 1.0
         self._lay_course()
         self._measure()
 
@@ -80,6 +82,11 @@ class Drive(ABC):
         return self.player.is_over and (
             self.time_to_collision > DANGER or abs(self.entity.speed) < _STANDING
         )
+
+    @property
+    def is_past_end(self) -> bool:
+        """Whether it has driven off the end of the road, of which the view gives no warning."""
+        return self.s > self.course.dead_end and self.entity.place.is_past_end
 
     def step(self, action: Sequence[float]) -> None:
         entity, dt = self.entity, self._dt
@@ -161,7 +168,7 @@ class Drive(ABC):
         if self.is_off_road:
             distance = min(distance, 0.0)
         elif not self.others or room < 0:
-            distance = min(distance, _BESIDE * max(room + ego.box.width / 2, 0.01))
+            distance = min(distance, self._edge_weight * max(room + ego.box.width / 2, 0.01))
         self.gap, self.distance, self.time_to_collision = least, distance, soonest
 
     def _is_blameless(self, other: Track) -> bool:

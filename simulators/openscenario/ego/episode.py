@@ -78,7 +78,7 @@ class Episode:
         is_over = drive.is_over
         is_cut = len(self._actions) == self._horizon
         is_void = self._starts_in_contact or drive.is_run_into or not drive.entity.is_present
-        if has_crashed or is_over or is_cut or is_void:
+        if has_crashed or is_over or is_cut or is_void or drive.is_past_end:
             if reason := self._reason_to_rule_out(has_crashed, is_over):
                 explain_ruling_out(reason)
             self.has_ended, self.is_ruled_out = True, bool(reason)
@@ -108,6 +108,8 @@ class Episode:
             return None
         if drive.is_run_into:
             return "the ego is hit from behind, or backed into. every_contact makes that a failure"
+        if drive.is_past_end and not is_over:
+            return "the ego passes the road's end. Lengthen the road, or stop the scenario sooner"
         if not is_over and drive.time_to_collision < _UNRESOLVED:
             return "the horizon comes while the ego is on course to collide. Give a longer one"
         if not drive.entity.travelled:

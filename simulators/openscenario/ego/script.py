@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from ast_sampling import InputError, one_of
 
+from ...adapter import warn_once
 from ...geometry import gap_at_rest
+from ..actions.base import PrivateAction
 from ..entities import Entity
 from ..player import Player
 
@@ -35,6 +37,15 @@ def find_ego(entities: Mapping[str, Entity], name: str | None) -> str:
     return found[0].name
 
 
+def warn_of_dropped_actions(player: Player, name: str) -> None:
+    """Of all that a new player may ask of the ego, since a driver changes which triggers fire."""
+    ego = player.entities[name]
+    for action in (*ego.actions, *player.world.story_actions):
+        if isinstance(action, PrivateAction) and action.actor is ego and not action.suits_a_driver:
+            element = action.element
+            warn_once(f"{element.where}: <{element.tag}>", f"on {name} once the controller drives")
+
+
 @dataclass(frozen=True)
 class Script:
     """One run with no controller and no disturbance.
@@ -46,7 +57,7 @@ class Script:
         manoeuvres: The actions that others begin before that, as in `Player.begun`.
         moving: The entities that ever move.
         activates: Whether the scenario itself turns the ego's controller on.
-        overridden: Where the actions are that move the ego sideways while a controller would drive.
+        absent: The entities that are never in the scene.
     """
 
     seconds: float
@@ -55,7 +66,7 @@ class Script:
     manoeuvres: frozenset[tuple[str, int]]
     moving: frozenset[str]
     activates: bool
-    overridden: frozenset[str]
+    absent: frozenset[str]
 
 
 def rehearse(player: Player, name: str) -> Script:
@@ -64,13 +75,12 @@ def rehearse(player: Player, name: str) -> Script:
     longest = _LONGEST if player.has_stop_trigger else _LONGEST_WITHOUT_TRIGGER
     contact, last_event, activates = -math.inf, 0.0, ego.controller_active
     begun, met = set(player.begun), None
-    overridden: set[str] = set()
+    absent = [each for each in others if not each.is_present]
     while not player.is_over and player.time < longest:
         player.step()
-        if ego.controller_active and not activates:
-            activates, overridden = True, set()
-        if ego.steering is not None and ego.trajectory is None:
-            overridden.add(ego.steering.element.where)
+        activates = activates or ego.controller_active
+        if absent:
+            absent = [each for each in absent if not each.is_present]
         if contact < 0:
             if len(player.begun) > len(begun):
                 begun, last_event = set(player.begun), player.time
@@ -83,7 +93,7 @@ def rehearse(player: Player, name: str) -> Script:
         frozenset(each for each in begun if each[0] != name),
         frozenset(each.name for each in others if each.travelled > 0),
         activates,
-        frozenset(overridden),
+        frozenset(each.name for each in absent),
     )
 
 

@@ -19,6 +19,8 @@ _OUTLINE = ((0.0, 0.0), (-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5), None
 class Sensor:
     """Sees an object if it has a clear line to its centre, a corner or its nearest point.
 
+    Or to where the middle or an edge of the field of view meets it.
+
     Attributes:
         range, height: In metres. It sees the top of a tall object over a low one.
         field_of_view_degrees: From edge to edge, about the way of travel.
@@ -72,6 +74,9 @@ class Sensor:
         can_hide = self.occlusion and len(others) > 1
         if not can_hide and distance <= self.range and x * cos + y * sin >= edge * distance:
             return True
+        side = math.sin(self.field_of_view_degrees * math.pi / 360)
+        if abs(y * cos - x * sin) * edge - (x * cos + y * sin) * side > target.radius:
+            return False  # wholly beyond the nearer edge
         ux, uy = math.cos(heading), math.sin(heading)
         for share in _OUTLINE:
             if share is None:
@@ -84,6 +89,17 @@ class Sensor:
             if distance > self.range or dx * cos + dy * sin < edge * distance - 1e-9:
                 continue
             if not can_hide or not self._is_hidden(eye, dx, dy, target, others):
+                return True
+        # A long object may lie across the field of view, with none of those points in it.
+        for ahead, left in ((1.0, 0.0), (edge, side), (edge, -side)):
+            ux, uy = cos * ahead - sin * left, sin * ahead + cos * left
+            if abs(x * uy - y * ux) > target.radius or x * ux + y * uy < -target.radius:
+                continue
+            dx, dy = ux * self.range, uy * self.range
+            part = entry_along(target.box, eye, (eye[0] + dx, eye[1] + dy))
+            if part is not None and not (
+                can_hide and self._is_hidden(eye, part * dx, part * dy, target, others)
+            ):
                 return True
         return False
 

@@ -66,7 +66,7 @@ class Track:
             self.has_jumped, self.moved = False, way + turn * self.radius
         else:
             self.before, self.has_jumped, self.moved = self.box, True, 1e-9
-            self.vx, self.vy = speed * math.cos(heading), speed * math.sin(heading)
+            self.vx, self.vy = speed * math.cos(entity.way), speed * math.sin(entity.way)
         self._speed = abs(speed)
 
     def _place(self, course: Course) -> None:
