@@ -52,6 +52,7 @@ def line_of(text, file="case.xosc"):
         ("-7 % 4", -3),
         ("pow(2, 3) + sqrt(16) + abs(-1) + max(1, 2) + min(1, 2) + sign(-3)", 15),
         ("round(2.6) * 100 + floor(-0.5) * 10 + ceil(0.1)", 291),
+        ("round(2.5) * 100 + round(3.5) * 10 + round(-0.5)", 240),  # esmini's rint
         ("sin(pi / 2) + cos(0) + tan(0) + asin(0) + acos(1) + 4 * atan(1)", 2 + math.pi),
         ("$yes or $yes and not $yes", True),
         ("not $yes and false", False),

@@ -37,7 +37,10 @@ def is_inside_ranges(failure: Failure, problem: Tree) -> bool:
 
 def severity_in_words(failure: Failure, run: RunData) -> str:
     """Empty if nothing tells how bad it is."""
-    if failure.impact_speed is not None:
+    if failure.has_left_road and not failure.impact_speed:
+        return "a departure from the road"
+    # A simulator's own signal is 0 where a requirement breaks with no contact.
+    if failure.impact_speed is not None and (failure.impact_speed or not failure.violated):
         return f"impact speed {failure.impact_speed:.3g} {impact_speed_unit(run.signals)}"
     return f"distance {failure.distance:.3g}" if (failure.distance or 0) < 0 else ""
 

@@ -94,6 +94,11 @@ class Failure:
         """Whether UN R157's model of that driver covers this kind of encounter."""
         return None if self.avoidable is None else self._last("reference_applies") == 1
 
+    @property
+    def has_left_road(self) -> bool:
+        """Whether the ego of a scenario file fails by leaving the road."""
+        return "off_road" in self.trace and self._last("off_road") == 1
+
     def _last(self, signal: str) -> Any:
         """A user's own signal may be called `avoidable`, so only the two together count."""
         if not all(name in self.trace for name in ("avoidable", "reference_applies")):
@@ -211,6 +216,8 @@ class RunData:
     @property
     def still_improving(self) -> bool:
         """Whether the last fifth of its episodes gained more than 2%, when its budget ended."""
+        if self.settings.get("exact_grid"):  # it has an order, and does not search
+            return False
         return self.status in ("finished", "time limit") and self.bests.late_gain() is not None
 
     @property

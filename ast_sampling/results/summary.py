@@ -106,6 +106,8 @@ def _verdict(result: RunData) -> list[str]:
     ]
     if best.violated:
         lines.append(f"  It breaks: {', '.join(best.violated)}.")
+    if best.has_left_road:
+        lines.append("  The ego leaves the road.")
     lines += _avoidable(best, result)
     if (verdict := judge(result)).doubt and verdict.outcome != "failed":
         lines.insert(0, f"{verdict.doubt.headline}.")
@@ -136,9 +138,10 @@ def _avoidable(best: Failure, result: RunData) -> list[str]:
         "" if best.reference_applies else ", by analogy: the model does not cover this encounter"
     )
     lines = [f"  UN R157's careful and competent driver {outcome}{caveat}."]
-    if len(stored := result.best_failures) > 1:
+    if len(stored := [each for each in result.best_failures if each.avoidable is not None]) > 1:
         count = sum(bool(each.avoidable) for each in stored)
-        lines[0] += f" That driver avoids {count} of the {len(stored)} stored failures."
+        judged = " that are judged" * (len(stored) < len(result.best_failures))
+        lines[0] += f" That driver avoids {count} of the {len(stored)} stored failures{judged}."
     return lines
 
 
