@@ -178,7 +178,8 @@ class _Estimating(Work[None]):
         """Less what the checks usually take. One who asks for a count gets exactly that many."""
         if _settings(self._run).method == "monte-carlo":
             return self._round.budget
-        return less_the_checks(self._round.budget, self._horizon, self._keep)
+        # However many failures are kept, since saving must not change the answer.
+        return less_the_checks(self._round.budget, self._horizon, keep=1)
 
     @property
     def _keep(self) -> int:
