@@ -8,7 +8,7 @@ import pytest
 import storyboards as parts
 from ego_scenes import ACTIVATE, car, coast, event, play, put, speed, two_cars, walker, write_scene
 
-from ast_sampling import campaign, open_campaign
+from ast_sampling import InputError, campaign, open_campaign
 from ast_simulators import OpenScenario
 from ast_simulators.openscenario import actions
 from ast_simulators.openscenario.actions.base import PrivateAction
@@ -54,7 +54,6 @@ def test_the_view_has_the_motion_of_one_that_is_askew_and_follows_its_lane(tmp_p
 KEEP = {"entityRef": "Other", "distance": 10, "freespace": True, "continuous": True}
 GOALS = [tag(each, parts.lane(200)) for each in ("TargetPositionMaster", "TargetPosition")]
 DROPPED = {
-    "TeleportAction": parts.teleport(parts.lane(100)),
     "LongitudinalDistanceAction": nest(
         "PrivateAction LongitudinalAction", tag("LongitudinalDistanceAction", **KEEP)
     ),
@@ -75,9 +74,16 @@ def test_an_action_that_a_driven_ego_drops_is_said(tmp_path, caplog, monkeypatch
     assert f"scene.xosc, line {line}: <{kind}> has no effect on Ego" in caplog.text
 
 
+def test_a_teleport_of_the_driven_ego_is_refused(tmp_path):
+    file = two_cars(tmp_path, 90, stories=event("Ego", 50, parts.teleport(parts.lane(100))), stop=1)
+    line = file.read_text().rpartition("<TeleportAction")[0].count("\n") + 1
+    with pytest.raises(InputError, match=f"line {line}: .*cannot move Ego"):
+        OpenScenario(file)
+
+
 def test_actions_that_take_effect_get_no_warning(tmp_path, caplog):
     stories = event("Ego", 1, speed(5)) + event("Ego", 0, ACTIVATE)
-    stories += event("Other", 1, DROPPED["TeleportAction"])
+    stories += event("Other", 1, parts.teleport(parts.lane(100)))
     OpenScenario(two_cars(tmp_path, 90, stories=stories, stop=2))
     assert not caplog.text
 

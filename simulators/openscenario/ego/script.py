@@ -9,6 +9,7 @@ from ast_sampling import InputError, one_of
 from ...adapter import warn_once
 from ...geometry import gap_at_rest
 from ..actions.base import PrivateAction
+from ..actions.placing import Teleport
 from ..entities import Entity
 from ..player import Player
 
@@ -43,6 +44,8 @@ def warn_of_dropped_actions(player: Player, name: str) -> None:
     for action in (*ego.actions, *player.world.story_actions):
         if isinstance(action, PrivateAction) and action.actor is ego and not action.suits_a_driver:
             element = action.element
+            if isinstance(action, Teleport):  # without it, the encounter would be another one
+                element.refuse(f"cannot move {name}, which a controller drives. Place it in <Init>")
             warn_once(f"{element.where}: <{element.tag}>", f"on {name} once the controller drives")
 
 
