@@ -87,10 +87,11 @@ def test_auto_picks_a_method_that_suits(name, method):
 @pytest.mark.exhaustive
 def test_the_median_is_near_and_the_intervals_cover(name):
     known = KNOWN[name]()
-    results = [run(known.problem, 10_000, seed=seed) for seed in range(8)]
+    seeds = 40 if name == "walk-10" else 8  # an exact interval has no coverage to spare
+    results = [run(known.problem, 10_000, seed=seed) for seed in range(seeds)]
     median = np.median([result.probability for result in results])
     assert median == pytest.approx(known.probability, rel=0.2)
-    assert sum(covers(result, known.probability) for result in results) >= 7
+    assert sum(covers(result, known.probability) for result in results) >= 7 / 8 * seeds
     assert np.median([result.high / result.low for result in results]) < 5
 
 
