@@ -249,3 +249,19 @@ def test_the_limit_state_takes_what_a_distance_offers(kind):
     margins, truth = (0.8 - x[:, 0] * x[:, 1] for x in (inputs, unseen))
     foreseen = LimitState.fit(inputs, margins < 0, distances(margins, rng)).scores(unseen) > 0
     assert (foreseen & (truth < 0)).sum() > overlap * (foreseen | (truth < 0)).sum()
+
+
+@pytest.mark.slow
+def test_an_audit_is_not_passed_on_episodes_that_are_ruled_out():
+    """A cliff that the distance hides lies just inside what the validity rule allows."""
+
+    class Fenced(Formula):
+        def simulate_batch(self, actions, s_0):
+            indices, info = super().simulate_batch(actions, s_0)
+            return indices, info | {"ruled_out": np.abs(actions[:, 0, 1:]).max(1) > 5.2}
+
+    simulator = Fenced(lambda a, _: np.where(a[..., 1] > 4, -1, 5 - a[..., 0]))
+    problem = Problem(simulator, normals(4), 1)
+    seeds = [*range(6), 106, 108]  # with the last two, the model is lost at its second audit
+    highs = [estimate(problem, episodes=150, workers=0, seed=seed).high for seed in seeds]
+    assert min(highs) > tail(4) - tail(5.2)

@@ -22,6 +22,8 @@ _SHARES_BEFORE_AUDITS = (0.6, 0.7, 1.0)  # of what is left of it
 _SPARE = 0.25  # of the budget, which audits must leave for sampling
 _PULL, _MOST_PULLS, _MOST_PULLED = 0.75, 3, 3
 _FIRST_SCALES, _FIRST_KNOWN = (1.8, 2.4, 3.0), 40
+_HALVINGS, _FIRST_HALF = 3, 0.35  # of a ray: the bisection covers its outer 70%
+_MOST_FALL = 3.0
 _SETTLED, _CALM_ROUNDS = 0.03, 2
 _FEWEST_DISTANCES = 4
 _HOPELESS, _FEW_INPUTS = 5.0, 3
@@ -57,6 +59,7 @@ class Learning:
             return
         model = self._fit()
         self._adapt(model)
+        audited = np.inf  # the probability by the model that passed
         for share in _SHARES_BEFORE_AUDITS:
             axes = audit_axes(trials.space, trials.rng)
             audit = 2 * len(axes)
@@ -64,18 +67,24 @@ class Learning:
             is_lost = may_give_up and pool.doubt > _HOPELESS and size > _FEW_INPUTS
             if is_lost or trials.left - audit < spare:
                 return
-            if self._passes_an_audit(model, pool, axes):
-                self.is_audited = True
+            if self._passes_an_audit(model, pool, axes, spare):
+                audited = pool.probability
                 break
-        self._adapt(self._refine(floor)[0])
+        final = self._adapt(self._refine(floor)[0])
+        # An audit reaches only as far out as the model then put the failures.
+        self.is_audited = audited < _MOST_FALL * final.probability
 
-    def _passes_an_audit(self, model: LimitState, pool: Pool, axes: Floats) -> bool:
+    def _passes_an_audit(self, model: LimitState, pool: Pool, axes: Floats, spare: int) -> bool:
         """If not, the model is shown those failures, and how far in they reach."""
         trials = self._trials
         points = audit_points(model, pool.probability, axes, trials.rng)
         if not len(points):
             return True
         rows = self._run(points)
+        if len(invalid := points[self._episodes.ruled_out[rows]]):  # which confirm nothing
+            if trials.left - _HALVINGS * len(invalid) < spare:
+                return False
+            rows = np.append(rows, self._run_to_the_valid_edge(invalid))
         failed = rows = rows[self._episodes.failed[rows]]
         for _ in range(_MOST_PULLS):
             self._known = np.append(self._known, rows[self._is_judged[rows]])
@@ -84,6 +93,15 @@ class Learning:
             rows = self._run(_PULL * self._points[rows])
         self._known = np.union1d(self._known, rows[self._is_judged[rows]])
         return not len(failed)
+
+    def _run_to_the_valid_edge(self, points: Floats) -> Ints:
+        """Bisects the ray to each of these, which are ruled out, for its furthest valid episode."""
+        rows, reach, step = [], np.full(len(points), 1 - _FIRST_HALF), _FIRST_HALF
+        for _ in range(_HALVINGS):
+            rows.append(self._run(reach[:, None] * points))
+            step /= 2
+            reach += np.where(self._episodes.ruled_out[rows[-1]], -step, step)
+        return np.concatenate(rows)
 
     def _refine(self, floor: int) -> tuple[LimitState, Pool]:
         """Until the model has settled, or `floor` episodes are left."""
