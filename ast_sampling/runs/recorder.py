@@ -16,7 +16,8 @@ from .. import __version__
 from ..core.arrays import Tree
 from ..core.episodes import EpisodeError, Episodes
 from ..core.paths import Paths
-from ..engine.driver.evaluator import Evaluator, Ledger, Purpose
+from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.ledger import Ledger, Purpose
 from ..engine.driver.tally import Progress, Tally
 from ..engine.jobs import Draw, Job, Piece, Replay
 from ..inventory.files import Load

@@ -7,7 +7,8 @@ from dataclasses import replace
 from ..core.arrays import Floats
 from ..core.episodes import Episodes
 from ..engine.driver.comparing import mismatches
-from ..engine.driver.evaluator import Evaluator, Ledger
+from ..engine.driver.evaluator import Evaluator
+from ..engine.driver.ledger import Ledger
 from ..engine.driver.tally import Budget
 from ..engine.jobs import Fresh
 from ..inventory.files import Load

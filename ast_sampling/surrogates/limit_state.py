@@ -80,10 +80,6 @@ class LimitState:
         blind = afresh(_OUTCOMES_ALONE)  # the distance may mislead
         return blind if blind.misfit < doubt - _CLEAR_LEAD else best
 
-    @property
-    def follows_distances(self) -> bool:
-        return self.reading != _OUTCOMES_ALONE
-
     def scores(self, inputs: Floats) -> Floats:
         """For each, the z whose normal probability is that of a failure."""
         means, deviations = self.process.predict(inputs)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -336,17 +336,6 @@ class OpenScenario(Adapter):
     def _blank_row(self) -> list[float]:
         """For an episode that cannot start."""
         return [{"distance": 1.0, "avoidable": -1.0}.get(name, 0.0) for name in self._units]
-
-    def replay_states(self, s_0: Floats, actions: Floats) -> Iterator[Player]:
-        """The player of one episode: at its start, and after each step."""
-        if (episode := self._begin(s_0, None)) is None:
-            raise InputError("these parameters break one of the scenario's constraints")
-        yield episode.drive.player
-        for action in self._in_full(np.asarray(actions)):
-            episode.step(action)
-            yield episode.drive.player
-            if episode.has_ended:
-                break
 
     def close(self) -> None:
         self._controller.close()

@@ -10,7 +10,6 @@ from scipy.special import ndtr
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.episodes import Episodes
-from ...core.ranges import flat_channels
 from ...core.space import Space
 from .chains import FAILED, scores_of
 from .mixture import Mixture
@@ -24,8 +23,8 @@ _NEAR_MISS = 0.05  # of the median distance
 
 def ranges_of(space: Space) -> Ints:
     """The inputs that are ranges of the scenario. Flat noise at every step is none."""
-    flags = [flat_channels(space.initial, 1)[: space.initial_size]]
-    flags += [flat_channels(space.disturbance, 1)] if space.horizon == 1 else []
+    flags = [space.flat_parameters[: space.initial_size]]
+    flags += [space.flat_channels] if space.horizon == 1 else []
     return np.flatnonzero(np.concatenate(flags))
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from ...core.episodes import Episodes
 from ...core.errors import InputError
 from ...core.paths import Paths
 from ...core.rows import Rows
-from ...inventory.files import Load
 from ...policies.base import Inputs
 from ..jobs import BatchSettings, Draw, Fresh, Job, Loop, Piece, Replay, Task, TaskDraws
 from ..worker.state import Setup
@@ -24,8 +23,9 @@ from .batch import Batch
 from .dispatcher import Dispatcher
 from .guidance import Guidance
 from .health import Health
+from .ledger import Ledger, Purpose
 from .pool_settings import PoolSettings
-from .tally import Budget, Tally
+from .tally import Budget
 
 _VALUES_AT_ONCE = 2**24  # in a batch, whose actions and failures' paths are held until it ends
 
@@ -35,47 +35,6 @@ class BudgetSpent(Exception):
 
     The episodes that did run are counted and recorded. Solvers let this pass.
     """
-
-
-class Purpose(NamedTuple):
-    """Why a piece was run.
-
-    Attributes:
-        keep: How many of the run's best failures are to be kept.
-        needs_paths: Whether the caller asked for every step, and so would again after a restart.
-        is_replay: Whether it only runs earlier inputs again.
-    """
-
-    keep: int
-    needs_paths: bool = False
-    is_replay: bool = False
-
-
-class Ledger:
-    """Hears of every finished piece. This one keeps only the totals; a run's ledger stores them."""
-
-    def __init__(self, tally: Tally | None = None) -> None:
-        self.tally = tally or Tally()
-        self.repeated_episodes = 0
-
-    @property
-    def wants_steps(self) -> bool:
-        """Whether it has a use for the actions and traces of all episodes."""
-        return False
-
-    def recall(self, batch: int, job: Job) -> list[Piece]:
-        """The pieces already finished of the batch that starts at this episode."""
-        return []
-
-    def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
-        """Take note of a piece, new or recalled."""
-
-    def note_loads(self, loads: list[Load]) -> None:
-        """Take note of what the workers have imported or read."""
-
-    def tick(self) -> bool:
-        """Called several times a second. Returns whether more episodes may start."""
-        return True
 
 
 @dataclass(frozen=True)
