@@ -1,6 +1,6 @@
 """Any Gymnasium environment, with the user's controller under test.
 
-docs/gymnasium-systems.md describes it.
+docs/environments.md describes it.
 """
 
 import contextlib

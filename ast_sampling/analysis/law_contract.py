@@ -27,7 +27,7 @@ class LawContract:
         self._notes: list[str] = []
 
     def report(self) -> CheckReport:
-        shapes = self._shapes, "Keep to the shapes in docs/laws.md, and give no NaN or infinity."
+        shapes = self._shapes, "Keep to the shapes in docs/extending.md, with no NaN or infinity."
         others = {
             "purity": (
                 self._purity,

@@ -1,4 +1,4 @@
-"""Writes a fitted law as text. docs/logs.md gives the format."""
+"""Writes a fitted law as text. docs/formats.md gives the format."""
 
 import re
 import tomllib

@@ -44,7 +44,7 @@ class _Part:
 
 
 def read_log(logs: Any, options: LogOptions) -> Log:
-    """One log or a list of them: files, tables or arrays. See docs/logs.md."""
+    """One log or a list of them: files, tables or arrays. See docs/laws.md."""
     parts = []
     for name, log in listed(logs).items():
         with _blaming(name):

@@ -23,7 +23,7 @@ _FRAMES_PER_SECOND = 10  # for a simulator that gives no time step
 
 
 class ASTEnv(gymnasium.Env):  # type: ignore[misc]
-    """The agent chooses the disturbances of a stepwise problem. See docs/rl-libraries.md.
+    """The agent chooses the disturbances of a stepwise problem. See docs/learners.md.
 
     Args:
         loop: In "closed" the agent observes the simulator, and in "closed-hidden" it does not.

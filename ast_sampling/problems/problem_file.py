@@ -1,4 +1,4 @@
-"""Reads a problem from a TOML file. docs/problem-files.md gives the format."""
+"""Reads a problem from a TOML file. docs/formats.md gives the format."""
 
 import contextlib
 import inspect

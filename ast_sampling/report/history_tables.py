@@ -1,4 +1,4 @@
-"""A run's history as CSV, JSON and NPZ, with every value exact. See docs/history.md."""
+"""A run's history as CSV, JSON and NPZ, with every value exact. See docs/formats.md."""
 
 import csv
 from pathlib import Path

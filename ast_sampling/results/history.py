@@ -92,7 +92,7 @@ class _Steps:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class History:
-    """A run's episodes in their order, as arrays with one row each. See docs/history.md.
+    """A run's episodes in their order, as arrays with one row each. See docs/reference.md.
 
         history = search("walk1d", budget=5000).history
         near_misses = history[(history.outcomes == "survived") & (history.distances < 1)]

@@ -1,4 +1,4 @@
-"""A run folder: one SQLite file, changed only by whole transactions. See docs/run-format.md."""
+"""A run folder: one SQLite file, changed only by whole transactions. See docs/formats.md."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""A run's failures as a text file to commit and replay. docs/regressions.md gives the format."""
+"""A run's failures as a text file to commit and replay. docs/formats.md gives the format."""
 
 import json
 import os

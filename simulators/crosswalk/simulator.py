@@ -1,7 +1,7 @@
 """A car approaches pedestrians whom it sees through a noisy sensor.
 
 After Koren, Alsaif, Lee and Kochenderfer 2018, "Adaptive stress testing for autonomous vehicles".
-docs/crosswalk.md gives the model.
+docs/reference.md gives the model.
 """
 
 import math

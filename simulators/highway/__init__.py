@@ -1,4 +1,4 @@
-"""highway-env under test. docs/highway-env.md gives the model."""
+"""highway-env under test. docs/environments.md gives the model."""
 
 from ast_sampling import Problem
 

@@ -1,4 +1,4 @@
-"""SUMO under test, through libsumo. docs/sumo.md gives the model."""
+"""SUMO under test, through libsumo. docs/environments.md gives the model."""
 
 from pathlib import Path
 

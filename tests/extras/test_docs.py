@@ -14,8 +14,7 @@ from helpers import ROOT, run
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install or measure, or go on for good. Each tutorial has a test of its own.
 NOT_RUN = ("make ", "pip ", "python benchmarks/", "python tests/", "tensorboard ", ".venv/")
-LONGEST = ("campaigns", "fmu", "gymnasium-systems", "highway-env", "programs", "toolbox")
-LONGEST += ("openscenario",)
+LONGEST = ("campaigns", "environments", "fmu", "openscenario", "programs", "upgrading")
 
 
 def blocks(page, language):

@@ -17,7 +17,7 @@ from ..environment import LARGEST_OBSERVATION, REACH, LearnerEnvironment
 
 
 class ASTEnvironment(garage.Environment):  # type: ignore[misc]
-    """The policy chooses the disturbances of a problem. See docs/rl-libraries.md.
+    """The policy chooses the disturbances of a problem. See docs/learners.md.
 
     Args:
         loop: In "open", `ASTSampler` draws whole episodes and the workers replay them. In "closed"

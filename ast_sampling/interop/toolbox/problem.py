@@ -22,7 +22,7 @@ def from_toolbox(
     spaces: Any,
     s_0: Any = None,
 ) -> Problem:
-    """The problem that the Toolbox's `ASTEnv` would make of these. See docs/toolbox.md.
+    """The problem that the Toolbox's `ASTEnv` would make of these. See docs/upgrading.md.
 
     Args:
         simulator: Its flags choose the loop, and its `max_path_length` is the horizon. For one

@@ -1,1 +1,1 @@
-"""The default solver. docs/solvers.md explains how its parts work together."""
+"""The default solver. docs/methods.md explains how its parts work together."""
