@@ -1,7 +1,7 @@
-"""How bad a failure is: the speed at which the ego meets the actor that it hits."""
+"""How bad a failure is: whom the ego hits, when, and at what speed."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,47 @@ IMPACT_SPEED = "impact_speed"
 """A simulator that has a signal of this name gives its own, and its actors are not asked."""
 
 # In metres. A simulator's outlines are not quite rectangles, and it may part them as they touch.
-_SLACK = 0.25
+_SLACK, _ROUNDING = 0.25, 1e-4
 _HARDEST_BRAKING = 15.0  # m/s². A quicker loss of speed is the impact's own doing
+
+
+class Contact(NamedTuple):
+    """The ego's meeting with `other`. Times are in steps since the episode began.
+
+    Attributes:
+        begins, ends: The first stretch in which their outlines touch, as far as one row shows it.
+        overlaps: If not, they only come as near as a simulator may take for a contact.
+        ego_speed, other_speed: In metres a step, or NaN if the trace cannot tell.
+    """
+
+    other: Actor
+    begins: float
+    ends: float
+    overlaps: bool
+    ego_speed: float
+    other_speed: float
+
+
+def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | None:
+    """That of one failure's last step. Of several, the fastest, as for `impact_speeds`."""
+    if (ego := signals.ego) is None:
+        return None
+    traces = map_tree(lambda signal: np.asarray(signal)[None], trace)
+    step = _FailingSteps(traces, np.array([0]), np.array([failure_index]))
+    pairs = [(other, *step.poses(ego, other)) for other in signals.actors if other is not ego]
+    seconds = signals.time_step or 1.0
+    pairs.sort(key=lambda pair: -np.nan_to_num(_closing(ego, pair[0], seconds, *pair[1:])[0]))
+    for slack in (_ROUNDING, _SLACK):
+        for other, own, its in pairs:
+            # One that has just appeared has no pose before.
+            held = (np.where(np.isnan(it), np.roll(it, -1, axis=2), it) for it in (own, its))
+            first, last = (each[0] for each in _touching(ego, other, *held, slack))
+            if (first <= last).any():
+                row, rows = int((first <= last).argmax()), len(first)
+                begins, ends = (failure_index + float(row + it[row]) / rows for it in (first, last))
+                speeds = (rows * float(np.hypot(*np.diff(it[:2, 0]))[row + 1]) for it in (own, its))
+                return Contact(other, begins, ends, slack == _ROUNDING, *speeds)
+    return None
 
 
 def impact_speed(trace: Tree, signals: Signals, failure_index: int) -> float:
@@ -82,15 +121,17 @@ class _FailingSteps:
         return np.hstack(steps)[:, -rate - 2 :]
 
 
-def _closing(ego: Actor, other: Actor, time_step: float, own: Floats, its: Floats) -> Floats:
-    """Their relative speed where they first touch in a step."""
+def _touching(
+    ego: Actor, other: Actor, own: Floats, its: Floats, slack: float
+) -> tuple[Floats, Floats]:
+    """For each row: the first and last fraction of it in which they touch, if first <= last."""
     offsets = (its[0] - own[0]) + 1j * (its[1] - own[1])
     start, move = offsets[:, 1:-1], np.diff(offsets[:, 1:], axis=1)
     directions = np.exp(1j * own[2, :, 2:]), np.exp(1j * its[2, :, 2:])
     # Rectangles touch while they overlap on all four axes. Fast ones may do so between two rows.
     first, last = np.zeros(move.shape), np.ones(move.shape)
     for axis in (direction * turn for direction in directions for turn in (1, 1j)):
-        reach = _SLACK + sum(
+        reach = slack + sum(
             (actor.length * np.abs(turned.real) + actor.width * np.abs(turned.imag)) / 2
             for actor, turned in zip((ego, other), directions * axis.conj(), strict=True)
         )
@@ -98,10 +139,16 @@ def _closing(ego: Actor, other: Actor, time_step: float, own: Floats, its: Float
         drift = np.where(np.abs(drift) < 1e-12, 1e-12, drift)
         ends = (-reach - offset) / drift, (reach - offset) / drift
         first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
-    touches = first <= last
-    seconds = time_step / move.shape[1]
+    return first, last
+
+
+def _closing(ego: Actor, other: Actor, time_step: float, own: Floats, its: Floats) -> Floats:
+    """Their relative speed where they first touch in a step."""
+    first, last = _touching(ego, other, own, its, _SLACK)
+    touches, seconds = first <= last, time_step / first.shape[1]
+    offsets = (its[0] - own[0]) + 1j * (its[1] - own[1])
     speeds, row = np.abs(np.diff(offsets, axis=1)) / seconds, touches.argmax(axis=1)
-    before, during = (speeds[np.arange(len(move)), row + later] for later in (0, 1))
+    before, during = (speeds[np.arange(len(first)), row + later] for later in (0, 1))
     # A simulator that stops them at contact shows only a part of that row's move.
     speed = np.where(before - during > _HARDEST_BRAKING * seconds, before, during)
     return np.where(touches.any(axis=1), speed, np.nan)

@@ -13,8 +13,8 @@ from ..results.explanation import Explanation, Mode, group_failures, standing
 from ..results.ranges import is_inside_ranges, ranges_of
 from ..results.result import Result
 from ..results.run_data import Failure, departures
+from ..results.scenario_files import signals_in
 from .charts import Chart, Line
-from .scenario_files import signals_in
 from .scene import Scene, scene_of
 from .traces import every_row_of, trace_length
 

@@ -15,7 +15,7 @@ from ..core.plugins import require_extra
 from ..core.signals import Actor
 from ..results.result import Result
 from ..results.run_data import Failure
-from .scenario_files import failures_in_scenario, scenario_file
+from ..results.scenario_files import failures_in_scenario, scenario_file
 from .text import xml_text
 from .traces import finest_poses
 
