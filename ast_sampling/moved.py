@@ -34,18 +34,18 @@ _TABLE = {
         runs.campaigns.table          problems.csv_files
         runs.campaigns.variants       campaigns.variants
         runs.catalogue                commands.catalogue
-        runs.causes                   results.explanation
+        runs.causes                   results.causes
         runs.compare                  commands.compare
         runs.describe                 problems.describe
         runs.encoding                 results.store
         runs.estimate                 commands.estimate
         runs.explain                  commands.explain
         runs.explanation              results.explanation
-        runs.findings                 results.summary
+        runs.findings                 results.findings
         runs.journal                  runs.recorder
         runs.loading                  problems.loading
         runs.mode_search              commands.estimate
-        runs.notebook                 results.summary
+        runs.notebook                 results.notebook
         runs.opening                  runs.loop results.folders
         runs.problem_file             problems.problem_file
         runs.references               problems.references

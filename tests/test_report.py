@@ -30,7 +30,7 @@ from ast_sampling import (
 )
 from ast_sampling.report.charts import Axis, Chart, Line
 from ast_sampling.report.scene import scene_of
-from ast_sampling.results.summary import result_html
+from ast_sampling.results.notebook import result_html
 
 NOTHING_PROVED = "A search that finds nothing proves nothing"
 

@@ -27,16 +27,14 @@ from ..core.wording import counted
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.pool_settings import PoolSettings
 from ..engine.worker.state import Setup
+from ..results.causes import causes_of, sentence, standing
 from ..results.explanation import (
     Explanation,
     Mode,
-    causes_of,
     group_failures,
     progress_mark,
     save_explanation,
-    sentence,
     signature_of,
-    standing,
 )
 from ..results.result import Result, read_result
 from ..results.run_data import Failure, failure_of, violated_in
@@ -96,7 +94,7 @@ def explain(
         initial = run.problem["initial_state"]
         usual += initial["searched"] * len(initial["names"]) * _A_PARAMETER * horizon
         usual *= NOISY_TRIES if run.is_noisy else 1
-        explanation = Explanation([], 0, given.budget or usual, given.seed)
+        explanation = Explanation([], 0, given.budget or usual, given.seed, run=run)
         if run.best is None:
             note = "The run found no failure to explain. That does not prove that there is none."
             explanation = replace(explanation, notes=[note])

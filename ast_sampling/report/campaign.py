@@ -9,8 +9,8 @@ from ..campaigns.result import CampaignResult, Job
 from ..core.wording import counted
 from ..results.estimate import Interval
 from ..results.explanation import open_explanation
+from ..results.findings import Headline
 from ..results.result import Result, open_run
-from ..results.summary import Headline
 from ..results.verdict import WORST_FIRST
 from .charts import Chart
 from .estimates import Bar, with_bars

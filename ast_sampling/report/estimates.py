@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..results.estimate import METHOD_NAMES, Estimate, Interval, Table
+from ..results.findings import Headline
 from ..results.result import Result
-from ..results.summary import Headline
 from .charts import Axis, Chart
 from .junit import Case, write_cases
 from .progress import STEPS, curve

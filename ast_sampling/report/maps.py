@@ -15,7 +15,7 @@ from ..analysis.boundary.parameters import Parameter
 from ..core.arrays import Bools, Floats, Ints
 from ..results import boundary_summary as words
 from ..results.boundary import Boundary
-from ..results.summary import Headline
+from ..results.findings import Headline
 from .charts import Axis
 from .provenance import problem_facts
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Floats, Tree
+from ..results.causes import standing
 from ..results.channels import Channel
-from ..results.explanation import Explanation, Mode, group_failures, standing
+from ..results.explanation import Explanation, Mode, group_failures
 from ..results.ranges import is_inside_ranges, ranges_of
 from ..results.result import Result
 from ..results.run_data import Failure, departures
@@ -152,9 +153,14 @@ class ModeView:
 
 
 def modes_of(result: Result, explanation: Explanation | None) -> list[ModeView]:
-    """The explanation's modes. Without any, the kept failures are grouped as they are."""
-    if explanation is not None and explanation.modes:
-        return [ModeView(result, m.failure, len(m.members), m) for m in explanation.modes]
+    """The explanation's modes. Without any, the kept failures are grouped as they are.
+
+    The first always shows the run's best failure, even if that is in no explained mode.
+    """
+    if explanation is not None and explanation.modes and (best := result.best):
+        views = [ModeView(result, m.failure, len(m.members), m) for m in explanation.shown_modes]
+        is_shown = best.episode in explanation.shown_modes[0].members
+        return views if is_shown else [ModeView(result, best, 1), *views]
     groups = group_failures(result.best_failures, result.problem)
     return [ModeView(result, members[0], len(members)) for members in groups]
 

@@ -13,7 +13,7 @@ from .. import __version__
 from ..campaigns.result import is_campaign, open_campaign
 from ..core.flags import Argument, Flag
 from ..core.wording import counted
-from ..results import summary
+from ..results import findings
 from ..results.folders import full_path
 from . import provenance, scene
 from .campaign import CampaignView
@@ -76,7 +76,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {
-        "summary": summary,
+        "summary": findings,
         "provenance": provenance,
         "counted": counted,
         "scene_width": scene.WIDTH,

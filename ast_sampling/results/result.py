@@ -14,11 +14,14 @@ from ..core.signals import Signals
 from .folders import reading
 from .history import ROWS, STEPS, Extent, History
 from .improvement import Bests
+from .notebook import result_html
 from .ranges import draws_to_dict, is_inside_ranges
 from .run_data import Coverage, Failure, Irregularity, RunData
 from .store import Store, kind_of, strict
-from .summary import result_html, summarise
+from .summary import summarise
 from .verdict import Outcome, exit_status_of, judge
+
+EXPLANATION = "explanation"  # the key of its record in the table `run`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +109,9 @@ def read_result(store: Store) -> Result:
         best = [Failure(**record) for record in failures.values()]
         totals = {"ruled_out": 0, "replays": sum(each.replays for each in best)} | run["totals"]
         irregularity = run.get("irregularity")
+        # They are failures of this problem still, even if the run has gone on since.
+        modes = run.get(EXPLANATION, {}).get("modes", ())
+        simplified = [Failure(**mode["simplified"]) for mode in modes]
         result = Result(
             **totals,
             irregularity=Irregularity(**irregularity) if irregularity else None,
@@ -119,6 +125,7 @@ def read_result(store: Store) -> Result:
             coverage=Coverage(**run["coverage"]) if "coverage" in run else None,
             bests=Bests(**run.get("bests", {})),
             best_failures=sorted(best, key=lambda failure: failure.standing),
+            explained_failures=[each for each in simplified if each.verified],
             saved_errors={index: EpisodeError(**record) for index, record in errors.items()},
             progress=list(progress.values()),
             settings=run["settings"],

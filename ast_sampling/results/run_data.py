@@ -198,6 +198,7 @@ class RunData:
     parameter_episodes: int = 0
     kind: str = "search"
     coverage: Coverage | None = None
+    explained_failures: list[Failure] = field(default_factory=list)
 
     @property
     def is_noisy(self) -> bool:
@@ -237,7 +238,8 @@ class RunData:
     def best(self) -> Failure | None:
         """The verified failure with the highest return, or else the best unverified one.
 
-        Of equally likely ones, as inside ranges, it is the most severe.
+        Of equally likely ones, as inside ranges, it is the most severe. It is the one that every
+        summary, page, replay and export leads with, and `explain` does not change it.
         """
         return self.best_failures[0] if self.best_failures else None
 

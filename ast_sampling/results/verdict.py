@@ -8,7 +8,8 @@ from pydantic import Field
 from ..core.errors import InputError
 from ..core.options import Options
 from ..core.wording import counted
-from .ranges import is_inside_ranges, severity_in_words, untried_in_words
+from .headline import failure_in_words, likelier_not_kept, likeliest_failure
+from .ranges import untried_in_words
 from .run_data import Failure, RunData
 from .store import KINDS
 
@@ -62,20 +63,36 @@ def judge(
     is_spoilt = run.irregularity is not None and run.irregularity.cause in _SPOILING
     failures = [each for each in run.best_failures if each.verified or not is_spoilt]
     # One that seldom recurs has still happened, so it counts. A verified one is the better witness.
-    against = [
-        each
-        for each in failures
-        if surprise_below is None or each.surprise is None or each.surprise < surprise_below
-    ]
+    against = _below(failures, surprise_below)
     if failure := likeliest_failure([each for each in against if each.verified] or against):
         return Verdict("failed", f"Found {failure_in_words(failure, run)}.", doubt, failure)
+    explained = [] if is_spoilt else _below(run.explained_failures, surprise_below)
+    if failure := likeliest_failure(explained):
+        reason = f"Explaining found {failure_in_words(failure, run)}."
+        return Verdict("failed", reason, doubt, failure)
     failure = likeliest_failure(run.best_failures)
-    if doubt:
+    if doubt := doubt or _doubt_of_the_reward(run, surprise_below):
         return Verdict(doubt.outcome, doubt.reason, doubt, failure)
     words = "No failure was found."
     if failure is not None:
-        words = f"The likeliest found is {failure_in_words(failure, run)}."
+        how = "found" if likelier_not_kept(run) is None else "kept"
+        words = f"The likeliest {how} is {failure_in_words(failure, run)}."
     return Verdict("passed", f"{words} {untried_in_words(run)}".rstrip(), None, failure)
+
+
+def _below(failures: list[Failure], limit: float | None) -> list[Failure]:
+    return [it for it in failures if limit is None or it.surprise is None or it.surprise < limit]
+
+
+def _doubt_of_the_reward(run: RunData, surprise_below: float | None) -> Doubt | None:
+    least = likelier_not_kept(run)
+    if least is None or surprise_below is None or least >= surprise_below:
+        return None
+    reason = (
+        f"It met a failure with surprise {least:.4g}, but its reward kept only less likely ones, "
+        "so that one was never replayed. Search with the default reward."
+    )
+    return Doubt("error", "No verdict: a failure below the threshold was not kept", reason)
 
 
 def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
@@ -140,26 +157,6 @@ def untested_by(
     broken = {name for each in failures for name in getattr(each, "violated", ())}
     for name in sorted(broken.difference(requirements)):
         yield f"the requirement {name!r}, which was broken, is gone"
-
-
-def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:
-    """Verified or not, and whichever reward the search followed."""
-    return min(failures, key=lambda each: each.unlikeliness, default=None)
-
-
-def failure_in_words(failure: Failure, run: RunData | None = None) -> str:
-    """With its `run`, one inside ranges is called so, and not given a surprise of 0."""
-    kind = "a failure" if failure.verified else "an unverified failure"
-    broken = f" of {', '.join(failure.violated)}" if failure.violated else ""
-    name, value = failure.measure
-    measure = f"with {name} {value:.4g}"
-    if run is not None and is_inside_ranges(failure, run.problem):
-        measure = ", with ".join(
-            filter(None, ["inside the ranges", severity_in_words(failure, run)])
-        )
-    words = f"{kind}{broken} at step {failure.failure_index + 1}, {measure}"
-    count = f" (it recurred in {failure.recurrences} of {counted(failure.replays, 'replay')})"
-    return words + count * (failure.replays > 1 or failure.may_be_luck)
 
 
 def worst_of(outcomes: Iterable[Outcome]) -> Outcome:

@@ -18,6 +18,7 @@ from ..core.space import Space
 from ..engine.driver.evaluator import Evaluator
 from ..policies.base import Inputs
 from ..results.channels import Channel
+from ..results.headline import likelier_explained
 from ..results.result import Result, open_run
 from ..results.run_data import Failure
 from ..solvers.base import Solver
@@ -35,6 +36,8 @@ def read_hints(folder: str | os.PathLike[str], space: Space, or_survivors: bool 
     """
     earlier = open_run(folder)
     episodes = earlier.best_failures or (_closest_survivors(earlier) if or_survivors else [])
+    if met := likelier_explained(earlier):
+        episodes = [met, *episodes]
     if not episodes:
         survivors = ", and no survivor with a distance and its actions" if or_survivors else ""
         raise InputError(f"the run in {earlier.folder} holds no failure to start from{survivors}")

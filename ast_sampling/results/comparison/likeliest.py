@@ -11,10 +11,11 @@ from ...core.arrays import Floats, Tree
 from ...core.ranges import NO_SURPRISE
 from ...core.wording import counted
 from ..explanation import group_failures, open_explanation, signature_of
+from ..headline import failure_in_words, likeliest_failure
 from ..ranges import has_ranges
 from ..result import Result
 from ..run_data import Failure
-from ..verdict import ENOUGH_EPISODES, failure_in_words, likeliest_failure, untested_by
+from ..verdict import ENOUGH_EPISODES, untested_by
 from .grids import compare_grids, has_only_grids
 from .sides import Change, Side
 

@@ -8,9 +8,9 @@ from ...core.errors import InputError
 from ...problems.changes import is_same_law
 from ..boundary import Boundary
 from ..estimate import Estimate
+from ..headline import likeliest_failure
 from ..result import Result
 from ..run_data import Failure, RunData
-from ..verdict import likeliest_failure
 
 Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dropped"]
 
