@@ -22,6 +22,7 @@ from .commands.search import search as search
 from .commands.study import Study as Study
 from .commands.study import open_study as open_study
 from .commands.tell import tell as tell
+from .commands.watch import watch as watch
 from .core.choices import one_of as one_of
 from .core.context import episode_folder as episode_folder
 from .core.context import episode_plan as episode_plan
@@ -85,6 +86,7 @@ from .results.result import Interrupted as Interrupted
 from .results.result import Result as Result
 from .results.result import open_run as open_run
 from .results.run_data import Failure as Failure
+from .results.status import Status as Status
 from .runs.studies.requests import Request as Request
 from .sampling.baselines import Baseline as Baseline
 from .sampling.baselines import LinearFeatureBaseline as LinearFeatureBaseline

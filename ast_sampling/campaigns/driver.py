@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from .plan import Plan
 from .result import FORMAT_VERSION, JOBS, JUNIT, MANIFEST, TABLE, is_campaign, read_manifest
 from .runner import PendingJob, never_worked
 from .schedule import Schedule, start_runners
+from .status import share_done
 
 logger = logging.getLogger(__name__)
 
@@ -57,13 +59,16 @@ def run_campaign(
     with Interruptions().listening(), start_runners(plan.settings, plan.size) as runners:
         jobs = list_jobs(plan, runners, folder / JOBS)
         entries = {task.folder: entry for entry, task in jobs if task}
-        with _claimed(folder, plan, [entry for entry, _ in jobs], on_end), runners:
+        manifest = _manifest_of(plan, [entry for entry, _ in jobs])
+        with _claimed(folder, manifest, on_end), runners:
             _set_aside_stale_runs([(entry, task) for entry, task in jobs if task])
             tally = Tally()
             tasks = [task for _, task in jobs if task and not _is_done(task, tally)]
             for reused in entries.keys() - {task.folder for task in tasks}:
                 entries[reused]["reused"] = True
             done = len(jobs) - len(tasks)
+            manifest["start"] = {"time": time.time(), "share": share_done(folder, manifest["jobs"])}
+            _write_manifest(folder, manifest)
             for name in {entries[task.folder]["problem"] for task in tasks}:
                 if isinstance(problem := plan.problems[name], Problem) and plan.settings.workers:
                     _refuse_other_workers(problem, plan)
@@ -71,31 +76,31 @@ def run_campaign(
                 for task, fault in ended:
                     entries[task.folder]["fault"] = fault and fault_in_words(fault)
                     _is_done(task, tally)
+                if any(fault for _, fault in ended):
+                    _write_manifest(folder, manifest)
                 done += len(ended)
                 if on_progress is not None:
                     on_progress(Progress(tally, done / len(jobs)))
 
 
 @contextlib.contextmanager
-def _claimed(
-    folder: Path, plan: Plan, entries: list[Tree], on_end: Callable[[], None]
-) -> Iterator[None]:
+def _claimed(folder: Path, manifest: Tree, on_end: Callable[[], None]) -> Iterator[None]:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         lock = lock_folder(folder)
     with lock:
         for name in (TABLE, JUNIT):  # or a campaign that is killed would show the last one's
             (folder / name).unlink(missing_ok=True)
-        _write_manifest(folder, plan, entries)
+        _write_manifest(folder, manifest)
         try:
             yield
         finally:
-            _write_manifest(folder, plan, entries)
+            _write_manifest(folder, manifest)
             on_end()
 
 
-def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
-    manifest = {
+def _manifest_of(plan: Plan, entries: list[Tree]) -> Tree:
+    return {
         # One of searches alone is still what earlier releases can read.
         "campaign_format": FORMAT_VERSION if any("kind" in each for each in entries) else 1,
         "name": plan.name,
@@ -105,6 +110,9 @@ def _write_manifest(folder: Path, plan: Plan, entries: list[Tree]) -> None:
         "max_errors": plan.settings.max_errors,
         "jobs": entries,
     }
+
+
+def _write_manifest(folder: Path, manifest: Tree) -> None:
     with writing(folder):
         draft = folder / f"{MANIFEST}.new"
         draft.write_text(json.dumps(manifest, indent=1))

@@ -242,10 +242,14 @@ def read_manifest(folder: Path) -> Tree:
     return manifest
 
 
-def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
+def job_of(entry: Tree) -> Job:
+    """As the manifest has it, before its run is read."""
     job = Job(*(entry[name] for name in ("problem", "scenario", "variant", "solver", "seed")))
-    job = replace(job, kind=entry.get("kind", "search"), encounters_per_hour=entry.get(EXPOSURE))
-    fault, run, estimate = entry["fault"], None, None
+    return replace(job, kind=entry.get("kind", "search"), encounters_per_hour=entry.get(EXPOSURE))
+
+
+def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
+    job, fault, run, estimate = job_of(entry), entry["fault"], None, None
     if entry["folder"] and (campaign / JOBS / entry["folder"] / DATABASE).exists():
         try:
             with Store.open(campaign / JOBS / entry["folder"]) as store:

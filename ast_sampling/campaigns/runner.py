@@ -24,7 +24,7 @@ from ..problems.sources import source_digests
 from ..results.folders import lock_folder
 from ..results.result import Result, open_run
 from ..results.store import DATABASE, Store
-from ..runs.loop import Run, create_run
+from ..runs.loop import Run, create_run, start_record
 from ..runs.scenario import Scenario
 from ..runs.searching import first_state, run_search, with_grid_budget
 from ..runs.settings import EstimateSettings, Settings
@@ -171,8 +171,10 @@ def _open(task: PendingJob, state: Tree, records: Tree) -> Store:
     folder.mkdir(parents=True, exist_ok=True)
     _wait_until_free(folder)
     if (folder / DATABASE).exists():
-        if not never_worked(open_run(folder)):
-            return Store.open(folder, to_write=True)
+        if not never_worked(run := open_run(folder)):
+            store = Store.open(folder, to_write=True)
+            store.write({"run": {"start": start_record(run.steps, run.episodes)}})
+            return store
         shutil.rmtree(folder)
         folder.mkdir()
     return create_run(folder, _findable(task.prepared, folder), settings, state, records=records)

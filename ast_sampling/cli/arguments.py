@@ -21,6 +21,7 @@ _COMMANDS = {
         "commands.resume:resume",
         "finish an interrupted run, estimate or map, or extend it",
     ),
+    "watch": ("commands.watch:watch", "follow a run, a study or a campaign as it goes"),
     "study": ("commands.study:Study", "start a search whose simulator runs elsewhere"),
     "ask": ("commands.ask:ask", "give the episodes that a study waits for"),
     "tell": ("commands.tell:tell", "tell a study how episodes went"),

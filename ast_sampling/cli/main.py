@@ -14,9 +14,10 @@ from typing import Any
 
 from ..core.errors import ASTError, SimulatorError, headline
 from .arguments import function_of, parse
-from .terminal import progress_bar, reserved_stdout
+from .terminal import progress_bar, reserved_stdout, status_lines
 
 BAD_INPUT, NO_VERDICT, INTERRUPTED = 2, 3, 130
+_DISPLAYS: dict[str, Any] = {"on_progress": progress_bar, "on_status": status_lines}
 
 
 def main() -> int:
@@ -88,7 +89,7 @@ def _perform(command: str, targets: list[str], options: dict[str, Any]) -> Any:
     parameters = inspect.signature(function).parameters
     if "out_under" in parameters and "out" not in options:
         options["out_under"] = "runs"
-    if "on_progress" not in parameters:
+    with contextlib.ExitStack() as displays:
+        for name in _DISPLAYS.keys() & parameters.keys():
+            options[name] = displays.enter_context(_DISPLAYS[name]())
         return function(*targets, **options)
-    with progress_bar() as on_progress:
-        return function(*targets, on_progress=on_progress, **options)

@@ -1,13 +1,17 @@
-"""Standard output, standard error and the progress bar."""
+"""Standard output, standard error and what shows progress there."""
 
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from ..engine.driver.tally import Progress
+    from ..results.status import Status
+
+_LOG_SECONDS = 5
 
 
 @contextlib.contextmanager
@@ -53,3 +57,29 @@ def progress_bar() -> Iterator["Callable[[Progress], None] | None"]:
             bar.update(task, total=1, completed=progress.fraction, description=", ".join(words))
 
         yield update
+
+
+@contextlib.contextmanager
+def status_lines() -> Iterator["Callable[[Status], None]"]:
+    """Yields the function that shows a status: in place on a terminal, and else as a log."""
+    if not sys.stdout.isatty():
+        yield _logger_of_changes()
+        return
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(auto_refresh=False, transient=True) as live:
+        yield lambda status: live.update(Text(str(status)), refresh=True)
+
+
+def _logger_of_changes() -> "Callable[[Status], None]":
+    logged, due = None, 0.0
+
+    def log(status: "Status") -> None:
+        nonlocal logged, due
+        if status.saved_at != logged and time.monotonic() >= due:
+            logged, due = status.saved_at, time.monotonic() + _LOG_SECONDS
+            sys.stdout.write(f"{time.strftime('%X')} {status}\n\n")
+            sys.stdout.flush()
+
+    return log

@@ -11,7 +11,7 @@ from ..results.folders import reading
 from ..results.result import Result, read_result
 from ..results.store import KINDS, Store
 from ..results.summary import is_resumable
-from ..runs.loop import Run
+from ..runs.loop import Run, start_record
 from ..runs.scenario import locate_unchanged
 from ..runs.settings import EstimateSettings, Settings
 from ..runs.studies.sitting import extend
@@ -108,7 +108,10 @@ def resume(
         _refuse_a_smaller_budget(before, settings, stored)
         moved = {"reference": reference, "run_folder": str(store.folder)} if reference else {}
         described = stored.problem | moved
-        store.write({"run": {"settings": settings.model_dump(), "problem": described}})
+        start = start_record(stored.steps, stored.episodes)
+        store.write(
+            {"run": {"settings": settings.model_dump(), "problem": described, "start": start}}
+        )
         run = Run(store, settings, on_progress)
         is_over = stored.status in ("finished", "first failure")
         if is_over and run.budget == before.limit(stored.problem["horizon"]):

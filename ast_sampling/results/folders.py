@@ -17,6 +17,7 @@ from ..core.errors import ASTError, InputError, StorageError
 logger = logging.getLogger(__name__)
 
 LOCK = "run.lock"
+_GLANCE_SECONDS = 0.3  # more than `is_being_written` holds a lock, so that it turns no writer away
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
@@ -52,16 +53,10 @@ def _fresh_folder(parent: Path, name: str) -> Path:
 
 def lock_folder(folder: Path, waits: bool = False) -> contextlib.ExitStack:
     """Close it to unlock. The system does so when the process ends, however it ends."""
-    import filelock  # slow, and reading a run needs no lock
-
-    # A marker file would outlast a killed run, which could then not be resumed.
-    lock = filelock.FileLock(
-        folder / LOCK, blocking=waits, thread_local=False, fallback_to_soft=False
-    )
     held = contextlib.ExitStack()
     try:
-        held.enter_context(lock)
-    except filelock.Timeout:
+        held.enter_context(_lock_of(folder, waits))
+    except TimeoutError:
         raise InputError(f"another process is writing the run in {folder}") from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
@@ -72,6 +67,25 @@ def lock_folder(folder: Path, waits: bool = False) -> contextlib.ExitStack:
             folder,
         )
     return held
+
+
+def is_being_written(folder: Path) -> bool:
+    """Whether a process has it locked. Where the lock cannot be tried, one may."""
+    if not (folder / LOCK).exists():
+        return False
+    try:
+        with _lock_of(folder, waits=False):
+            return False
+    except OSError:
+        return True
+
+
+def _lock_of(folder: Path, waits: bool) -> contextlib.AbstractContextManager[object]:
+    import filelock  # slow, and reading a run needs no lock
+
+    # A marker file would outlast a killed run, which could then not be resumed.
+    timeout = -1 if waits else _GLANCE_SECONDS
+    return filelock.FileLock(folder / LOCK, timeout, thread_local=False, fallback_to_soft=False)
 
 
 @contextlib.contextmanager

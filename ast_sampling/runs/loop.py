@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import platform
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -218,11 +219,17 @@ def create_run(
         "settings": settings.model_dump(),
         "problem": problem | {"run_folder": folder and str(folder)},
         "versions": versions(),
+        "start": start_record(),
         "totals": totals(Tally(), "unfinished"),
         "checkpoint": (state or {}) | _checkpoint(Tally()),
     }
     run.update((records or {}).items())
     return Store.create(folder, {"run": run})
+
+
+def start_record(steps: int = 0, episodes: int = 0) -> Tree:
+    """The moment from which a run's pace is measured, and what it had spent by then."""
+    return {"time": time.time(), "steps": steps, "episodes": episodes}
 
 
 @cache

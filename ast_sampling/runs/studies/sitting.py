@@ -20,7 +20,7 @@ from ...problems.tables import read_table, table_of
 from ...results.folders import reading
 from ...results.result import Result, read_result
 from ...results.store import Store
-from ..loop import Run
+from ..loop import Run, start_record
 from ..scenario import locate_unchanged
 from ..searching import is_over, run_search
 from ..settings import Settings
@@ -83,6 +83,7 @@ def extend(
             "and tell. Resume only changes its budget, --history-mb or its gate"
         )
     posed = posed_problem(stored, problem)
-    store.write({"run": {"settings": settings.model_dump()}})
+    start = start_record(stored.steps, stored.episodes)
+    store.write({"run": {"settings": settings.model_dump(), "start": start}})
     advance(store, posed)
     return read_result(store)
