@@ -54,15 +54,20 @@ def boundary(
 ) -> Boundary:
     """Map where `problem` fails, over the values of its initial state that have a law.
 
-        found = boundary("braking.toml", episodes=200, out="runs/map")
-        print(found.importance, found.predict([[55.0, 0.4]]))
+        starts = {"start": Uniform(-12, 12)}
+        walk = load_problem("walk1d").replace(initial_state=starts, disturbance=Gaussian(0.1))
+        found = boundary(walk, episodes=30, out="runs/map")
+        print(found.share, found.predict([[11.0]]))
 
     Args:
         problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
         controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
+        episodes, batch: How many to run in all, and between two fits of the model.
+        seed, time_limit, history_mb: As for `search`.
         start_from: A stored run of the same problem, whose episodes the model starts from.
         out: The folder to save the map in. With `out_under`, it gets a new folder in that one.
             With neither, nothing is saved.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where and how episodes run.
         on_progress: Called with the running totals, several times a second.
     """
     problem = controlled(problem, controller)

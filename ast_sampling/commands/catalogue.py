@@ -11,7 +11,13 @@ KINDS: dict[str, Kind] = {f"{kind}s": kind for kind in get_args(Kind)}
 
 
 def available(kind: str) -> dict[str, str]:
-    """The names of the "problems", "simulators", "laws", "rewards" or "solvers", summarised."""
+    """What is installed of one `kind`, as a mapping from names to summaries.
+
+        assert "auto" in available("solvers")
+
+    Args:
+        kind: "problems", "simulators", "laws", "rewards" or "solvers".
+    """
     singular = KINDS[one_of("kind", kind, KINDS)]
     return {name: _summary(singular, name) for name in plugin_names(singular)}
 

@@ -15,8 +15,15 @@ def check(
 ) -> CheckReport:
     """Look for the mistakes that simulator adapters make. The report is true if there are none.
 
-    report = check("my_simulator.py:problem")
-    assert report, report
+        report = check("walk.py:problem")
+        assert report, report
+
+    Args:
+        problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
+        controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
+        episodes: How many different ones to try.
+        budget: That of a search, whose time the report estimates.
+        seed, workers, timeout, startup_timeout: As for `search`.
     """
     settings = CheckOptions.read(options, "option")
     settings.pool().warn_of_unused(options)

@@ -31,11 +31,12 @@ def check_law(
 ) -> CheckReport:
     """Test a law against the contract that solvers and estimators rely on. True if it passes.
 
-        report = check_law(MyGusts(strength=3))
+        report = check_law(Autoregressive([0.9], innovation=Gaussian(0.1)))
         assert report, report
 
     Args:
         law: Whatever `Problem` takes as a disturbance, or a problem, or the name of either.
+        steps, seed: The length and the seed of the episodes that are drawn.
     """
     settings = _Options.read(options, "option")
     if isinstance(law, str) and ":" in law and not law.lower().endswith(".toml"):

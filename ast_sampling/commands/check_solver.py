@@ -37,8 +37,13 @@ def check_solver(
 ) -> CheckReport:
     """Test a solver against the contract that budgets and resuming rely on. True if it passes.
 
-    report = check_solver(HillClimber, solver_options={"step": 0.1})
-    assert report, report
+        report = check_solver("hill_climber.py:HillClimber", episodes=100)
+        assert report, report
+
+    Args:
+        solver: A subclass of `Solver`, its name, or `file.py:Class`.
+        solver_options: The options to test it with.
+        episodes, seed: Those of each small search.
     """
     given, kind = _Options.read(options, "option"), solver
     if isinstance(solver, str):

@@ -44,6 +44,7 @@ def compare(
 
     Args:
         old, new: Two campaigns, or any two of searches, estimates and maps. Or their folders.
+        tolerance: The share by which the least surprise may fall, or the odds of failing rise.
     """
     tolerance = _Options.read(options, "option").tolerance
     then, now = _opened(old), _opened(new)

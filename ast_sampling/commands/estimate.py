@@ -38,14 +38,20 @@ def estimate(
 ) -> Estimate:
     """Estimate the probability that an episode of `problem` fails, with a 95% interval.
 
-        assert estimate("walk1d", episodes=10_000, out="runs/rate").high < 0.2
+        assert estimate("walk1d", method="monte-carlo", episodes=2000, out="runs/rate").high < 0.2
 
     Args:
         problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
         controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
+        method: "auto", "monte-carlo", "subset", "importance" or "kriging".
+        budget, episodes, time_limit, seed, batch, keep, history_mb: As for `search`.
+        high_below, max_errors: A gate on the upper bound, and the errors that a pass allows.
+        encounters_per_hour: How often the scenario is met, for a rate an hour.
+        severity_bands: The impact speeds at which the bands of `by_severity` begin.
         start_from: An earlier run, whose failures give importance sampling some of its modes.
         out: The folder to save the estimate in. With `out_under`, it gets a new folder in that
             one. With neither, nothing is saved.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where and how episodes run.
         on_progress: Called with the running totals, several times a second.
     """
     problem = controlled(problem, controller)

@@ -163,12 +163,20 @@ def fit(
 ) -> Fit:
     """Learn a law of disturbance from logs, and say how well it fits them.
 
-        fitted = fit("drives.csv", columns=["acceleration"], time="time", time_step=0.1)
-        problem = Problem(MySimulator, fitted.disturbance, horizon=100)
+        fitted = fit("drives.csv", columns=["acceleration"], time="time", out="lead.toml")
+        print(fitted.disturbance, fitted.warnings)
 
     Args:
         logs: A file, a DataFrame, a mapping of columns or an array, or a list of those.
+        columns: Each a heading, `rate(NAME)` or `A - B`. `CHANNEL=...` names it.
+        time, group, new_trip: The columns of the clock, of a trip's name, and of a trip's start.
+        time_unit, frame_rate, date_order, decimal: For what the file leaves in doubt.
+        time_step, horizon: Those of the problem that the law is for.
+        events: Each row is one occurrence of a scenario, and the law is for an initial state.
         law: "auto" picks the best. Any law, or the file of one, is only checked against the log.
+        replay: A problem to run the log's own windows through.
+        seed: For the draws that are set beside the log.
+        out: The .toml file to write. A page on the fit goes beside it.
     """
     settings = _Options.read(options, "option")
     logs = [*logs] if isinstance(logs, Iterator) else logs

@@ -96,10 +96,13 @@ def play(
 ) -> Played:
     """Play a scenario as it is written: with no controller or disturbance, and through collisions.
 
-        played = play("cut_in.xosc", parameters={"EgoSpeed": 15}, out="poses.csv")
+        played = play("cut_in.xosc", parameters={"EgoSpeed_kph": 50}, out="poses.csv")
         time, x, y, heading, speed = played.poses["Ego"].T
 
     Args:
+        file: An OpenSCENARIO file.
+        parameters: Values for its parameters, by name.
+        time_step, seconds: The step, and when to stop if the scenario has not ended.
         out: Gets the columns time, entity, x, y, heading and speed.
     """
     settings = _Options.read(options, "option")

@@ -66,13 +66,18 @@ def resume(
 ) -> Any:
     """Finish the search, the estimate or the map in `folder` as if it had never stopped.
 
-        result = resume("runs/first", budget="80k")
+        result = resume("runs/first", budget="8k")
 
-    It returns what the function that began it does.
+    It returns what the function that began it does. An option that is not given stays as it was.
 
     Args:
         problem: Where the problem is now, if it has moved or exists only in Python. It must be
             the same problem.
+        budget, episodes: A larger budget, in steps or in episodes, counted from the run's start.
+        time_limit, history_mb, fail_if_found, max_errors: As for `search`.
+        high_below, encounters_per_hour, severity_bands: As for `estimate`.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where and how episodes run.
+        on_progress: Called with the running totals, several times a second.
     """
     changes = {
         name: value

@@ -25,6 +25,9 @@ from ..results.store import Store
 def load_policy(source: str | os.PathLike[str], problem: ProblemLike) -> Policy:
     """The policy in `source`: a file from `Policy.save`, or the folder of a ppo or trpo run.
 
+        GaussianMLPPolicy(load_problem("walk1d")).save("policy.npz")
+        policy = load_policy("policy.npz", "walk1d")
+
     `problem` must have the same channels, and an initial state of the same size and law.
     """
     path, problem = full_path("the policy", source), load_problem(problem)

@@ -53,16 +53,22 @@ def search(
 ) -> Result:
     """Search for the most likely failure of `problem`.
 
-        result = search("crosswalk-medium", budget="50k", workers=2, out="runs/first")
+        result = search("walk1d", budget="5k", workers=2, out="runs/first")
         print(result.best.surprise)
 
     Args:
         problem: A `Problem`, a built-in name, a .toml or .xosc file, or `file.py:name`.
         controller: What drives a scenario's ego: `file.py:Name`, an FMU, a command or an object.
+        solver, solver_options, reward, seed, batch: How to search.
+        budget, episodes, time_limit, stop_at_first_failure: When to stop. `budget` counts steps.
         start_from: An earlier run, whose failures or closest survivors the search starts from.
         avoidable: Rule out the collisions that a careful and competent driver has too.
+        exact_grid: Search nothing, and run each combination that a variation file lists.
         out: The folder to save the run in. With `out_under`, it gets a new folder in that one.
             With neither, nothing is saved.
+        keep, repeats, history_mb: How many failures to verify, how often, and how much to store.
+        fail_if_found, max_errors: Make the result's `exit_status` a gate.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where and how episodes run.
         on_progress: Called with the running totals, several times a second.
     """
     settings = read_settings(solver, options)
@@ -89,7 +95,7 @@ def assert_no_failure(
 ) -> Result:
     """Search `problem`, and raise `AssertionError` unless the verdict is a pass.
 
-        assert_no_failure("walk1d", surprise_below=1.5, budget=5000)
+        assert_no_failure("walk1d", surprise_below=1.5, budget=3000)
 
     Args:
         surprise_below: Allow the failures that are at least this surprising.

@@ -64,7 +64,10 @@ class Study:
             Study(Problem(None, Gaussian(std=1), 30), out="runs/rig", episodes=320, batch=32)
 
         Args:
-            problem, start_from, out, out_under: As for `search`.
+            batch: The most requests that are open at a time.
+            solver, solver_options, reward, seed, exact_grid, start_from: As for `search`.
+            budget, episodes, stop_at_first_failure, fail_if_found, max_errors: The same.
+            out, out_under, keep, repeats, history_mb: The same.
         """
         for name in options:
             one_of("option of a study", name, OPTIONS)
@@ -203,8 +206,8 @@ def open_study(folder: Location, *, problem: ProblemLike | None = None) -> Study
 
         with open_study("runs/rig") as study:
             for request in study.ask():
-                index, trace = simulate(request.actions, request.initial_state)
-                study.tell(request.id, index, trace=trace)
+                x = request.actions[:, 0].cumsum()  # the rig's part
+                study.tell(request.id, -1, distance=100 - x.max(), trace={"x": x})
 
     Args:
         problem: Needed only if it has a law, a reward or a validity rule of your own, and the file

@@ -10,7 +10,12 @@ _MOST_LISTED = 40
 
 
 def one_of(field: str, value: Any, choices: Collection[str]) -> str:
-    """`value`, if it is among `choices`. If not, the `InputError` suggests the nearest."""
+    """`value`, if it is among `choices`.
+
+        weather = one_of("weather", "rain", ["dry", "rain", "snow"])
+
+    If not, the `InputError` names the `field` and suggests the nearest choice.
+    """
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"unknown {field} {value!r:.80}. {suggest(str(value), choices)}")
     return value

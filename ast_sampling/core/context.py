@@ -52,18 +52,33 @@ _outside_a_worker = WorkerContext()
 
 
 def worker_index() -> int:
-    """This worker's number, from 0, for choosing a port. A replacement keeps the number."""
+    """This worker's number, from 0.
+
+        port = 2000 + worker_index()
+
+    A replacement keeps the number.
+    """
     index, slots = current.get(_outside_a_worker).index, os.environ.get(WORKER_INDICES)
     return int(slots.split(",")[index]) if slots else index
 
 
 def episode_folder() -> Path:
-    """An empty folder for this episode's logs. A run keeps those of its failures and errors."""
+    """An empty folder for this episode's logs.
+
+        (episode_folder() / "solver.log").write_text("converged")
+
+    A run keeps those of its failures and errors.
+    """
     return current.get(_outside_a_worker).folder()
 
 
 def set_last_words(text: str) -> None:
-    """Text to add to this episode's error if the worker crashes or times out, such as a log."""
+    """Add `text`, such as the end of a log, to this episode's error.
+
+        set_last_words("loading the map")
+
+    It is shown only if the worker crashes or times out.
+    """
     if store := current.get(_outside_a_worker).set_last_words:
         store(text)
 
@@ -97,6 +112,9 @@ def assign(simulator: object, space: Space) -> None:
 
 def episode_plan(simulator: object) -> EpisodePlan | None:
     """The plan of the problem that a worker runs on `simulator`.
+
+        def reset(self, s_0):
+            self.log = np.zeros(episode_plan(self).horizon)
 
     None for one that is called by hand or by another simulator, whose steps and actions need not
     be the problem's.

@@ -8,9 +8,11 @@ logger = logging.getLogger(__name__)
 
 
 def warn_no_effect(option: str, reason: str) -> None:
-    """Log "`option` has no effect `reason`", which Python and the command line both print.
+    """Log "`option` has no effect `reason`".
 
-    For example: `warn_no_effect("gain", "without a controller")`.
+        warn_no_effect("gain", "without a controller")
+
+    Python and the command line both print it.
     """
     if current.get(WorkerContext()).index == 0:  # every worker builds the same simulator
         logger.warning("%s has no effect %s", option, reason)

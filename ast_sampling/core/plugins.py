@@ -37,7 +37,12 @@ def _entry_points(kind: Kind) -> dict[str, "EntryPoint"]:
 
 
 def require_extra(extra: str, user: str, *modules: str) -> None:
-    """Refuse unless all `modules` are installed. `user` names what needs them."""
+    """Refuse unless all `modules` are installed, and say how to install the `extra`.
+
+        require_extra("fmi", "my simulator", "fmpy")
+
+    `user` names what needs them.
+    """
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise InputError(
             f"{user} needs {missing[0]}, which is not installed. In your clone of ast-sampling, "

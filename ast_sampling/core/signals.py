@@ -125,7 +125,13 @@ class Signals:
 
 
 def flat_signals(trace: Mapping[str, Any], leading_axes: int = 1) -> dict[str, Array]:
-    """A trace's numbers, one a step: `body.x` for a nested signal, `x[1]` for a column of one."""
+    """A trace's numbers, one a step: `body.x` for a nested signal, `x[1]` for a column of one.
+
+        assert list(flat_signals({"body": {"x": np.zeros((30, 2))}})) == ["body.x[0]", "body.x[1]"]
+
+    Args:
+        leading_axes: Those that are no columns: 1 for an episode's steps, and 2 for a batch.
+    """
     signals = {}
     for name, values in leaves({key: each for key, each in trace.items() if key != EVERY_ROW}):
         if values.dtype.kind == "U":

@@ -35,6 +35,8 @@ class Located:
 def load_problem(problem: ProblemLike, *, controller: Any = None) -> Problem:
     """The problem named by a built-in name, a .toml or .xosc file, `file.py:name` or `module:name`.
 
+        problem = load_problem("cut_in.xosc", controller="controller.py:Cruise")
+
     `controller` replaces that of a scenario: `file.py:Name`, an FMU, a command or an object.
     """
     return locate(controlled(problem, controller)).problem

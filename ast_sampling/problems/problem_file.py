@@ -51,9 +51,11 @@ def read_problem_file(file: Path, load_base: Callable[[str], Problem]) -> Proble
 
 
 def load_law(file: str | os.PathLike[str]) -> Disturbance:
-    """The law in a file, such as `fit` writes.
+    """The law in a .toml `file`.
 
-    problem = Problem(MySimulator, load_law("lead.toml"), horizon=100)
+        problem = load_problem("walk1d").replace(disturbance=load_law("lead.toml"))
+
+    `fit` writes such a file.
     """
     try:
         return ProblemReader(Path.cwd()).law_in("the law file", os.fspath(file))

@@ -186,7 +186,12 @@ def _numbers(name: str, given: Array, parameter: Parameter | None) -> Floats:
 
 
 def open_boundary(folder: str | os.PathLike[str]) -> Boundary:
-    """The map in `folder`, finished or not. This runs no code from it, and needs no simulator."""
+    """The map in `folder`, finished or not.
+
+        print(open_boundary("runs/map").importance)
+
+    This runs no code from the folder, and needs no simulator.
+    """
     with Store.open(folder) as store:
         return read_boundary(store)
 

@@ -246,9 +246,11 @@ def _table_in_words(table: Table) -> Iterator[str]:
 
 
 def open_estimate(folder: str | os.PathLike[str]) -> Estimate:
-    """The estimate in `folder`, finished or not. This runs no code from it.
+    """The estimate in `folder`, finished or not.
 
-    assert open_estimate("runs/rate").high < 1e-6
+        assert open_estimate("runs/rate").high < 0.2
+
+    This runs no code from the folder, and needs no simulator.
     """
     with Store.open(folder) as store:
         return read_estimate(store)

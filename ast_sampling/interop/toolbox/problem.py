@@ -24,9 +24,12 @@ def from_toolbox(
 ) -> Problem:
     """The problem that the Toolbox's `ASTEnv` would make of these. See docs/upgrading.md.
 
+        problem = from_toolbox(Drone(max_path_length=12), GustReward(), DroneSpaces(), s_0=[0, 0])
+
     Args:
         simulator: Its flags choose the loop, and its `max_path_length` is the horizon. For one
             that cannot be pickled, give a function that builds it.
+        reward: The Toolbox's `reward_function`.
         spaces: An `ASTSpaces`, or None if the simulator has the spaces itself.
         s_0: The initial state. With None, or `fixed_initial_state=False`, it is searched within
             the observation space.

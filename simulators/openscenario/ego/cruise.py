@@ -11,7 +11,13 @@ _MARGIN = 0.3  # m, beside the ego
 
 
 def keep_lane(view: View) -> float:
-    """The steering that follows the lane's curve, and closes an offset in about two seconds."""
+    """The steering that follows the lane in a controller's `view`.
+
+        def controller(view):
+            return view.set_speed - view.speed, keep_lane(view)
+
+    It closes an offset in about two seconds.
+    """
     lane, reach = view.lane, max(3.0, 0.8 * view.speed)
     curve = 0.7 * lane.curvature + 0.3 * lane.curvature_ahead
     return math.atan(view.wheelbase * (curve - lane.offset / reach**2 - 2 * lane.heading / reach))
