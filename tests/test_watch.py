@@ -10,7 +10,7 @@ import time
 
 import pytest
 from helpers import COMMAND, ROOT, cli, cli_json, interrupt_after, wait_for, write, write_problem
-from toys import FaultyWalk, Walk, walk
+from toys import Walk, walk
 
 from ast_sampling import (
     Gaussian,
