@@ -7,9 +7,9 @@ from boundary_toys import SKID_SHARE, Region, braking, in_a_cube, overlap, state
 
 import ast_sampling as ast
 from ast_sampling import Cases, Categorical, Combinations, Gaussian, InputError, Problem, Uniform
-from ast_sampling.analysis.boundary.design import Design, Purpose
+from ast_sampling.analysis.boundary.design import Design, DesignPurpose
 from ast_sampling.analysis.boundary.evidence import accuracy_of, failing_share
-from ast_sampling.analysis.boundary.learning import Learned, Learner
+from ast_sampling.analysis.boundary.learning import Learned, MapLearner
 from ast_sampling.analysis.boundary.parameters import Parameters
 from ast_sampling.analysis.boundary.population import Population
 
@@ -213,9 +213,9 @@ def test_the_interval_holds_however_wrong_and_sure_the_model_is(missed):
     problem, rng = in_a_cube(min, 1), np.random.default_rng(0)
     population, truth = Population(problem), 0.2 + missed
     pool, _ = population.draw(rng, 1)
-    nothing = Design.planned(pool.states[:0], Purpose.EARLIER)
+    nothing = Design.planned(pool.states[:0], DesignPurpose.EARLIER)
     parameters = Parameters.of(problem.space.initial, pool.states)
-    learner = Learner(population, parameters, Learned(nothing, nothing.values), 0, None)
+    learner = MapLearner(population, parameters, Learned(nothing, nothing.values), 0, None)
     sure = scipy.stats.norm.cdf(0.2 - pool.states[:, 0], scale=0.002)
     answers = []
     for _ in range(300):
@@ -230,12 +230,12 @@ def test_the_interval_holds_however_wrong_and_sure_the_model_is(missed):
 
 def test_accuracy_is_not_flattered_by_a_rare_failure():
     failed = np.arange(60) < 2
-    design = Design.planned(np.zeros((60, 1)), Purpose.DRAW, failed=failed, predicted=0.0)
+    design = Design.planned(np.zeros((60, 1)), DesignPurpose.DRAW, failed=failed, predicted=0.0)
     assert accuracy_of(design).balanced == 0.5
     # One miss where few checks go outweighs nine hits where many do.
     design = Design.planned(
         np.zeros((10, 1)),
-        Purpose.CHECK,
+        DesignPurpose.CHECK,
         failed=True,
         predicted=[0] + [1] * 9,
         weights=[9] + [1] * 9,

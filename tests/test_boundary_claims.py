@@ -10,9 +10,9 @@ from boundary_toys import Latching, Region, in_a_cube, noisy_margin
 
 import ast_sampling as ast
 from ast_sampling import ASTSimulator, Gaussian, InputError, Problem, Signals, Uniform
-from ast_sampling.analysis.boundary.design import Design, Purpose
+from ast_sampling.analysis.boundary.design import Design, DesignPurpose
 from ast_sampling.analysis.boundary.evidence import failing_share, share_of_part
-from ast_sampling.analysis.boundary.learning import Learned, Learner
+from ast_sampling.analysis.boundary.learning import Learned, MapLearner
 from ast_sampling.analysis.boundary.model import Classifier, Model
 from ast_sampling.analysis.boundary.parameters import Parameters
 from ast_sampling.analysis.boundary.population import Population
@@ -34,7 +34,7 @@ def thresholds_of_a_sum(limit, size, is_independent=True):
     """With episodes that crowd the failing corner, as chosen ones do."""
     found = ast.boundary(in_a_cube(lambda *_: 1, size, has_distance=False), 2, workers=0)
     values = 1 - np.random.default_rng(0).random((200, size)) * 2 * (1 - limit / size)
-    design = Design.planned(values, Purpose.LEARNING, failed=values.sum(axis=1) > limit)
+    design = Design.planned(values, DesignPurpose.LEARNING, failed=values.sum(axis=1) > limit)
     model = Model(SumAbove(parameters=found.parameters, limit=limit, has_skill=True))
     found = replace(found, design=design, model=model, is_independent=is_independent)
     vars(found)["importance"] = {f"p{place}": 1 / size for place in range(size)}
@@ -149,9 +149,9 @@ def checks_by(model, count):
     """Batches of checks of one parameter, under a model that is given as a function."""
     problem, rng = in_a_cube(min, 1), np.random.default_rng(0)
     pool, _ = (population := Population(problem)).draw(rng, 1)
-    nothing = Design.planned(pool.states[:0], Purpose.EARLIER)
+    nothing = Design.planned(pool.states[:0], DesignPurpose.EARLIER)
     parameters = Parameters.of(problem.space.initial, pool.states)
-    learner = Learner(population, parameters, Learned(nothing, nothing.values), 0, None)
+    learner = MapLearner(population, parameters, Learned(nothing, nothing.values), 0, None)
     return [learner._checks(pool, model(pool.states[:, 0]), 80, rng)[1] for _ in range(count)]
 
 

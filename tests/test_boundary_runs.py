@@ -12,7 +12,7 @@ from helpers import ROOT, cli, cli_json, write_problem
 
 import ast_sampling as ast
 from ast_sampling import Gaussian, InputError
-from ast_sampling.analysis.boundary.learning import Learner
+from ast_sampling.analysis.boundary.learning import MapLearner
 from ast_sampling.engine.noise import unbiased_points
 
 
@@ -73,7 +73,7 @@ def test_where_another_processor_would_choose_otherwise_the_journal_keeps_its_po
         ast.boundary(braking, 42, workers=0, out=tmp_path, on_progress=stop_after(27))
     ran = caught.value.result.run.history.initial_states
     assert caught.value.result.episodes == len(ran) >= 27  # the last of them since a checkpoint
-    monkeypatch.setattr(Learner, "_rng", lambda *_, **__: np.random.default_rng(5))
+    monkeypatch.setattr(MapLearner, "_rng", lambda *_, **__: np.random.default_rng(5))
     found = ast.resume(tmp_path, problem=braking)
     assert_outcomes_are_true(found)
     np.testing.assert_array_equal(found.table()["initial_state.speed"][: len(ran)], ran[:, 0])

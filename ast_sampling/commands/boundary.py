@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ..analysis.boundary.design import Design, Purpose
+from ..analysis.boundary.design import Design, DesignPurpose
 from ..analysis.boundary.earlier import worth_taking
-from ..analysis.boundary.learning import Learned, Learner
-from ..analysis.boundary.parameters import Parameters, varying_columns
+from ..analysis.boundary.learning import Learned, MapLearner
+from ..analysis.boundary.parameters import Parameters, columns_to_map
 from ..analysis.boundary.population import Population
 from ..core.arrays import Tree
 from ..core.disturbances.constant import Constant
@@ -77,7 +77,7 @@ def boundary(
     _check_budget(settings, found.problem.horizon)
     record, parameters = _ranges_of(found.problem)
     learned = Learned(
-        Design.planned(record["sample"][:0], Purpose.EARLIER), parameters.rest[None][:0]
+        Design.planned(record["sample"][:0], DesignPurpose.EARLIER), parameters.rest[None][:0]
     )
     if start_from is not None:
         learned, record["earlier"] = _earlier(start_from, problem, settings, parameters)
@@ -101,7 +101,7 @@ def _check_budget(settings: Settings, horizon: int) -> None:
 def _ranges_of(problem: Problem) -> tuple[Tree, Parameters]:
     """The map's record: what a reader needs of the initial state's law and the validity rule."""
     law = problem.space.initial
-    varying_columns(law)
+    columns_to_map(law)
     population = Population(problem)
     allowed, excluded = population.draw(np.random.default_rng(0), _SAMPLE)
     if len(excluded) and not population.excludes(excluded[:_SAMPLE]).all():  # it rolls dice
@@ -144,7 +144,7 @@ def _earlier(
             "ast-sampling 0.1 or with --history-mb 0, or has only just begun"
         )
     columns = {name: ended[name] for name in ("failed", "errored", "ruled_out", "distances")}
-    design = Design.planned(values, Purpose.EARLIER, **columns)
+    design = Design.planned(values, DesignPurpose.EARLIER, **columns)
     if mapped is not None:
         design = replace(design, violated=ended["violated"], has_violated=ended["has_violated"])
 
@@ -186,7 +186,7 @@ class _Mapping(Work[None]):
             learned = Learned.of_record(run.recorder.last_checkpoint[STATE])
             population = Population(self.setup.problem, bool(record["excluded"]))
             allowed = parameters.states(record["sample"][:1])
-        self._learner = Learner(population, parameters, learned, settings.seed, settings.batch)
+        self._learner = MapLearner(population, parameters, learned, settings.seed, settings.batch)
         self._may_run_the_middle = (
             space.has_mode and not population.excludes(space.undisturbed()[0]).any()
         )

@@ -23,7 +23,7 @@ from ..fitting.law_files import as_written, text_of
 from ..fitting.learning import Learned, extremes_of, learn
 from ..fitting.log import Log
 from ..fitting.log_options import LogOptions
-from ..fitting.log_sources import is_file, listed
+from ..fitting.log_sources import is_file, named_logs
 from ..fitting.matching import matched
 from ..fitting.reading import read_log
 from ..problems.loading import ProblemLike
@@ -182,7 +182,7 @@ def fit(
     logs = [*logs] if isinstance(logs, Iterator) else logs
     is_learned = isinstance(law, str) and law in ("auto", "gaussian")
     if out is not None:
-        sources = [Path(each).resolve() for each in listed(logs).values() if is_file(each)]
+        sources = [Path(each).resolve() for each in named_logs(logs).values() if is_file(each)]
         if overwritten := [each for each in _paths(out) if each.resolve() in sources]:
             raise InputError(f"out: {overwritten[0]} is one of the logs")
         if is_learned and _holds_something_else(file := _paths(out)[0]):

@@ -37,7 +37,7 @@ class Space:
 
     @property
     def has_seeds(self) -> bool:
-        """Whether only a solver that `accepts_seeds` can search it."""
+        """Whether only a solver that `accepts_seeds` can search it. Release 0.1 has this name."""
         return not self.has_mode
 
     @property

@@ -24,7 +24,7 @@ _REPLICATES = 2000
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledSteps:
     """The log's steps and then the law's, end to end, so that both get the same arithmetic."""
 
     both: Log
@@ -86,7 +86,7 @@ class Pool:
         return float(trips @ trips / (lengths @ lengths))
 
 
-class Estimate(NamedTuple):
+class Statistic(NamedTuple):
     """A statistic of the log, of the law, and of logs that the law might give."""
 
     log: float
@@ -108,7 +108,7 @@ class Estimate(NamedTuple):
 class Bootstrap:
     """Resamples of as many episodes as the log is worth, given the law's `persistence`."""
 
-    def __init__(self, pool: Pool, persistence: float, rng: np.random.Generator) -> None:
+    def __init__(self, pool: PooledSteps, persistence: float, rng: np.random.Generator) -> None:
         episodes = len(pool.law_starts)
         independent = pool.log_stretches / (1 + persistence * (pool.cluster_size - 1))
         # A smaller resample allows for the pool's own error.
@@ -121,10 +121,10 @@ class Bootstrap:
             (np.ones(picks.size), picks.ravel(), rows), (_REPLICATES, len(self._starts) - 1)
         )
 
-    def estimate(self, statistic: Callable[..., Floats], terms: Iterable[Array]) -> Estimate:
+    def estimate(self, statistic: Callable[..., Floats], terms: Iterable[Array]) -> Statistic:
         """`statistic` takes the sum of each term, which has a value for every step of the pool."""
         sums = np.column_stack([np.add.reduceat(t, self._starts, dtype=float) for t in terms])
         totals = np.vstack([sums[0], sums[1:].sum(axis=0), self._resamples @ sums[1:]])
         with np.errstate(divide="ignore", invalid="ignore"):
             values = statistic(*totals.T)
-        return Estimate(float(values[0]), float(values[1]), values[2:][np.isfinite(values[2:])])
+        return Statistic(float(values[0]), float(values[1]), values[2:][np.isfinite(values[2:])])

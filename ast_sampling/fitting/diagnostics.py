@@ -11,7 +11,7 @@ from ..core.disturbances.base import Disturbance
 from ..core.errors import InputError
 from ..core.validate import whole_number
 from ..core.wording import counted, duration
-from .bootstrap import MOST_VALUES, Pool
+from .bootstrap import MOST_VALUES, PooledSteps
 from .log import Log
 from .measures import Kind, Measurement, Measurer, coupling
 from .overlays import ChannelCurves, curves_of
@@ -169,7 +169,7 @@ def diagnose(law: Disturbance, log: Log, horizon: int, seed: int = 0) -> Diagnos
         raise InputError("the log has no values to compare the law with")
     fitting = _window(log, horizon)
     window = min(fitting, max(MOST_VALUES // (100 * law.size), 1))
-    pool = Pool.draw(law, log, window, rng)
+    pool = PooledSteps.draw(law, log, window, rng)
     while not (pool.both.lengths[pool.log_stretches :] >= window).any():
         window = fitting = window // 2  # no episode was as long as the few long stretches
     taken, marginals, curves, cautions = [], [], [], list(_shortcomings(log, window))

@@ -42,7 +42,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def listed(logs: Any) -> dict[str, Any]:
+def named_logs(logs: Any) -> dict[str, Any]:
     """Each log by a name for messages."""
     if isinstance(logs, Iterator):
         logs = list(logs)

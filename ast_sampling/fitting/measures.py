@@ -10,7 +10,7 @@ from scipy import signal
 
 from ..core.arrays import Array, Bools, Floats
 from ..core.wording import duration
-from .bootstrap import Bootstrap, Estimate, Pool
+from .bootstrap import Bootstrap, PooledSteps, Statistic
 from .series import Channel, Series
 
 Kind = Literal["mean", "spread", "share", "length", "correlation"]
@@ -41,7 +41,7 @@ class Measurement:
     measure: str
     subject: str
     kind: Kind
-    estimate: Estimate
+    estimate: Statistic
     tolerance: float
     unit: str = ""
     least_high: float = -np.inf
@@ -163,7 +163,9 @@ class Measurer:
                 yield self._share("long bursts", subject, begun > long, begun > 0, _TAIL)
 
 
-def coupling(first: Marginal, second: Marginal, pool: Pool, window: int) -> Iterator[Measurement]:
+def coupling(
+    first: Marginal, second: Marginal, pool: PooledSteps, window: int
+) -> Iterator[Measurement]:
     bootstrap = min(first.bootstrap, second.bootstrap, key=lambda each: each.size)
     name, ages, time_step = f"{first.name} and {second.name}", pool.both.ages, pool.both.time_step
 
@@ -194,7 +196,7 @@ def _delayed(values: Floats, steps: int) -> Floats:
     return np.pad(values, (steps, 0))[: len(values)]
 
 
-def _worst_lag(x: Floats, y: Floats, pool: Pool, reach: int) -> int:
+def _worst_lag(x: Floats, y: Floats, pool: PooledSteps, reach: int) -> int:
     """The steps by which `y` follows `x` where the log and the law differ most."""
     curves = []
     for parts in zip(pool.split(x), pool.split(y), strict=True):

@@ -18,9 +18,9 @@ from .expressions import Expression, parse, unknown_column
 from .headings import common_unit, find
 from .log import Log
 from .log_options import LogOptions
-from .log_sources import Source, digest, listed, opened
+from .log_sources import Source, digest, named_logs, opened
 from .resampling import Timed, resample, settle_step
-from .trips import Samples, grouped, in_order, oldest_first, tell
+from .trips import LogRows, grouped, in_order, note_rows, oldest_first
 
 __all__ = ["LogOptions", "read_log"]
 
@@ -35,7 +35,7 @@ class _Part:
     categories: dict[int, tuple[str, ...]]
     rows: Ints
     is_complete: Bools
-    samples: Samples
+    samples: LogRows
     has_clock: bool
     notes: list[str]
 
@@ -46,7 +46,7 @@ class _Part:
 def read_log(logs: Any, options: LogOptions) -> Log:
     """One log or a list of them: files, tables or arrays. See docs/laws.md."""
     parts = []
-    for name, log in listed(logs).items():
+    for name, log in named_logs(logs).items():
         with _blaming(name):
             parts.append(_read(name, log, options))
     if len({part.has_clock for part in parts}) > 1:
@@ -115,8 +115,8 @@ def _read(name: str, log: Any, options: LogOptions) -> _Part:
     lacks_value = np.any([np.isnan(each) for each in values.values()], axis=0) | ~is_placed
     for at in measured:
         columns[at].refuse_bias(values[at], bool(categories[at]), is_complete)
-    tell(notes, "Rows left out for a missing cell", rows[lacks_value])
-    tell(notes, "Rows left out for an infinite value", rows[~is_complete & ~lacks_value])
+    note_rows(notes, "Rows left out for a missing cell", rows[lacks_value])
+    note_rows(notes, "Rows left out for an infinite value", rows[~is_complete & ~lacks_value])
 
     if time is None:
         times = _interruptions(rows, is_placed)
@@ -180,7 +180,7 @@ def _interruptions(rows: Ints, is_placed: Bools) -> Floats:
     )
 
 
-def _row_by_row(part: _Part, options: LogOptions) -> tuple[Samples, Bools]:
+def _row_by_row(part: _Part, options: LogOptions) -> tuple[LogRows, Bools]:
     """With no clock, each complete row is a step."""
     kept = np.flatnonzero(part.is_complete[part.samples.places])
     samples = part.samples[kept]
@@ -188,14 +188,14 @@ def _row_by_row(part: _Part, options: LogOptions) -> tuple[Samples, Bools]:
         starts = np.ones(len(kept), bool)
         return samples if options.group or options.new_trip else samples.split(starts), starts
     is_gap = ~samples.is_first & ((np.diff(kept, prepend=-1) > 1) | (samples.intervals > 0))
-    tell(part.notes, "Gaps, which no stretch crosses", part.rows[samples.places[is_gap]])
+    note_rows(part.notes, "Gaps, which no stretch crosses", part.rows[samples.places[is_gap]])
     times = np.arange(len(kept)) * (options.time_step or 1.0)
     return replace(samples, times=times), samples.is_first | is_gap
 
 
 def _joined(
     parts: Sequence[_Part],
-    picked: Sequence[tuple[Samples, Bools]],
+    picked: Sequence[tuple[LogRows, Bools]],
     step: float | None,
     options: LogOptions,
 ) -> Log:
@@ -217,7 +217,7 @@ def _joined(
             block[:, at] = values
         is_long = counts > reach
         short = part.rows[samples.places[firsts[~is_long]]]
-        tell(part.notes, "Stretches left out as too short for a rate of change", short)
+        note_rows(part.notes, "Stretches left out as too short for a rate of change", short)
         blocks.append(block)
         lengths.append(counts[is_long] - reach)
         trips.append(first_trip + samples.trips[firsts[is_long]])

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.arrays import Array, Bools, Floats, Ints
 from ..core.errors import InputError
 from .columns import Column, has_few_levels
-from .trips import Samples, tell
+from .trips import LogRows, note_rows
 
 _SAME_RATE = 1.05  # steps within this factor are the same
 _ENOUGH = 10  # intervals, to tell a trip's own rate by
@@ -23,11 +23,11 @@ _SLOW_SHARE = 0.1  # of the rows, which may be left out for being sampled too sl
 class Timed:
     """Samples, with the usual step of each one's trip. It is NaN if no trip has two."""
 
-    samples: Samples
+    samples: LogRows
     usual: Floats
 
     @classmethod
-    def of(cls, samples: Samples) -> Self:
+    def of(cls, samples: LogRows) -> Self:
         intervals, trips = samples.intervals, np.cumsum(samples.is_first) - 1
         if np.isnan(intervals).all():
             return cls(samples, intervals)
@@ -83,11 +83,11 @@ def settle_step(logs: Sequence[Timed], asked: float | None) -> float:
 
 def resample(
     log: Timed, is_complete: Bools, step: float, rows: Ints, notes: list[str]
-) -> tuple[Samples, Bools]:
+) -> tuple[LogRows, Bools]:
     """A sample for each step, and whether each starts a stretch."""
     is_slow = log.usual > step * _SAME_RATE
     what = f"Rows left out in trips with steps longer than {step:g} s"
-    tell(notes, what, rows[log.samples.places[is_slow]])
+    note_rows(notes, what, rows[log.samples.places[is_slow]])
     kept = np.flatnonzero(is_complete[log.samples.places] & ~is_slow)
     samples, usual = log.samples[kept], log.usual[kept]
     if not len(kept):
@@ -98,7 +98,7 @@ def resample(
     lacks_row = np.diff(kept, prepend=-1) > 1
     skips = _skips(log.samples.intervals, log.usual)[kept] | lacks_row
     is_gap = ~samples.is_first & skips & (is_same_rate | (intervals > 0.99 * step))
-    tell(notes, "Gaps, which no stretch crosses", rows[samples.places[is_gap]])
+    note_rows(notes, "Gaps, which no stretch crosses", rows[samples.places[is_gap]])
     starts = samples.is_first | is_gap
     stretches = np.cumsum(starts) - 1
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import Bools, Floats, Ints
 from ..core.disturbances.logged import runs_of
 from ..core.wording import duration
-from .bootstrap import Pool
+from .bootstrap import PooledSteps
 
 _BURST_SHARE = 0.05
 _CLIPPED_SHARE = 0.001
@@ -20,7 +20,7 @@ _MOST_FOLLOWED = 4
 class Series:
     """A number for each step of the pool, or NaN. `noun` is plural, as in "sums over 10 s"."""
 
-    pool: Pool
+    pool: PooledSteps
     values: Floats
     noun: str
     unit: str
@@ -57,7 +57,7 @@ class Channel:
         is_stray: Where a continuous law gave a discrete channel a value that it cannot take.
     """
 
-    def __init__(self, pool: Pool, index: int, window: int) -> None:
+    def __init__(self, pool: PooledSteps, index: int, window: int) -> None:
         self.pool, self.window, log = pool, window, pool.both
         self.name, self.unit = log.names[index], log.units[index]
         self.is_discrete, self.has_names = log.is_discrete[index], index in log.categories

@@ -11,7 +11,7 @@ from ..core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Samples:
+class LogRows:
     """Some rows of a log: the place of each in its columns, its trip and its time."""
 
     places: Ints
@@ -38,14 +38,14 @@ class Samples:
         return type(self)(self.places, np.cumsum(self.is_first | starts_trip) - 1, self.times)
 
 
-def tell(notes: list[str], what: str, rows: Ints) -> None:
+def note_rows(notes: list[str], what: str, rows: Ints) -> None:
     """Note `what`, if there are `rows` that it is true of."""
     if len(rows):
         where = "at" if len(rows) == 1 else "the first at"
         notes.append(f"{what}: {len(rows):,}, {where} row {rows.min()}.")
 
 
-def grouped(labels: Sequence[Floats], times: Floats) -> Samples:
+def grouped(labels: Sequence[Floats], times: Floats) -> LogRows:
     """The rows that have all their `labels`, with those of one trip together."""
     places = np.lexsort(labels[::-1]) if labels else np.arange(len(times))
     for each in labels:
@@ -55,11 +55,11 @@ def grouped(labels: Sequence[Floats], times: Floats) -> Samples:
         differs |= np.diff(each[places], prepend=-1) != 0
     # Trips keep the order of the log, however their labels are spelled.
     firsts = np.maximum.accumulate(np.where(differs, np.arange(len(places)), 0))
-    samples = Samples(places, places[firsts], times[places])
+    samples = LogRows(places, places[firsts], times[places])
     return samples[np.argsort(samples.trips, kind="stable")]
 
 
-def oldest_first(samples: Samples, notes: list[str]) -> Samples:
+def oldest_first(samples: LogRows, notes: list[str]) -> LogRows:
     intervals = samples.intervals
     if int(np.sum(intervals < 0)) <= max(1, 9 * int(np.sum(intervals > 0))):
         return samples
@@ -67,7 +67,7 @@ def oldest_first(samples: Samples, notes: list[str]) -> Samples:
     return samples[np.lexsort((-samples.places, samples.trips))]
 
 
-def in_order(samples: Samples, values: Sequence[Floats], rows: Ints, notes: list[str]) -> Samples:
+def in_order(samples: LogRows, values: Sequence[Floats], rows: Ints, notes: list[str]) -> LogRows:
     """With times that rise within each trip. `values` tell a repeated row from a rival."""
     intervals = samples.intervals
     if (is_back := intervals < 0).any():
@@ -80,8 +80,10 @@ def in_order(samples: Samples, values: Sequence[Floats], rows: Ints, notes: list
         usual = np.median(np.abs(intervals[np.abs(intervals) > 0]))
         first_times = samples.times[samples.is_first][np.cumsum(samples.is_first) - 1]
         restarts = is_back & ((intervals < -3.5 * usual) | (samples.times == first_times))
-        tell(notes, "New trips where the clock goes back", rows[samples.places[restarts]])
-        tell(notes, "Rows put back in order of time", rows[samples.places[is_back & ~restarts]])
+        note_rows(notes, "New trips where the clock goes back", rows[samples.places[restarts]])
+        note_rows(
+            notes, "Rows put back in order of time", rows[samples.places[is_back & ~restarts]]
+        )
         samples = samples.split(restarts)
         samples = samples[np.lexsort((samples.times, samples.trips))]
 
@@ -94,7 +96,7 @@ def in_order(samples: Samples, values: Sequence[Floats], rows: Ints, notes: list
             f"{rows[rivals].min()}. If the log holds several tracks, name their column with group. "
             "If its clock is too coarse, leave out time and give time_step"
         )
-    tell(notes, "Rows left out for repeating a time stamp", rows[later])
+    note_rows(notes, "Rows left out for repeating a time stamp", rows[later])
     # Of the rows on one stamp, the first that is complete stands.
     is_incomplete = np.any([~np.isfinite(each[samples.places]) for each in values], axis=0)
     is_repeat = samples.intervals == 0

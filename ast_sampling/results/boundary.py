@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.boundary.design import Design, Purpose
+from ..analysis.boundary.design import Design, DesignPurpose
 from ..analysis.boundary.learning import Learned
 from ..analysis.boundary.model import Model
 from ..analysis.boundary.parameters import Parameter, Parameters
@@ -102,13 +102,13 @@ class Boundary(BoundaryData):
     def table(self) -> dict[str, Array]:
         """Its episodes, as `DataFrame` takes them. An earlier run's come first, numbered -1."""
         design = self.design
-        is_own = design.purposes != Purpose.EARLIER
+        is_own = design.purposes != DesignPurpose.EARLIER
         outcomes = design.failed + 2 * design.errored + 3 * design.ruled_out
         states = self.parameters.states(design.values).T
         names = self.run.problem["initial_state"]["names"]
         columns = {
             "episode": np.where(is_own, is_own.cumsum() - 1, -1),
-            "purpose": np.array([each.name.lower() for each in Purpose])[design.purposes],
+            "purpose": np.array([each.name.lower() for each in DesignPurpose])[design.purposes],
             "outcome": np.array(OUTCOMES)[outcomes],
             "distance": design.distances,
             "predicted": design.predicted,
@@ -211,7 +211,7 @@ def read_boundary(store: Store) -> Boundary:
 
 def _so_far(learned: Learned, parameters: Parameters, run: Result) -> tuple[Design, Model]:
     """With as much of an interrupted batch as the history holds."""
-    design, first = learned.design, (learned.design.purposes != Purpose.EARLIER).sum()
+    design, first = learned.design, (learned.design.purposes != DesignPurpose.EARLIER).sum()
     if learned.plan is None or run.history_extent.episodes <= first:
         return design, learned.model
     ran = run.history[first : first + len(learned.plan.design)]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..analysis.boundary.boxes import BoxSampler
-from ..analysis.boundary.coverage import Coverage, coverage_of
-from ..analysis.boundary.design import Design, Purpose
+from ..analysis.boundary.coverage import PairCoverage, coverage_of
+from ..analysis.boundary.design import Design, DesignPurpose
 from ..analysis.boundary.evidence import Accuracy, Share, accuracy_of, failing_share, share_of_part
 from ..analysis.boundary.model import Model
 from ..analysis.boundary.parameters import Parameters
@@ -63,7 +63,7 @@ class BoundaryData:
     @cached_property
     def own(self) -> Design:
         """Without the earlier run's episodes."""
-        return self.design[self.design.purposes != Purpose.EARLIER]
+        return self.design[self.design.purposes != DesignPurpose.EARLIER]
 
     @property
     def episodes(self) -> int:
@@ -114,7 +114,7 @@ class BoundaryData:
 
     @property
     def failures_by_requirement(self) -> dict[str, int]:
-        is_own = self.design.purposes != Purpose.EARLIER
+        is_own = self.design.purposes != DesignPurpose.EARLIER
         return {name: int(rows[is_own].sum()) for name, rows in self.broken.items()}
 
     @cached_property
@@ -175,5 +175,5 @@ class BoundaryData:
         return accuracy_of(self.design)
 
     @cached_property
-    def coverage(self) -> Coverage:
+    def coverage(self) -> PairCoverage:
         return coverage_of(self.parameters, self.sample, self.design.values[self.design.judged])

@@ -4,7 +4,7 @@ import math
 import shlex
 from collections.abc import Iterator
 
-from ..analysis.boundary.design import Purpose
+from ..analysis.boundary.design import DesignPurpose
 from ..analysis.boundary.evidence import Recall, Share
 from ..analysis.boundary.learning import opening_size
 from ..analysis.boundary.thresholds import Threshold
@@ -230,7 +230,7 @@ def coverage_words(found: BoundaryData) -> str | None:
 
 
 def cost_words(found: BoundaryData) -> str:
-    chosen = int((found.design.purposes == Purpose.LEARNING).sum())
+    chosen = int((found.design.purposes == DesignPurpose.LEARNING).sum())
     words = (
         f"It ran {counted(found.episodes, 'episode')}, of which it chose {chosen:,} and drew "
         f"{found.episodes - chosen:,}. {found.failures:,} failed."

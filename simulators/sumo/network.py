@@ -12,7 +12,7 @@ import numpy as np
 from ..geometry import Point, lines_cross
 
 
-class Lane(NamedTuple):
+class SumoLane(NamedTuple):
     """`offsets` are the positions of the points of `shape`, in the metres that vehicles count."""
 
     edge: str
@@ -27,7 +27,7 @@ class Lane(NamedTuple):
 class Track:
     """A line through successive lanes. Stations are metres along it, from the last lane's start."""
 
-    def __init__(self, lanes: Sequence[tuple[str, Lane]]) -> None:
+    def __init__(self, lanes: Sequence[tuple[str, SumoLane]]) -> None:
         self.spans: dict[str, tuple[float, float]] = {}
         self._stations: list[float] = []
         self._points: list[Point] = []
@@ -60,7 +60,7 @@ class Network:
         self.is_bridge = cache(self._is_bridge)
         self.is_unchecked = cache(self._is_unchecked)
 
-    def _lane(self, name: str) -> Lane:
+    def _lane(self, name: str) -> SumoLane:
         lanes, edges = self._sumo.lane, self._sumo.edge
         edge, shape = lanes.getEdgeID(name), lanes.getShape(name)
         drawn = [0.0, *itertools.accumulate(map(math.dist, shape, shape[1:]))]
@@ -68,7 +68,7 @@ class Network:
         offsets[-1] = lanes.getLength(name)
         junctions = frozenset({edges.getFromJunction(edge), edges.getToJunction(edge)})
         conflicts = frozenset({name, lanes.getBidiLane(name), *lanes.getInternalFoes(name)} - {""})
-        return Lane(edge, shape, offsets, lanes.getWidth(name), junctions, conflicts)
+        return SumoLane(edge, shape, offsets, lanes.getWidth(name), junctions, conflicts)
 
     def lanes_of(self, edge: str) -> list[str]:
         return [f"{edge}_{index}" for index in range(self._sumo.edge.getLaneNumber(edge))]

@@ -28,7 +28,7 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class PairCoverage:
     """Of all pairs of two parameters' quarters or levels, the share `pairs` holds an episode.
 
     Pairs that the law or the validity rule never gives are not counted.
@@ -38,7 +38,7 @@ class Coverage:
     pairs: float | None
 
 
-def coverage_of(parameters: Parameters, sample: Floats, tried: Floats) -> Coverage:
+def coverage_of(parameters: Parameters, sample: Floats, tried: Floats) -> PairCoverage:
     columns = list(zip(parameters.each, sample.T, tried.T, strict=True))
     met = possible = 0
     for ours, theirs in itertools.combinations([_parts(*each) for each in columns], 2):
@@ -46,7 +46,7 @@ def coverage_of(parameters: Parameters, sample: Floats, tried: Floats) -> Covera
         possible += len(np.unique(usual))
         met += len(np.intersect1d(usual, seen))
     ranges = {each[0].name: _range(*each) for each in columns}
-    return Coverage(ranges, met / possible if possible else None)
+    return PairCoverage(ranges, met / possible if possible else None)
 
 
 def _parts(parameter: Parameter, sample: Floats, tried: Floats) -> tuple[Ints, Ints]:

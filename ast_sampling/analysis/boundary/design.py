@@ -12,7 +12,7 @@ from ...core.episodes import Episodes
 LAW_IN_CHECKS = 0.7  # the share of the checks' odds that is the law's own
 
 
-class Purpose(IntEnum):
+class DesignPurpose(IntEnum):
     """Stored runs hold these numbers."""
 
     EARLIER = 0  # taken from another run
@@ -52,8 +52,8 @@ class Design:
     has_violated: Bools
 
     @classmethod
-    def planned(cls, values: Floats, purpose: Purpose, **given: Any) -> Self:
-        is_draw = float(purpose == Purpose.DRAW)
+    def planned(cls, values: Floats, purpose: DesignPurpose, **given: Any) -> Self:
+        is_draw = float(purpose == DesignPurpose.DRAW)
         columns = {"purposes": int(purpose), "predicted": np.nan, "distances": np.nan}
         columns |= {"weights": is_draw, "failing": 0.0, "valid": 0.0, "least": 0.0, "most": is_draw}
         columns |= dict.fromkeys(("failed", "errored", "ruled_out"), False) | given

@@ -9,7 +9,7 @@ from scipy.special import gammaincinv, ndtri
 from ...core.arrays import Bools, Floats
 from ..draws import TAIL, Counts
 from ..probability.answer import effective_count
-from .design import LAW_IN_CHECKS, Design, Purpose
+from .design import LAW_IN_CHECKS, Design, DesignPurpose
 
 _ENOUGH_LATER = 40  # then the first draws, which no model helped, only add noise
 _RECENT = 60
@@ -27,7 +27,7 @@ class Share(NamedTuple):
 def failing_share(design: Design) -> Share:
     """With a 95% interval that holds however wrong the model is. Errors fail in `high` alone."""
     drawn = design[design.weights > 0]
-    if (drawn.purposes == Purpose.DRAW).all():
+    if (drawn.purposes == DesignPurpose.DRAW).all():
         counts, hits = Counts(int((~drawn.ruled_out).sum())), int(drawn.failed.sum())
         low, high = counts.bounds(hits)[0], counts.bounds(hits + int(drawn.errored.sum()))[1]
         return Share(

@@ -15,7 +15,7 @@ from ...core.arrays import Floats, Tree
 from ...core.episodes import Episodes
 from ...engine.noise import solver_rng, unbiased_points
 from ..draws import Counts, Draws
-from .design import LAW_IN_CHECKS, Design, Purpose
+from .design import LAW_IN_CHECKS, Design, DesignPurpose
 from .model import MOST_LEARNED, Model
 from .parameters import Parameters
 from .population import Points, Population
@@ -33,7 +33,7 @@ _LIKELY_VERDICT = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class PlannedBatch:
     """A batch that is about to run. It is stored, since another processor may choose others."""
 
     normals: Floats
@@ -51,7 +51,7 @@ class Learned:
     design: Design
     leads: Floats
     model: Model = field(default_factory=Model)
-    plan: Plan | None = None
+    plan: PlannedBatch | None = None
 
     def to_record(self) -> Tree:
         return {
@@ -63,7 +63,7 @@ class Learned:
 
     @classmethod
     def of_record(cls, record: Tree) -> Self:
-        plan = record["plan"] and Plan(
+        plan = record["plan"] and PlannedBatch(
             record["plan"]["normals"], Design.of_record(record["plan"]["design"])
         )
         model = Model.of_record(record["model"])
@@ -75,7 +75,7 @@ def opening_size(parameters: Parameters) -> int:
     return 10 + 2 * len(parameters.each)
 
 
-class Learner:
+class MapLearner:
     def __init__(
         self,
         population: Population,
@@ -86,7 +86,7 @@ class Learner:
     ) -> None:
         self.learned, self._population, self._parameters = learned, population, parameters
         self._space, self._seed, self._batch = population.space, seed, batch
-        earlier = learned.design[learned.design.purposes == Purpose.EARLIER]
+        earlier = learned.design[learned.design.purposes == DesignPurpose.EARLIER]
         # With the earlier run's seed, new draws would be episodes that it has learned from.
         self._stream = zlib.crc32(earlier.values.astype("<f8").tobytes()) << 32
         self._shares_draws = not len(earlier) and not population.is_constrained
@@ -94,7 +94,7 @@ class Learner:
     @property
     def draws(self) -> Draws | None:
         """Those that other runs with this seed make too."""
-        own = self.learned.design[self.learned.design.purposes == Purpose.DRAW]
+        own = self.learned.design[self.learned.design.purposes == DesignPurpose.DRAW]
         if not self._shares_draws or not len(own):
             return None
         counts = Counts(
@@ -102,11 +102,11 @@ class Learner:
         )
         return Draws(self._seed, counts, own.failed, own.errored)
 
-    def points(self, plan: Plan) -> Floats:
+    def points(self, plan: PlannedBatch) -> Floats:
         """The whole inputs of its episodes. Each has a disturbance of its own, from the law."""
         space, done = self._space, self.learned.design
         points = self._rng(is_noise=True).standard_normal((len(plan.normals), space.size))
-        if self._shares_draws and (is_draw := plan.design.purposes == Purpose.DRAW).any():
+        if self._shares_draws and (is_draw := plan.design.purposes == DesignPurpose.DRAW).any():
             points[is_draw] = self._shared(done, int(is_draw.sum()))
         points[:, : space.initial_size] = plan.normals
         return points
@@ -121,10 +121,10 @@ class Learner:
         return solver_rng(self._seed, self._stream + 2 * len(self.learned.design) + is_noise)
 
     def _shared(self, done: Design, count: int) -> Floats:
-        first = int((done.purposes == Purpose.DRAW).sum())
+        first = int((done.purposes == DesignPurpose.DRAW).sum())
         return unbiased_points(self._space, self._seed, range(first, first + count))
 
-    def learn(self, plan: Plan, episodes: Episodes, is_last: bool) -> None:
+    def learn(self, plan: PlannedBatch, episodes: Episodes, is_last: bool) -> None:
         design = self.learned.design + plan.design.ended(episodes)
         self.learned = replace(self.learned, design=design, plan=None)
         self.refit(is_last)
@@ -134,7 +134,7 @@ class Learner:
         model = self.learned.model.refitted(self._parameters.inputs(design.values), design, is_last)
         self.learned = replace(self.learned, model=model)
 
-    def make_plan(self, most: int) -> Plan:
+    def make_plan(self, most: int) -> PlannedBatch:
         """The next batch, of at most this many."""
         learned, rng = self.learned, self._rng()
         done, model = learned.design, learned.model
@@ -162,11 +162,11 @@ class Learner:
             points, design = self._checks(pool, ndtr(scores), drawn, rng)
         else:
             points = self._draws(pool, drawn, rng)
-            design = Design.planned(self._parameters.values(points.states), Purpose.DRAW)
-        design += Design.planned(self._parameters.values(chosen.states), Purpose.LEARNING)
+            design = Design.planned(self._parameters.values(points.states), DesignPurpose.DRAW)
+        design += Design.planned(self._parameters.values(chosen.states), DesignPurpose.LEARNING)
         if to_open <= 0:
             design = replace(design, predicted=model.fails(self._parameters.inputs(design.values)))
-        plan = Plan(points.joined(chosen).normals, design)
+        plan = PlannedBatch(points.joined(chosen).normals, design)
         self.learned = replace(learned, leads=learned.leads[led:], plan=plan)
         return plan
 
@@ -207,7 +207,7 @@ class Learner:
         rows = rng.choice(len(odds), count, p=odds / odds.sum())
         return pool.rows(rows), Design.planned(
             self._parameters.values(pool.states[rows]),
-            Purpose.CHECK,
+            DesignPurpose.CHECK,
             weights=1 / odds[rows],
             failing=expected.mean() - expected[rows] / odds[rows],
             valid=valid.mean() - valid[rows] / odds[rows],

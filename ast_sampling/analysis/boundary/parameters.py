@@ -106,7 +106,7 @@ class Parameters:
 
     @classmethod
     def of(cls, law: Disturbance, states: Floats) -> Self:
-        columns = varying_columns(law)
+        columns = columns_to_map(law)
         return cls([Parameter.of(law, each, states[:, each]) for each in columns], law.mode)
 
     def values(self, states: Floats) -> Floats:
@@ -126,7 +126,7 @@ class Parameters:
         return cls([Parameter(**each) for each in record["each"]], record["rest"])
 
 
-def varying_columns(law: Disturbance) -> list[int]:
+def columns_to_map(law: Disturbance) -> list[int]:
     """Refuses a law that has none, or too many to map."""
     varies: Bools = np.concatenate(
         [np.full(part.size, not isinstance(part, Constant)) for part in law.parts()]

@@ -21,7 +21,7 @@ _FIRST_STEP = 0.2
 _NEAR_MISS = 0.05  # of the median distance
 
 
-def ranges_of(space: Space) -> Ints:
+def range_inputs(space: Space) -> Ints:
     """The inputs that are ranges of the scenario. Flat noise at every step is none."""
     flags = [space.flat_parameters[: space.initial_size]]
     flags += [space.flat_channels] if space.horizon == 1 else []
@@ -31,7 +31,7 @@ def ranges_of(space: Space) -> Ints:
 def are_islands(trials: Trials, failures: Floats) -> Bools:
     """Whether each is gone when it is moved towards the nearer ends of the ranges."""
     moved = failures.copy()
-    moved[:, ranges_of(trials.space)] *= 2
+    moved[:, range_inputs(trials.space)] *= 2
     return ~trials.run(moved).failed
 
 
@@ -47,13 +47,13 @@ def has_valley(trials: Trials, points: Floats, episodes: Episodes) -> bool:
     usual = np.median(distances)
     closest = np.argsort(distances)[:3]
     moved = points[rows[closest[distances[closest] < _NEAR_MISS * usual]]]
-    moved[:, np.setdiff1d(range(trials.space.size), ranges_of(trials.space))] *= 1.6
+    moved[:, np.setdiff1d(range(trials.space.size), range_inputs(trials.space))] *= 1.6
     return len(moved) > 0 and bool((scores_of(trials.run(moved)) > usual / 4).all())
 
 
 def islands(trials: Trials, points: Floats, episodes: Episodes, allowance: int) -> Mixture | None:
     """Components at the failures that descents from these unbiased draws find, if any is one."""
-    floor, ranges = trials.left - allowance + _STARTS, ranges_of(trials.space)
+    floor, ranges = trials.left - allowance + _STARTS, range_inputs(trials.space)
     scores = np.where(episodes.ruled_out, np.inf, scores_of(episodes))
     count = min(max((trials.left - floor) // _EPISODES_A_START, 2), _STARTS)
     starts = _isolated(ndtr(points[:, ranges]), scores)[:count]

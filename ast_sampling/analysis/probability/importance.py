@@ -12,7 +12,7 @@ from ..draws import Counts
 from .answer import Answer, Failures, effective_count, sum_of_weights
 from .chains import Population
 from .mixture import Mixture, candidates, inputs_used
-from .trials import Evidence, Sampler, Trials
+from .trials import Estimator, Evidence, Trials
 
 _MOST_ROUNDS, _FEWEST_IN_A_ROUND = 5, 120
 _MOST_IN_A_ROUND = 4000
@@ -148,7 +148,7 @@ class Fitting:
 
 
 @dataclass
-class Importance(Sampler):
+class Importance(Estimator):
     """Draws from a mixture that is fitted.
 
     Attributes:

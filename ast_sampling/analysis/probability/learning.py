@@ -13,7 +13,7 @@ from ...surrogates.limit_state import LimitState
 from .answer import effective_count
 from .audit import audit_axes, audit_points
 from .mixture import Mixture, candidates
-from .strata import SPREAD, Pool
+from .strata import SPREAD, PointPool
 from .trials import Trials
 
 _POOL, _CANDIDATES, _FITTED = 2500, 120, 500
@@ -74,7 +74,9 @@ class Learning:
         # An audit reaches only as far out as the model then put the failures.
         self.is_audited = audited < _MOST_FALL * final.probability
 
-    def _passes_an_audit(self, model: LimitState, pool: Pool, axes: Floats, spare: int) -> bool:
+    def _passes_an_audit(
+        self, model: LimitState, pool: PointPool, axes: Floats, spare: int
+    ) -> bool:
         """If not, the model is shown those failures, and how far in they reach."""
         trials = self._trials
         points = audit_points(model, pool.probability, axes, trials.rng)
@@ -103,7 +105,7 @@ class Learning:
             reach += np.where(self._episodes.ruled_out[rows[-1]], -step, step)
         return np.concatenate(rows)
 
-    def _refine(self, floor: int) -> tuple[LimitState, Pool]:
+    def _refine(self, floor: int) -> tuple[LimitState, PointPool]:
         """Until the model has settled, or `floor` episodes are left."""
         trials, calm = self._trials, 0
         while True:
@@ -142,10 +144,10 @@ class Learning:
         rows = rows[model.scores(self._points[rows] / SPREAD) < -1]
         return rows[np.argsort(self._episodes.norms[rows])]
 
-    def _adapt(self, model: LimitState) -> Pool:
+    def _adapt(self, model: LimitState) -> PointPool:
         """Fit the mixture to the model's failures, and to those that it cannot rule out."""
         space, rng = self._trials.space, self._trials.rng
-        pool = Pool.draw(model, self.mixture, rng, _POOL)
+        pool = PointPool.draw(model, self.mixture, rng, _POOL)
         logs = np.log(pool.masses + 1e-300)
         sure, maybe = (logs + log_ndtr(each * pool.scores + 1) for each in (3, 1))
         rows = np.concatenate([_resample(each, _FITTED // 2, rng) for each in (sure, maybe)])
@@ -155,7 +157,7 @@ class Learning:
         self.mixture = Mixture.blend(parts, [3, 4, 8])
         return pool
 
-    def _choose(self, model: LimitState, pool: Pool, count: int) -> Floats:
+    def _choose(self, model: LimitState, pool: PointPool, count: int) -> Floats:
         """On the brink, where the model is in doubt, and where it is in doubt further out."""
         logs, nearness = np.log(pool.masses + 1e-300), -np.abs(pool.scores)
         outwards = (pool.points**2).sum(axis=1) / 2 * min(0.6, np.sqrt(2 / pool.points.shape[1]))

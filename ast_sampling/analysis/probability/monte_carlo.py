@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..draws import Counts
 from .answer import Answer
-from .trials import Evidence, Sampler, Trials
+from .trials import Estimator, Evidence, Trials
 
 _FEW_FAILURES = 10
 
@@ -16,7 +16,7 @@ def answer_of(counts: Counts) -> Answer:
 
 
 @dataclass
-class MonteCarlo(Sampler):
+class MonteCarlo(Estimator):
     """`method` is what its answer is called, and `warnings` say why it stands in for another."""
 
     method: str = "monte-carlo"

@@ -12,7 +12,7 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.space import Space
 from .answer import Answer
-from .basins import are_islands, has_valley, islands, ranges_of
+from .basins import are_islands, has_valley, islands, range_inputs
 from .chains import Population
 from .cooling import amplify, are_unheralded, cool, radius_to_meet
 from .guesses import guesses, rare_values
@@ -22,7 +22,7 @@ from .mixture import Mixture
 from .monte_carlo import MonteCarlo
 from .strata import Stratified
 from .subset import Subset, descend
-from .trials import Sampler, Trials
+from .trials import Estimator, Trials
 
 Method: TypeAlias = Literal["auto", "monte-carlo", "subset", "importance", "kriging"]
 FindModes: TypeAlias = Callable[[int], Floats]
@@ -56,7 +56,7 @@ class Plan:
         doubt: Why its upper bound cannot be relied on, whatever it samples.
     """
 
-    sampler: Sampler
+    sampler: Estimator
     checks: dict[str, Answer] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     doubt: str | None = None
@@ -74,7 +74,9 @@ def make_plan(method: Method, trials: Trials, find_modes: FindModes, has_hints: 
     if not space.has_mode:
         return _for_seeds(trials, budget)
 
-    has_basins = len(ranges_of(space)) > 0 and budget >= _FEWEST_FOR_LEVELS and method != "kriging"
+    has_basins = (
+        len(range_inputs(space)) > 0 and budget >= _FEWEST_FOR_LEVELS and method != "kriging"
+    )
     kriges = method == "kriging" or (
         method == "auto" and budget <= _MOST_TO_KRIGE and _suits_kriging(space) and not has_hints
     )
@@ -140,7 +142,7 @@ def _by_kriging(trials: Trials, learning: Learning, may_give_up: bool) -> Plan:
         doubt = "Real episodes have not confirmed the model in every direction"
     elif sampler.pool.doubt > (_MOST_DOUBT_IF_SCOUTED if is_scouted else _MOST_DOUBT):
         doubt = "The model is still unsure where the failures are"
-    elif sampler.pool.probability < _COMMON / 10 and len(ranges_of(trials.space)) and len(known):
+    elif sampler.pool.probability < _COMMON / 10 and len(range_inputs(trials.space)) and len(known):
         likeliest = known[np.argsort((known**2).sum(axis=1))[:3]]
         doubt = _ISLANDS if are_islands(trials, likeliest).all() else None
     return Plan(sampler, doubt=doubt)

@@ -15,7 +15,7 @@ from ...surrogates.limit_state import LimitState
 from ..draws import Counts
 from .answer import EVERY_MODE, Answer, Failures, sum_of_weights
 from .mixture import Mixture
-from .trials import Evidence, Sampler, Trials
+from .trials import Estimator, Evidence, Trials
 
 SPREAD = 2.0
 """The model's inputs are the points over this, so that those near failures have a spread of 1."""
@@ -29,7 +29,7 @@ _MOST_OUTSIDE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class PointPool:
     """Points that stand for the problem's law, those likeliest to fail first.
 
     Attributes:
@@ -92,7 +92,7 @@ class Pool:
 
 
 @dataclass
-class Stratified(Sampler):
+class Stratified(Estimator):
     """Samples from the pool that `seed` draws.
 
     Attributes:
@@ -114,9 +114,9 @@ class Stratified(Sampler):
         return cls(model, mixture, int(rng.integers(2**62)), *nothing, np.zeros(len(_SHARES), int))
 
     @cached_property
-    def pool(self) -> Pool:
+    def pool(self) -> PointPool:
         count = min(_POOL, _POOL_VALUES // self.mixture.centres.shape[1])
-        return Pool.draw(self.model, self.mixture, np.random.default_rng(self.seed), count)
+        return PointPool.draw(self.model, self.mixture, np.random.default_rng(self.seed), count)
 
     def sample(self, trials: Trials) -> None:
         pool, counts = self.pool, self.counts.copy()

@@ -12,7 +12,7 @@ from ...core.arrays import Floats
 from .answer import Answer, Failures, sum_of_weights
 from .chains import FAILED, Chains, Population
 from .monte_carlo import MonteCarlo
-from .trials import Evidence, Sampler, Trials
+from .trials import Estimator, Evidence, Trials
 
 _KEPT = 0.1
 _FEWEST_IN_A_LEVEL = 50
@@ -51,7 +51,7 @@ def _next_level(scores: Floats) -> float:
 
 
 @dataclass
-class Subset(Sampler):
+class Subset(Estimator):
     """Independent descents: several if one would not fit in memory, or after an extension.
 
     Attributes:

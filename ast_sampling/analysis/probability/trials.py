@@ -70,7 +70,7 @@ class Trials:
         return min(self.batch or max(sampled // 3, _SMALLEST_BATCH), most, self.left)
 
 
-class Sampler(ABC):
+class Estimator(ABC):
     """A method that has finished exploring. It is a dataclass, and checkpoints hold its fields."""
 
     @abstractmethod

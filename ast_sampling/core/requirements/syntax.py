@@ -31,7 +31,7 @@ _SHIFTS = ("next", "s_next", "prev", "s_prev")
 _ZERO = Number((), 0.0)
 
 
-class Interval(NamedTuple):
+class TimeBounds(NamedTuple):
     begin: float
     begin_unit: str
     end: float
@@ -43,7 +43,7 @@ class Logic(Operator):
     """A logical operator as it was written. `translate` replaces it, once the clock is known."""
 
     kind: str
-    interval: Interval | None = None
+    interval: TimeBounds | None = None
 
 
 class Phrase(NamedTuple):
@@ -280,13 +280,13 @@ class _Reader:
         inputs, kind = tuple(map(self.condition, operands)), SPELLINGS.get(word, str(word))
         return Phrase(None, Logic(inputs, kind, *map(self._interval, interval)))
 
-    def _interval(self, text: str) -> Interval:
+    def _interval(self, text: str) -> TimeBounds:
         if not (match := _INTERVAL.fullmatch(text)):
             raise InputError(
                 f"{text:.80} is not an interval such as [0, 2], [0.5s, 2s] or [0, 300ms]"
             )
         begin, begin_name, begin_unit, end, end_name, end_unit = match.groups("")
-        return Interval(
+        return TimeBounds(
             self._bound(begin, begin_name), begin_unit, self._bound(end, end_name), end_unit
         )
 

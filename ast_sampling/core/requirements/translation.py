@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from .circuit import inputs_first
 from .operators import Comparison, Operator, Unless, Window, junction
-from .syntax import Interval, Logic
+from .syntax import Logic, TimeBounds
 
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _ROUNDING = 1e-6  # of a row, so that 0.3 / 0.1 is 3
@@ -30,7 +30,7 @@ class Clock(NamedTuple):
     rows_per_step: int
     starts_at_a_row: bool = False
 
-    def distances(self, interval: Interval | None) -> tuple[int, float]:
+    def distances(self, interval: TimeBounds | None) -> tuple[int, float]:
         """How many rows away the first and the last row in `interval` are."""
         if interval is None:
             return 0, math.inf
