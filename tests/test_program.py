@@ -263,7 +263,9 @@ def test_the_c_example_is_safe_undisturbed_and_fails_disturbed(tmp_path):
     assert (result.signals.time_step, result.signals.unit_of("y")) == (0.1, "m")
 
     run([*build, "-O2"], folder)
-    assert "lane_keeping) has changed" in cli("resume", "run", cwd=tmp_path, status=2).stderr
+    assert (
+        "the file lane_keeping has changed" in cli("resume", "run", cwd=tmp_path, status=2).stderr
+    )
 
 
 def test_a_program_gets_empty_actions_if_only_its_start_is_searched():

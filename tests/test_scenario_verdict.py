@@ -105,7 +105,7 @@ def test_leaving_the_road_is_kept_and_called_so(tmp_path):
     simulator, laws = OpenScenario(file, lambda view: (0.0, 0.3)), {"s": Uniform(75, 80)}
     options = {"episodes": 3, "solver": "random", "workers": 0, "seed": 0}
     text = str(search(simulator.problem(laws, disturbance=None, validity=AVOIDABLE), **options))
-    assert "The ego leaves the road." in text
+    assert "Ego leaves the road at" in text
     assert "This has a departure from the road." in text
     problem = simulator.problem(laws, disturbance=None, requirements="always(lane_offset < 0.2)")
     text = str(search(problem, **options))

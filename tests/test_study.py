@@ -478,4 +478,4 @@ def test_the_job_farm_example(tmp_path):
     example = ROOT / "examples/job_farm"
     summary = run([sys.executable, example / "farm.py", "30"], tmp_path).stdout
     assert "Found a verified failure" in summary
-    assert "It breaks: keeps its distance" in summary
+    assert 'It breaks the requirement "keeps its distance"' in summary

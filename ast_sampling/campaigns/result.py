@@ -1,6 +1,7 @@
 """What a campaign found, as read from its folder. docs/campaigns.md gives the layout."""
 
 import json
+import math
 import os
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
@@ -13,10 +14,12 @@ from ..core.errors import InputError
 from ..core.wording import counted
 from ..results.estimate import Estimate, judge_estimate, read_with_run
 from ..results.folders import full_path, reading
+from ..results.headline import remarks_on
+from ..results.incident import what_happened
 from ..results.ranges import is_inside_ranges
 from ..results.result import read_result
 from ..results.store import DATABASE, Store, strict
-from ..results.verdict import Outcome, Rule, Verdict, exit_status_of, judge
+from ..results.verdict import WORST_FIRST, Outcome, Rule, Verdict, exit_status_of, judge
 from .exposure import EXPOSURE
 from .rate import Rate, summed_rate
 
@@ -27,7 +30,8 @@ TABLE = "results.csv"
 JUNIT = "junit.xml"
 _COUNTS = ("failures", "errors", "steps", "first_failure_step")
 _FIGURES = ("probability", "low", "high", "plain_high")
-_WIDEST_CELL = 40
+_WIDEST_CELL, _MOST_TOLD = 40, 5
+_SENTENCES = ("message", "what_happened")  # too long for the terminal's table
 _NOT_STARTED = "It has not started."
 
 Row: TypeAlias = dict[str, Any]
@@ -44,7 +48,9 @@ class Job:
         folder: Its run, or None if it has none.
         message: The reason for the verdict. After the first line there may be a traceback.
         doubt: Why it may have missed failures, such as errors, even if it found one. Or None.
-        surprise: That of the likeliest failure, or of the verified one that fails the job.
+        surprise: That of the likeliest kept failure, or of the verified one that fails the job.
+        what_happened, impact_speed: Of that failure, or None if there is none.
+        remarks: What a row must add to that failure: if it seldom recurs, or a likelier is known.
         failures, errors, steps, first_failure_step: As in `Result`, once the run has ended.
         is_inside_ranges: Whether that failure needs only ranges, so that its surprise says nothing.
         kind: "search" or "estimate".
@@ -70,6 +76,19 @@ class Job:
     kind: str = "search"
     estimate: Estimate | None = None
     encounters_per_hour: float | None = None
+    what_happened: str | None = None
+    impact_speed: float | None = None
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def order(self) -> tuple[int, float, float]:
+        """Sorts the worst first: by verdict, by surprise, and inside ranges by impact speed."""
+        surprise = math.inf if self.surprise is None else self.surprise
+        return (
+            WORST_FIRST.index(self.verdict),
+            0.0 if self.is_inside_ranges else surprise,
+            -(self.impact_speed or 0.0),
+        )
 
     @property
     def name(self) -> str:
@@ -129,7 +148,7 @@ class CampaignResult:
             | {name: getattr(job, name) for name in ("solver", "seed", "verdict", "surprise")}
             | {name: getattr(job.estimate, name, None) for name in figures}
             | {name: getattr(job, name) for name in _COUNTS}
-            | {"message": job.message.partition("\n")[0]}
+            | {"message": job.message.partition("\n")[0], "what_happened": job.what_happened}
             for job in self.jobs
         ]
 
@@ -149,6 +168,36 @@ class CampaignResult:
             rules.append("no limit on the estimates")
         return f"{counted(len(self.jobs), 'job')}: {tally}. The rule: {'; '.join(rules)}."
 
+    @cached_property
+    def tolerated(self) -> list[Job]:
+        """The searches that passed although they found failures, the likeliest first."""
+        jobs = [
+            job for job in self._of_kind("search") if job.verdict == "passed" and job.what_happened
+        ]
+        return sorted(jobs, key=lambda job: job.order)
+
+    @property
+    def why_tolerated(self) -> str:
+        count, total = len(self.tolerated), len(self._of_kind("search"))
+        who = "Every search" if count == total else f"{count:,} of the {total:,} searches"
+        limit = self.surprise_below or 0
+        return f"{who} found failures, but passed: none has a surprise below {limit:g}."
+
+    @property
+    def findings(self) -> list[str]:
+        """What the searches found, whether or not it fails them. A pass may hold failures too."""
+        searches = sorted(self._of_kind("search"), key=lambda job: job.order)
+        failed = [job for job in searches if job.verdict == "failed"]
+        lines = [
+            f"FAILED: {job.name}. {job.what_happened} {job.message}" for job in failed[:_MOST_TOLD]
+        ]
+        if len(failed) > _MOST_TOLD:
+            lines.append(f"Those are the worst of {len(failed):,} searches that failed.")
+        for job in self.tolerated[:1]:
+            lines.append(self.why_tolerated)
+            lines.append(f"The likeliest is in {job.name}. {job.what_happened} {job.message}")
+        return lines
+
     def __bool__(self) -> bool:
         return self.exit_status == 0
 
@@ -163,6 +212,7 @@ class CampaignResult:
         about: Tree = {"name": self.name, "folder": str(self.folder)}
         if self.reused:
             about["reused"] = self.reused
+        about["findings"] = self.findings
         if self._of_kind("estimate"):
             about |= {"high_below": self.high_below, "rate_below": self.rate_below}
             about["rate"] = self.rate and asdict(self.rate)
@@ -183,7 +233,8 @@ class CampaignResult:
             for job in self.jobs
             for warning in (job.estimate.warnings if job.estimate else ())
         ]
-        remarks = "\n".join(warnings), "\n".join(self.rate.sentences() if self.rate else ())
+        rate = self.rate.sentences() if self.rate else []
+        remarks = map("\n".join, (warnings, self.findings, rate))
         rows = [
             row | ({"surprise": "in ranges"} if job.is_inside_ranges else {})
             for row, job in zip(self.rows, self.jobs, strict=True)
@@ -200,7 +251,7 @@ class CampaignResult:
 
 
 def _aligned(rows: list[Row]) -> str:
-    keys = [key for key in rows[0] if key != "message"]
+    keys = [key for key in rows[0] if key not in _SENTENCES]
     lines = [keys, *([_shown(key, row[key]) for key in keys] for row in rows)]
     widths = [min(max(map(len, column)), _WIDEST_CELL) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
@@ -221,7 +272,12 @@ def is_campaign(folder: str | os.PathLike[str]) -> bool:
 
 
 def open_campaign(folder: str | os.PathLike[str]) -> CampaignResult:
-    """The campaign in `folder`, finished or not. This runs no code from it."""
+    """The campaign in `folder`, finished or not.
+
+        print(open_campaign("runs/walks").rows)
+
+    This runs no code from it, and needs no simulator.
+    """
     folder = full_path("the campaign's folder", folder)
     manifest = read_manifest(folder)
     with reading(folder):
@@ -280,6 +336,9 @@ def _read_job(campaign: Path, entry: Tree, manifest: Tree) -> Job:
         doubt=doubt.reason if doubt else None,
         surprise=failure.surprise if failure else None,
         is_inside_ranges=failure is not None and is_inside_ranges(failure, run.problem),
+        what_happened=failure and what_happened(failure, run),
+        impact_speed=failure and failure.impact_speed,
+        remarks=tuple(remarks_on(failure, run)) if failure else (),
         seconds=run.seconds,
         estimate=estimate if has_ended else None,
         **counts,

@@ -37,7 +37,10 @@ _COMMANDS = {
         "map where in its parameters' ranges a problem fails",
     ),
     "campaign": ("commands.campaigns:campaign", "run many searches, and judge them"),
-    "explain": ("commands.explain:explain", "group a run's failures into modes, and simplify each"),
+    "explain": (
+        "commands.explain:explain",
+        "group the failures of a run or a campaign into modes, and simplify each",
+    ),
     "compare": ("commands.compare:compare", "say whether a run or a campaign got worse"),
     "report": ("report.page:write_report", "write an HTML report of a run or a campaign"),
     "export": ("report.export:export", "write a run's failures or its history in another format"),

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from ..campaigns.driver import campaign_folder, run_campaign
 from ..campaigns.plan import CampaignLike, read_plan
-from ..campaigns.result import JUNIT, TABLE, CampaignResult, open_campaign
+from ..campaigns.result import CampaignResult, open_campaign
 from ..core.flags import Argument, Flag, flag_of
-from ..report.junit import write_junit, write_table
+from ..report.junit import write_verdicts
 from ..results.result import Interrupted
 from ..runs.settings import Settings
 from .parameters import Avoidable, Controller, Location, OnProgress
@@ -33,7 +33,7 @@ def campaign(
 ) -> CampaignResult:
     """Search or estimate every problem in every variant, with every seed. See docs/campaigns.md.
 
-        assert campaign({"problems": ["walk1d"], "seeds": 3, "surprise_below": 1.5})
+        assert campaign({"problems": ["walk1d"], "budget": 600, "surprise_below": 1.5})
 
     Args:
         description: A .toml file, or a mapping with the same keys, which may hold live problems.
@@ -51,8 +51,7 @@ def campaign(
 
     def write_reports() -> None:
         results.append(result := open_campaign(folder))
-        write_junit(result, folder / JUNIT)
-        write_table(result, folder / TABLE)
+        write_verdicts(result)
 
     try:
         run_campaign(plan, folder, on_progress, write_reports)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,8 +19,12 @@ from ..analysis.intervals import (
 )
 from ..analysis.modes import group
 from ..analysis.survey import Finding, Survey
-from ..core.errors import InputError
-from ..core.flags import Flag, takes
+from ..campaigns.explanation import CampaignExplanation, JobExplanation
+from ..campaigns.result import JUNIT, Job, is_campaign, open_campaign
+from ..core.arrays import Tree
+from ..core.choices import one_of
+from ..core.errors import InputError, SimulatorError
+from ..core.flags import Argument, Flag, takes
 from ..core.no_effect import warn_no_effect
 from ..core.options import Whole
 from ..core.problem import Problem
@@ -27,22 +32,26 @@ from ..core.wording import counted
 from ..engine.driver.evaluator import BudgetSpent, Evaluator
 from ..engine.driver.pool_settings import PoolSettings
 from ..engine.worker.state import Setup
+from ..problems.loading import ProblemLike
+from ..report.junit import write_verdicts
 from ..results.causes import causes_of, sentence, standing
 from ..results.explanation import (
     Explanation,
     Mode,
     group_failures,
+    open_explanation,
     progress_mark,
     save_explanation,
     signature_of,
 )
-from ..results.result import Result, read_result
+from ..results.folders import full_path, lock_folder, writing
+from ..results.result import Result, open_run, read_result
 from ..results.run_data import Failure, failure_of, violated_in
 from ..results.store import Store
 from ..runs.loop import Run, Work, create_run
-from ..runs.scenario import locate_unchanged
+from ..runs.scenario import Scenario, locate_unchanged
 from ..runs.settings import Limit, Settings
-from .parameters import OnProgress, OtherProblem, RunFolder
+from .parameters import Location, OnProgress, OtherProblem
 
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
 _A_PARAMETER = 3 * (MOST_SCANNED + TO_NARROW)  # more episodes, for the intervals of a few modes
@@ -65,22 +74,114 @@ class ExplainOptions(PoolSettings):
 
 @takes(ExplainOptions.model_fields, as_before=True)
 def explain(
-    folder: RunFolder,
+    folder: Annotated[Location, Argument("DIR", "the folder of a run or a campaign")],
     *,
     budget: int | str | None = None,
     seed: int = 0,
     problem: OtherProblem = None,
     on_progress: OnProgress = None,
     **options: Any,
-) -> Explanation:
+) -> Any:
     """Group the failures in `folder` into modes, simplify each, and store that with the run.
 
         for mode in explain("runs/first").modes:
             print(mode.sentence)
 
+    It returns an `Explanation`, or for a campaign a `CampaignExplanation`, with one for each job.
+
     Args:
-        problem: Where the run's problem is now, if it has moved or exists only in Python.
+        folder: A run's or a campaign's.
+        budget: The most simulator steps, for each job of a campaign.
+        seed: That of the look for modes that the run never met.
+        problem: Where the run's problem is now, if it has moved or exists only in Python. For a
+            campaign of several problems, a mapping from their names. Each job applies its variant.
+        on_progress: Called with the running totals.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where episodes run. By default,
+            as in the run.
     """
+    options = {"budget": budget, "seed": seed} | options
+    if is_campaign(folder):
+        return _explain_campaign(full_path("the folder", folder), problem, on_progress, options)
+    return _explain_run(folder, problem, on_progress, options)
+
+
+def _explain_campaign(
+    folder: Path, problem: Any, on_progress: OnProgress, options: Tree
+) -> CampaignExplanation:
+    ExplainOptions.changed({"workers": 1}, options)  # a mistake in these is no one job's
+    with writing(folder):
+        lock = lock_folder(folder)
+    with lock:
+        before = open_campaign(folder).jobs
+        problems, answers, refusals = _by_name(problem, before), [], []
+        try:
+            for done, job in enumerate(before):
+                progress = _as_a_part(on_progress, done, len(before))
+                try:
+                    answers.append(_explain_job(job, problems.get(job.problem), progress, options))
+                except (InputError, SimulatorError) as error:
+                    answers.append(JobExplanation(job, doubt=str(error)))
+                    refusals += [error] * isinstance(error, InputError)
+        finally:
+            after = open_campaign(folder)
+            if (folder / JUNIT).exists():  # explaining may have met a failure that fails a job
+                with writing(folder):
+                    write_verdicts(after)
+    if refusals and not any(each.explanation for each in answers):
+        raise refusals[0]
+    jobs = [
+        replace(each, job=job, has_passed_before=each.job.verdict == "passed" != job.verdict)
+        for each, job in zip(answers, after.jobs, strict=True)
+    ]
+    return CampaignExplanation(after, jobs)
+
+
+def _by_name(problem: Any, jobs: list[Job]) -> Mapping[str, ProblemLike]:
+    names = list(dict.fromkeys(job.problem for job in jobs))
+    if isinstance(problem, Mapping):
+        return {one_of("problem", name, names): each for name, each in problem.items()}
+    if problem is not None and len(names) > 1:
+        raise InputError(
+            f"the campaign has several problems: {', '.join(names)}. In Python, give problem= a "
+            "mapping from those names. Or explain one job's folder"
+        )
+    return dict.fromkeys(names, problem)
+
+
+def _as_a_part(on_progress: OnProgress, done: int, parts: int) -> OnProgress:
+    if on_progress is None:
+        return None
+    return lambda it: on_progress(replace(it, fraction=(done + it.fraction) / parts))
+
+
+def _explain_job(
+    job: Job, problem: ProblemLike | None, on_progress: OnProgress, options: Tree
+) -> JobExplanation:
+    """An answer to the same question is kept, so that the command goes on where it stopped."""
+    doubt = job.doubt and job.doubt.partition("\n")[0]
+    if job.folder is None or (run := open_run(job.folder)).best is None:
+        return JobExplanation(job, doubt=doubt)
+    given, found = ExplainOptions.changed(run.settings, options), open_explanation(run)
+    question = given.budget or _usual_budget(run), given.seed
+    if found is None or found.errors or (found.budget, found.seed) != question:
+        if problem is not None:
+            problem = Scenario.of_run(run).locate(problem, given.import_timeout).problem
+        found = _explain_run(run, problem, on_progress, options)
+    if found.exit_status:
+        doubt = "Errors left nothing to explain."
+    return JobExplanation(job, found, doubt)
+
+
+def _usual_budget(run: Result) -> int:
+    horizon, initial = run.problem["horizon"], run.problem["initial_state"]
+    usual: int = min(max(run.steps, _FEWEST_EPISODES * horizon), _MOST_EPISODES * horizon)
+    usual += initial["searched"] * len(initial["names"]) * _A_PARAMETER * horizon
+    return usual * (NOISY_TRIES if run.is_noisy else 1)
+
+
+def _explain_run(
+    folder: Location, problem: ProblemLike | None, on_progress: OnProgress, options: Tree
+) -> Explanation:
     with Store.open(folder, to_write=True) as store:
         run = read_result(store)
         if run.kind == "boundary":
@@ -88,13 +189,8 @@ def explain(
                 f"the run in {run.folder} is a boundary map, which keeps no failures to explain. "
                 "Search with run --from, and explain that run"
             )
-        given = ExplainOptions.changed(run.settings, {"budget": budget, "seed": seed} | options)
-        horizon = run.problem["horizon"]
-        usual = min(max(run.steps, _FEWEST_EPISODES * horizon), _MOST_EPISODES * horizon)
-        initial = run.problem["initial_state"]
-        usual += initial["searched"] * len(initial["names"]) * _A_PARAMETER * horizon
-        usual *= NOISY_TRIES if run.is_noisy else 1
-        explanation = Explanation([], 0, given.budget or usual, given.seed, run=run)
+        given = ExplainOptions.changed(run.settings, options)
+        explanation = Explanation([], 0, given.budget or _usual_budget(run), given.seed, run=run)
         if run.best is None:
             note = "The run found no failure to explain. That does not prove that there is none."
             explanation = replace(explanation, notes=[note])
@@ -104,7 +200,8 @@ def explain(
                 "simplified, and only the requirements that they break tell them apart."
             )
             explanation = replace(explanation, modes=_modes(run, [], []), notes=[note])
-            for name, is_given in {"budget": budget, "seed": seed, "problem": problem}.items():
+            idle = {"budget": given.budget, "seed": given.seed, "problem": problem}
+            for name, is_given in idle.items():
                 if is_given:
                     warn_no_effect(f"the option {name}", "on seeds, where nothing is simulated")
         else:

@@ -169,6 +169,8 @@ def replay(
             a campaign's job is applied to it.
         controller: Replay a scenario with this controller.
         errors: Replay the stored errors instead.
+        workers, timeout, startup_timeout, recycle_after, cluster: Where episodes run. By default,
+            as in the run.
     """
     if (file := full_path("the run folder", folder)).is_file():
         if errors:

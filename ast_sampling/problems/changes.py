@@ -13,6 +13,7 @@ from .identity import PROBLEM_FILE
 from .loaded import changed_files, changed_modules
 
 _FORMULAS = ("requirements", "validity")
+_FILE = re.compile(r"'([^']+) \([0-9a-f]{16}\)'")
 _INTERVAL = re.compile(r"\[[\w. ]+[,:][\w. ]+\]")
 
 
@@ -105,9 +106,11 @@ def _described(old: Tree, new: Tree) -> list[str]:
     for part in ("disturbance", "initial_state"):
         lines += _changes(part, old[part]["law"], new[part]["law"])
         lines += _changes(f"{part}.names", old[part]["names"], new[part]["names"])
-    for name in sorted(old["files"].keys() | new["files"].keys()):
-        if old["files"].get(name) != new["files"].get(name):
-            lines.append(f"the declared file {name} has changed")
+    for key in sorted(old["files"].keys() | new["files"].keys()):
+        name = key.partition(" (")[2].removesuffix(")")  # after its place in the list
+        is_told = re.search(rf"[ '\"]{re.escape(name)}[ ,]", "\n".join(lines))
+        if old["files"].get(key) != new["files"].get(key) and not is_told:
+            lines.append(f"the file {name} has changed")
     return lines + [f"the source of {name} has changed" for name in _changed_sources(old, new)]
 
 
@@ -122,7 +125,19 @@ def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
             if name != CHECKSUM or (name in old and name in new):
                 yield from _changes(f"{field}.{name}", old.get(name), new.get(name))
     elif old not in (new, type(new).__name__):  # of a deep value, 0.1 stored only the type
-        yield f"{field} was {old!r:.100} and is now {new!r:.100}"
+        if files := _rebuilt_files(old, new):
+            yield from (f"{field}: the file {name} has changed" for name in files)
+        else:
+            yield f"{field} was {old!r:.100} and is now {new!r:.100}"
+
+
+def _rebuilt_files(old: Any, new: Any) -> list[str]:
+    """The files whose content is all that differs. An adapter gives one as its name and digest."""
+    before, now = repr(old), repr(new)
+    if _FILE.sub(r"\1", before) != _FILE.sub(r"\1", now):
+        return []
+    pairs = zip(_FILE.finditer(before), _FILE.finditer(now), strict=False)
+    return [was[1] for was, found in pairs if was[0] != found[0]]
 
 
 def _changed_sources(old: Tree, new: Tree) -> Iterator[str]:

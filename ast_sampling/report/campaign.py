@@ -1,7 +1,10 @@
 """What the report shows of a campaign: a comparison of all jobs, and a closer look at some."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
@@ -16,8 +19,10 @@ from .charts import Chart
 from .estimates import Bar, with_bars
 from .modes import ModeView, modes_of
 from .progress import STEPS, best_measure, curve
+from .provenance import command
 
 _WORST_SCENARIOS, _MOST_SCENARIOS, _MOST_CURVES = 6, 20, 30
+_MOST_PAGES = 200  # each takes a part of a second to write
 
 
 @dataclass(frozen=True)
@@ -58,15 +63,31 @@ class ScenarioView:
 
 @dataclass(frozen=True)
 class CampaignView:
+    """`file` is the page's own."""
+
     campaign: CampaignResult
+    file: Path
 
     @cached_property
     def jobs(self) -> list[Job]:
         """The worst first."""
-        return sorted(
-            self.campaign.jobs,
-            key=lambda job: (WORST_FIRST.index(job.verdict), job.surprise is None, job.surprise),
-        )
+        return sorted(self.campaign.jobs, key=lambda job: job.order)
+
+    @cached_property
+    def pages(self) -> dict[Path, Path]:
+        """Where each job's own report goes, by its folder. They stay near a page that is apart."""
+        folders = [job.folder for job in self.jobs if job.folder][:_MOST_PAGES]
+        if self.file.parent == self.campaign.folder:
+            return {each: each / "report.html" for each in folders}
+        beside = self.file.with_name(f"{self.file.stem}-jobs")
+        return {each: beside / f"{each.name}.html" for each in folders}
+
+    def link(self, folder: Path) -> str:
+        """To a job's report, or else its folder. It is relative, so the files can move together."""
+        return quote(os.fsencode(os.path.relpath(self.pages.get(folder, folder), self.file.parent)))
+
+    def explain_command(self, run: Result) -> str:
+        return command(replace(run, folder=self.campaign.folder), "explain")
 
     def having(self, verdict: str) -> list[Job]:
         return [job for job in self.jobs if job.verdict == verdict]
@@ -81,11 +102,15 @@ class CampaignView:
             if worst == "passed" and rate.doubt:
                 return Headline("unsure", rate.doubt.headline)
         share = f"{len(self.having(worst)):,} of {total}"
+        passed = f"{share} passed"
+        if count := len(self.campaign.tolerated):
+            who = "every search" if count == len(self.searches) else f"{count:,}"
+            passed += f", but {who} found failures above the threshold"
         return {
             "failed": Headline("bad", f"{share} failed"),
             "error": Headline("unsure", f"No verdict: {share} ended in an error"),
             "unfinished": Headline("unsure", f"No verdict yet: {share} still to finish"),
-            "passed": Headline("clear", f"{share} passed"),
+            "passed": Headline("clear", passed),
         }[worst]
 
     @cached_property
@@ -115,6 +140,10 @@ class CampaignView:
 
     def figures(self) -> dict[str, str]:
         counts = {"jobs": len(self.jobs)} | {each: len(self.having(each)) for each in WORST_FIRST}
+        counts = {name: each for name, each in counts.items() if each or name == "failed"}
+        if self.searches:
+            found = sum(bool(job.what_happened) for job in self.searches)
+            counts["searches that found a failure"] = found
         counts["simulator steps"] = sum(job.steps or 0 for job in self.jobs)
         return {name: f"{count:,}" for name, count in counts.items()}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from ..campaigns.result import CampaignResult
+from ..campaigns.result import JUNIT, TABLE, CampaignResult
 from ..results.verdict import Outcome
 from .text import spreadsheet_text, xml_text
 
@@ -24,11 +24,18 @@ class Case(NamedTuple):
     seconds: float = 0.0
 
 
+def write_verdicts(campaign: CampaignResult) -> None:
+    """The two files in its folder that others read."""
+    write_junit(campaign, campaign.folder / JUNIT)
+    write_table(campaign, campaign.folder / TABLE)
+
+
 def write_junit(campaign: CampaignResult, file: Path) -> None:
     """A test suite for each problem, and a test case for each job and for the rate's rule."""
     cases = []
     for job in campaign.jobs:
-        message = job.message + (f"\nSaved in {job.folder}" if job.folder else "")
+        lines = [job.message, job.what_happened, job.folder and f"Saved in {job.folder}"]
+        message = "\n".join(filter(None, lines))
         cases.append(Case(job.problem, job.name, job.verdict, message, job.seconds))
     if verdict := campaign.rate_verdict:
         name = f"under {campaign.rate_below:g} failures an hour"

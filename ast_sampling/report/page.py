@@ -46,18 +46,21 @@ def write_report(
         write_report("runs/first", out="first.html")
 
     Args:
-        out: The file to write, by default report.html in `folder`.
+        out: The file to write, by default report.html in `folder`. A campaign's links to a report
+            in each job's folder, or if it is written elsewhere, to a folder of them beside it.
     """
     folder = full_path("the run folder", folder)
-    values: dict[str, Any]
-    if is_campaign(folder):
-        campaign = open_campaign(folder)
-        template, values = "campaign.html", {"campaign": campaign, "view": CampaignView(campaign)}
-    else:
-        kind, found = open_any(folder)
-        template, values = kind.template, kind.values(found)
-    file = write_page(output_file(out, folder, "report.html"), template, **values)
-    return Report(file, [file])
+    file = output_file(out, folder, "report.html")
+    if not is_campaign(folder):
+        return Report(file, [_write_run(folder, file)])
+    view = CampaignView(open_campaign(folder), file)
+    write_page(file, "campaign.html", campaign=view.campaign, view=view)
+    return Report(file, [file, *(_write_run(job, page) for job, page in view.pages.items())])
+
+
+def _write_run(folder: Path, file: Path) -> Path:
+    kind, found = open_any(folder)
+    return write_page(file, kind.template, **kind.values(found))
 
 
 def write_page(file: Path, template: str, **values: Any) -> Path:

@@ -15,7 +15,7 @@ from .result import EXPLANATION, Result, read_result
 from .run_data import Failure, departures
 from .store import Store, record_of, strict
 
-_ONE_EPISODE = (
+ONE_EPISODE = (
     "A sentence tells of one episode that was run, with every other input undisturbed. Its numbers "
     "are rounded, and values near them may not fail."
 )
@@ -88,7 +88,7 @@ class Explanation:
     @property
     def caveats(self) -> list[str]:
         """The `notes`, after how to read a sentence."""
-        return [_ONE_EPISODE] * any(mode.causes for mode in self.modes) + self.notes
+        return [ONE_EPISODE] * any(mode.causes for mode in self.modes) + self.notes
 
     @property
     def exit_status(self) -> int:
@@ -101,12 +101,16 @@ class Explanation:
         modes = [mode.to_dict() for mode in self.modes]
         return _record(self) | {"modes": modes, "best_episode": best and best.episode}
 
-    def __str__(self) -> str:
+    def paragraphs(self) -> list[str]:
+        """One for each of `shown_modes`."""
         best = self.run and self.run.best
-        paragraphs = [
+        return [
             f"{number}. {_paragraph(mode, mode.failure is best)}"
             for number, mode in enumerate(self.shown_modes, 1)
         ]
+
+    def __str__(self) -> str:
+        paragraphs = self.paragraphs()
         if self.modes:
             paragraphs.insert(0, f"Found {counted(len(self.modes), 'mode')} of failure.")
         cost = f"Explaining took {counted(self.steps, 'step')} of a budget of {self.budget:,}."

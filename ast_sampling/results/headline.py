@@ -78,28 +78,32 @@ def title_of(run: RunData) -> str:
 
 
 def likelier_in_words(run: RunData) -> list[str]:
-    """A sentence for each known failure that is likelier than the best. Most runs have none."""
+    """A sentence or two for each known failure that is likelier than the best. Most have none."""
+    remarks = unkept_in_words(run)
+    if run.kind == "search" and (kept := likelier_kept(run)):
+        remarks.insert(
+            0,
+            f"A likelier failure than this was kept, and a gate counts it. It is episode "
+            f"{kept.episode}: {failure_in_words(kept, run)}.",
+        )
+    return remarks
+
+
+def unkept_in_words(run: RunData) -> list[str]:
+    """Of the known failures that are likelier than all that a search has kept."""
     if run.best is None or run.kind != "search":
         return []
     name, remarks = run.best.measure[0], []
-    kept, lost = likelier_kept(run), likelier_not_kept(run)
-    if not is_ranked_by_likelihood(run) and (kept or lost is not None):
-        remarks.append("The reward put this failure first, and it is NOT the most likely.")
-    if kept:
+    if (lost := likelier_not_kept(run)) is not None:
         remarks.append(
-            f"The likeliest that was kept is episode {kept.episode}, and a gate counts it: "
-            f"{failure_in_words(kept, run)}."
+            f"The search met a likelier failure, with {name} "
+            f"{lost if name == 'surprise' else -lost:.4g}, which its reward did not keep. "
+            "The default reward keeps the likeliest."
         )
-    if lost is not None:
-        remarks.append(
-            f"The search met one with {name} {lost if name == 'surprise' else -lost:.4g}, and did "
-            "not keep it. The default reward keeps the likeliest."
-        )
-    remarks = [" ".join(remarks)] if remarks else []
     if met := likelier_explained(run):
         remarks.append(
-            f"Explaining met a likelier failure than this: {failure_in_words(met, run)}. "
-            "To replay or export it, search on with run --from."
+            f"Explaining met a likelier failure than the search's best: "
+            f"{failure_in_words(met, run)}. To replay or export it, search on with run --from."
         )
     return remarks
 
@@ -113,6 +117,20 @@ def recurrence_in_words(failure: Failure) -> str:
     if failure.replay_error is not None:
         return ", whose replay ended in an error"
     return f", which did not recur in {counted(failure.replays, 'replay')}"
+
+
+def remarks_on(failure: Failure, run: RunData) -> list[str]:
+    """What a table's row must add to the failure that a verdict names."""
+    remarks = []
+    if recurrence := recurrence_in_words(failure):
+        remarks.append(f"It is a failure{recurrence}.")
+    if failure in run.explained_failures:
+        return [*remarks, "Explaining found it. The job's report leads with the search's best."]
+    if run.best and failure is not run.best:
+        remarks.append(
+            f"It is episode {failure.episode}. The report leads with the {title_of(run)}."
+        )
+    return remarks + unkept_in_words(run)
 
 
 def failure_in_words(failure: Failure, run: RunData | None = None) -> str:

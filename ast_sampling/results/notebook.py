@@ -5,6 +5,8 @@ from html import escape
 
 from .caveats import caveats_of
 from .findings import failure_row, figures_of, headline_of
+from .headline import title_of
+from .incident import what_happened
 from .run_data import RunData
 
 _COLOURS = {"bad": "#c2321f", "unsure": "#d99a00", "clear": "#1d8a9e"}
@@ -14,9 +16,9 @@ _MOST_FAILURES = 5
 def result_html(result: RunData) -> str:
     tone, headline = headline_of(result)
     best = result.best
-    broken = [f"It breaks: {', '.join(best.violated)}."] if best and best.violated else []
+    told = [what_happened(best, result), f"It is the {title_of(result)}."] if best else []
     causes = [error.message[:300] for error in result.saved_errors.values()]
-    remarks = [*broken, *caveats_of(result), *(f"The first error: {each}" for each in causes[:1])]
+    remarks = [*told, *caveats_of(result), *(f"The first error: {each}" for each in causes[:1])]
     failures = [failure_row(each, result) for each in result.best_failures[:_MOST_FAILURES]]
     saved = "Nothing is saved. Pass out= to keep a run."
     if result.folder is not None:

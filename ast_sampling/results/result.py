@@ -12,8 +12,10 @@ from ..core.episodes import EpisodeError
 from ..core.errors import InputError
 from ..core.signals import Signals
 from .folders import reading
+from .headline import likelier_in_words
 from .history import ROWS, STEPS, Extent, History
 from .improvement import Bests
+from .incident import what_happened
 from .notebook import result_html
 from .ranges import draws_to_dict, is_inside_ranges
 from .run_data import Coverage, Failure, Irregularity, RunData
@@ -39,6 +41,12 @@ class Result(RunData):
         with reading(self.folder):
             return History.read(self._read_table, self.problem, self.history_extent, self.episodes)
 
+    @cached_property
+    def what_happened(self) -> str | None:
+        """In `best`, as in "The car hits the pedestrian at 3.6 s, at 24 km/h."."""
+        with reading(self.folder):
+            return self.best and what_happened(self.best, self)
+
     @property
     def verdict(self) -> Outcome:
         """What a gate makes of it: "failed", "passed", or else "error" or "unfinished"."""
@@ -56,6 +64,8 @@ class Result(RunData):
         names = (*counts, *more, *["kind"] * (self.kind != "search"))
         return strict({name: getattr(self, name) for name in names}) | {
             "best": self.best.to_dict() if self.best else None,
+            "what_happened": self.what_happened,
+            "likelier": likelier_in_words(self),
             "draws": draws_to_dict(self),
             **({"coverage": asdict(self.coverage)} if self.coverage else {}),
             "noise": self.noise,
@@ -68,7 +78,7 @@ class Result(RunData):
         }
 
     def __str__(self) -> str:
-        return summarise(self)
+        return summarise(self, self.what_happened)
 
     def __fspath__(self) -> str:
         if self.folder is None:
@@ -96,7 +106,12 @@ class Interrupted(KeyboardInterrupt):
 
 
 def open_run(folder: str | os.PathLike[str]) -> Result:
-    """The run in `folder`, finished or not. This runs no code from it, and needs no simulator."""
+    """The run in `folder`, finished or not. This runs no code from it, and needs no simulator.
+
+        print(open_run("runs/first").best.surprise)
+
+    Its `best` is the failure that its summary, its report, `replay` and `export` lead with.
+    """
     with Store.open(folder) as store:
         return read_result(store)
 

@@ -32,13 +32,14 @@ _STOPPED = {
 }
 
 
-def summarise(result: RunData) -> str:
+def summarise(result: RunData, happened: str | None = None) -> str:
+    """`happened` says what happened in its best failure."""
     if result.kind != "search" and (doubt := judge(result).doubt):
         kept = f"It keeps {counted(len(result.best_failures), 'failure')}."
         return "\n".join([f"{doubt.reason} {kept}", "", *next_steps(result)])
     paragraphs = [
         _errors(result),
-        _verdict(result),
+        _verdict(result, happened),
         coverage_in_words(result) + draws_in_words(result),
         _grid(result),
         warnings_of(result),
@@ -78,7 +79,7 @@ def _errors(result: RunData) -> list[str]:
     ]
 
 
-def _verdict(result: RunData) -> list[str]:
+def _verdict(result: RunData, happened: str | None) -> list[str]:
     name, best = result.problem["name"], result.best
     if best is None:
         lines = [f"No failure of {name} was found. That does not prove that it cannot fail."]
@@ -99,13 +100,10 @@ def _verdict(result: RunData) -> list[str]:
         f"{' inside the ranges' * is_inside}, "
         f"at step {best.failure_index + 1} of {result.problem['horizon']}"
         f"{recurrence_in_words(best)}.",
+        *([f"  {happened}"] if happened else []),
         f"  It is episode {best.episode}, the {title_of(result)}.",
         f"  {replays_in_words(best, result)}",
     ]
-    if best.violated:
-        lines.append(f"  It breaks: {', '.join(best.violated)}.")
-    if best.has_left_road:
-        lines.append("  The ego leaves the road.")
     lines += _avoidable(best, result)
     if (verdict := judge(result)).doubt and verdict.outcome != "failed":
         lines.insert(0, f"{verdict.doubt.headline}.")

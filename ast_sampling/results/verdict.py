@@ -8,7 +8,7 @@ from pydantic import Field
 from ..core.errors import InputError
 from ..core.options import Options
 from ..core.wording import counted
-from .headline import failure_in_words, likelier_not_kept, likeliest_failure
+from .headline import failure_in_words, likelier_not_kept, likeliest_failure, unkept_in_words
 from .ranges import untried_in_words
 from .run_data import Failure, RunData
 from .store import KINDS
@@ -77,7 +77,8 @@ def judge(
     if failure is not None:
         how = "found" if likelier_not_kept(run) is None else "kept"
         words = f"The likeliest {how} is {failure_in_words(failure, run)}."
-    return Verdict("passed", f"{words} {untried_in_words(run)}".rstrip(), None, failure)
+    remarks = filter(None, [words, *unkept_in_words(run), untried_in_words(run)])
+    return Verdict("passed", " ".join(remarks), None, failure)
 
 
 def _below(failures: list[Failure], limit: float | None) -> list[Failure]:

@@ -8,11 +8,11 @@ from ..core.arrays import Tree
 from ..engine.driver.tally import Budget, Tally
 from ..results.estimate import read_with_run
 from ..results.folders import reading
+from ..results.headline import failure_in_words
 from ..results.result import Result, read_result
 from ..results.status import State, Status, seconds_left
 from ..results.store import DATABASE, Store
 from ..results.summary import error_causes, is_resumable
-from ..results.verdict import failure_in_words
 from .settings import EstimateSettings
 from .studies.requests import open_requests
 

@@ -60,7 +60,7 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
     assert accelerations.count("-3.0") >= 4  # at its limit for seconds on end
     assert set(emergencies) == {"0.0"}
 
-    assert "CruiseControl.fmu) has changed" in outputs["ast-sampling replay"]
+    assert "the file CruiseControl.fmu has changed" in outputs["ast-sampling replay"]
     assert f"Episode {before.episode}: no longer fails" in outputs["ast-sampling replay"]
 
     assert before.surprise < 10

@@ -1,5 +1,6 @@
 """What two sides' searches show: whether the likeliest failure got likelier, or one is new."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ...core.arrays import Floats, Tree
 from ...core.ranges import NO_SURPRISE
 from ...core.wording import counted
 from ..explanation import group_failures, open_explanation, signature_of
-from ..headline import failure_in_words, likeliest_failure
+from ..headline import failure_in_words, likeliest_failure, unkept_in_words
 from ..ranges import has_ranges
 from ..result import Result
 from ..run_data import Failure
@@ -47,6 +48,9 @@ def compare_searches(old: Side, new: Side, tolerance: float, changes: list[str])
         f"{when} {_in_words(failure, side) if failure else 'no failure found'}."
         for when, failure, side in (("Before:", before, old), ("Now:   ", after, new))
     ]
+    for which, side in (("old", old), ("new", new)):
+        unkept = (each for run in side.searches for each in unkept_in_words(run))
+        notes += [f"Not compared, in the {which}: {each}" for each in itertools.islice(unkept, 1)]
     change: Change = "new" if after else "better" if before else "same"
     is_blind = False
     if before and after:
