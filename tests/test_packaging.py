@@ -1,6 +1,7 @@
 """The installed product, in a fresh environment with no extras, run from another folder."""
 
 import json
+import shlex
 import shutil
 import sys
 
@@ -25,8 +26,13 @@ def test_a_wheel_and_a_git_install_each_run_the_main_job(tmp_path):
 
     for requirement in (*(tmp_path / "dist").glob("*.whl"), f"git+{source.as_uri()}"):
         run([pip, "install", requirement], tmp_path, timeout=600)
-        done = run([command, "run", "crosswalk-medium", "--json"], tmp_path)
-        assert json.loads(done.stdout)["best"]["verified"]
+        found = json.loads(run([command, "run", "crosswalk-medium", "--json"], tmp_path).stdout)
+        assert found["best"]["verified"]
         done = run([command, "run", "walk1d", "--solver", "ppo"], tmp_path, status=2)
-        assert 'pip install ".[tf]"' in done.stderr
-        run([pip, "uninstall", "--yes", "ast-sampling"], tmp_path)
+        assert 'pip install "ast-sampling[tf]"' in done.stderr
+
+        export = [command, "export", found["folder"], "--format", "tensorboard"]
+        advice = run(export, tmp_path, status=2).stderr.partition("Run: ")[2]
+        run(shlex.split(advice), tmp_path, timeout=600)
+        run(export, tmp_path)
+        run([pip, "uninstall", "--yes", "ast-sampling", "tensorboardX"], tmp_path)

@@ -87,4 +87,4 @@ def test_without_their_libraries_the_adapters_are_listed_and_say_what_to_install
     output = run([sys.executable, "-c", WITHOUT_LIBRARIES, *problems], tmp_path).stdout
     assert "Cannot be loaded" not in output
     for extra in ("highway", "sumo", "gymnasium"):
-        assert f'pip install ".[{extra}]"' in output
+        assert f'pip install "ast-sampling[{extra}]"' in output

@@ -1,6 +1,8 @@
 """Finds problems, simulators, laws, rewards and solvers by name, and the extras that they need."""
 
 import importlib.util
+import shlex
+import sys
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -44,7 +46,8 @@ def require_extra(extra: str, user: str, *modules: str) -> None:
     `user` names what needs them.
     """
     if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        # This Python's pip has the package already, however it came, and so adds only the extra.
         raise InputError(
-            f"{user} needs {missing[0]}, which is not installed. In your clone of ast-sampling, "
-            f'run: pip install ".[{extra}]"'
+            f"{user} needs {missing[0]}, which is not installed. "
+            f'Run: {shlex.quote(sys.executable)} -m pip install "ast-sampling[{extra}]"'
         )
