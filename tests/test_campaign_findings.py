@@ -37,7 +37,7 @@ def test_a_pass_that_found_failures_says_so_and_names_the_likeliest():
     page = Page(write_report("all").path.read_text()).text
     for words in (str(result), page, " ".join(result.to_dict()["findings"])):
         assert "Every search found failures, but passed: none has a surprise below 0.5." in words
-        assert f"The likeliest is in {easier.name}" in words
+        assert f"The likeliest of those kept is in {easier.name}" in words
         assert f"with surprise {easier.surprise:.4g}" in words
     assert "finds nothing proves nothing: the" not in page
     assert easier.what_happened in Path("all/junit.xml").read_text()

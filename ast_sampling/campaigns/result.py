@@ -81,6 +81,15 @@ class Job:
     remarks: tuple[str, ...] = ()
 
     @property
+    def how_unlikely(self) -> str:
+        """Of its failure."""
+        if self.surprise is None:
+            return "under seeds, which have no surprise"
+        return (
+            "inside the ranges" if self.is_inside_ranges else f"with surprise {self.surprise:.4g}"
+        )
+
+    @property
     def order(self) -> tuple[int, float, float]:
         """Sorts the worst first: by verdict, by surprise, and inside ranges by impact speed."""
         surprise = math.inf if self.surprise is None else self.surprise
@@ -189,13 +198,14 @@ class CampaignResult:
         searches = sorted(self._of_kind("search"), key=lambda job: job.order)
         failed = [job for job in searches if job.verdict == "failed"]
         lines = [
-            f"FAILED: {job.name}. {job.what_happened} {job.message}" for job in failed[:_MOST_TOLD]
+            " ".join([f"FAILED: {job.name}, {job.how_unlikely}. {job.what_happened}", *job.remarks])
+            for job in failed[:_MOST_TOLD]
         ]
         if len(failed) > _MOST_TOLD:
             lines.append(f"Those are the worst of {len(failed):,} searches that failed.")
         for job in self.tolerated[:1]:
-            lines.append(self.why_tolerated)
-            lines.append(f"The likeliest is in {job.name}. {job.what_happened} {job.message}")
+            words = f"The likeliest of those kept is in {job.name}, {job.how_unlikely}."
+            lines += [self.why_tolerated, " ".join([words, str(job.what_happened), *job.remarks])]
         return lines
 
     def __bool__(self) -> bool:

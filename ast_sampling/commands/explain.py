@@ -34,7 +34,7 @@ from ..engine.driver.pool_settings import PoolSettings
 from ..engine.worker.state import Setup
 from ..problems.loading import ProblemLike
 from ..report.junit import write_verdicts
-from ..results.causes import causes_of, sentence, standing
+from ..results.causes import causes_of, inputs_with, roundings, sentence, standing
 from ..results.explanation import (
     Explanation,
     Mode,
@@ -45,6 +45,7 @@ from ..results.explanation import (
     signature_of,
 )
 from ..results.folders import full_path, lock_folder, writing
+from ..results.ranges import has_ranges
 from ..results.result import Result, open_run, read_result
 from ..results.run_data import Failure, failure_of, violated_in
 from ..results.store import Store
@@ -55,6 +56,7 @@ from .parameters import Location, OnProgress, OtherProblem
 
 _FEWEST_EPISODES, _MOST_EPISODES = 500, 4000  # of the default budget, otherwise the run's own
 _A_PARAMETER = 3 * (MOST_SCANNED + TO_NARROW)  # more episodes, for the intervals of a few modes
+_TO_ROUND = 8  # episodes, for the rounded causes of a few modes
 _SLOW_EPISODE_SECONDS = 0.02  # a faster one is sooner run again than saved
 _SECONDS_A_VALUE = 1e-6  # and so is a large one
 _UNDER_WAY = "explaining"  # the folder, in the run's, of an explanation that is not finished
@@ -247,9 +249,10 @@ class _Explaining(Work[Explanation]):
         notes, sweeps = [], Sweeps(runner)
         tries = NOISY_TRIES if runner.is_noisy else 1
         # Of a small budget only ranges get a part, since their failures say little without it.
-        left, has_ranges = evaluate.episodes_left, evaluate.space.flat_parameters.any()
-        spare = max(left - _FEWEST_EPISODES * tries, left // 2 if has_ranges else 0)
+        left, is_ranged = evaluate.episodes_left, evaluate.space.flat_parameters.any()
+        spare = max(left - _FEWEST_EPISODES * tries, left // 2 if is_ranged else 0)
         reserve = min(len(sweeps.columns) * _A_PARAMETER * tries, spare)
+        reserve += min(_TO_ROUND * tries, left // 50)
         try:
             with evaluate.limited_to(evaluate.budget.less(0, reserve * evaluate.space.horizon)):
                 survey.run(
@@ -259,6 +262,8 @@ class _Explaining(Work[Explanation]):
         except BudgetSpent:
             notes.append("The budget ran out, so this answer is partial. Try a larger --budget.")
         modes = _modes(searched, survey.findings, survey.unreproduced)
+        if not (sweeps.columns and has_ranges(searched.problem)):  # a region needs the exact values
+            modes = [self._in_round_numbers(mode, runner) for mode in modes]
         if sweeps.columns:
             modes = self._with_intervals(modes, runner, sweeps, evaluate, notes)
         if runner.is_noisy:
@@ -283,6 +288,17 @@ class _Explaining(Work[Explanation]):
             unreproduced=[kept[position].episode for position in survey.unreproduced],
             notes=notes,
         )
+
+    def _in_round_numbers(self, mode: Mode, runner: GridRunner) -> Mode:
+        """Its sentence drops "about" if the numbers that a reader sees fail in the same way."""
+        failure, run = mode.simplified, self._searched
+        way = tuple(failure.violated), len(failure.actions)
+        with contextlib.suppress(BudgetSpent):
+            for causes in roundings(mode.causes, run):
+                trial = runner.attempt(runner.grid(*inputs_with(causes, failure, run)))
+                if trial and (trial.label, trial.length) == way:
+                    return replace(mode, sentence=sentence(failure, causes, run))
+        return mode
 
     def _with_intervals(
         self,
@@ -311,15 +327,15 @@ class _Explaining(Work[Explanation]):
                 "ends, with the other inputs held. A gap between two of them would not show."
             )
         return [
-            replace(
-                mode,
-                intervals=own,
-                sentence=sentence(
-                    mode.simplified, mode.causes, self._searched, own, len(modes) == 1
-                ),
-            )
+            self._told_with(own, mode, len(modes) == 1)
             for mode, own in zip(modes, found, strict=True)
         ]
+
+    def _told_with(self, intervals: list[FailingInterval], mode: Mode, is_only: bool) -> Mode:
+        if has_ranges((run := self._searched).problem):  # or they follow the sentence
+            words = sentence(mode.simplified, mode.causes, run, intervals, is_only)
+            mode = replace(mode, sentence=words)
+        return replace(mode, intervals=intervals)
 
 
 def _modes(run: Result, findings: list[Finding], unreproduced: list[int]) -> list[Mode]:

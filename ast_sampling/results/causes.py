@@ -4,8 +4,9 @@ A sentence tells what one episode did. It names a region only where episodes wer
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .ranges import (
     interval_in_words,
     is_inside_ranges,
     ranges_of,
+    rounded,
     severity_in_words,
     unjudged_in_words,
 )
@@ -60,6 +62,18 @@ def causes_of(failure: Failure, run: RunData) -> list[Cause]:
             name, unit = law["names"][window.column], law["units"][window.column]
             causes.append(Cause(name, unit, first, last, values[window.cells].copy()))
     return causes
+
+
+def inputs_with(causes: list[Cause], failure: Failure, run: RunData) -> tuple[Floats, Floats]:
+    """The initial state and actions of `failure`, with the values of `causes` in their places."""
+    state, actions = failure.initial_state.copy(), failure.actions.copy()
+    for each in causes:
+        if each.first_step is None:
+            state[run.problem["initial_state"]["names"].index(each.channel)] = each.values[0]
+        else:
+            column = run.problem["disturbance"]["names"].index(each.channel)
+            actions[each.first_step :][: len(each.values), column] = each.values
+    return state, actions
 
 
 def standing(failure: Failure, run: RunData, simplified: Failure | None = None) -> str:
@@ -169,12 +183,26 @@ def _opening(failure: Failure, causes: list[Cause], run: RunData, spans: list[st
         return f"{outcome} {where or 'with no disturbance at all'}."
     if spans and run.problem["disturbance"]["names"] and not causes:
         outcome += " with no disturbance"
-    by_channel = itertools.groupby(causes, lambda each: (each.channel, each.first_step is None))
-    by_strength = [_Clause(list(own), run) for _, own in by_channel]
-    clauses = [str(each) for each in sorted(by_strength, key=lambda each: -each.strength)]
+    clauses = [str(it) for it in sorted(_clauses(causes, run), key=lambda it: -it.strength)]
     if len(clauses) > _MOST_CHANNELS + 1:
         clauses[_MOST_CHANNELS:] = [f"{len(clauses) - _MOST_CHANNELS} more channels are disturbed"]
     return f"{outcome} when {listed(spans + clauses, ', and ')}."
+
+
+def roundings(causes: list[Cause], run: RunData) -> Iterator[list[Cause]]:
+    """Steady causes in a sentence's digits: the nearest, and then the next further from rest.
+
+    A simplified failure lies on the edge of failing, so its rounded values may survive.
+    """
+    clauses = _clauses(causes, run)
+    if all(each.is_steady for each in clauses) and not all(each.is_exact for each in clauses):
+        for is_outward in (False, True):
+            yield [cause for each in clauses for cause in each.rounded(is_outward)]
+
+
+def _clauses(causes: list[Cause], run: RunData) -> list["_Clause"]:
+    by_channel = itertools.groupby(causes, lambda each: (each.channel, each.first_step is None))
+    return [_Clause(list(own), run) for _, own in by_channel]
 
 
 class _Clause:
@@ -192,6 +220,35 @@ class _Clause:
         self.strength = round(np.linalg.norm(gaps) / law["scale"][column])
         # Enough to tell 101,325.4 Pa from an undisturbed 101,325 Pa.
         self._digits = 3 + max(0, int(np.log10(1 + abs(law["mode"][column]) / gaps.max())))
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether one number tells each window."""
+        return bool(self._channel.levels) or all(self._is_flat(it.values) for it in self._causes)
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self._channel.levels) or all(self._is_round(it.values) for it in self._causes)
+
+    def rounded(self, is_outward: bool) -> Iterator[Cause]:
+        rest = self._channel.law["mode"][self._channel.column]
+        for cause in self._causes:
+            peak = self._peak(cause.values)
+            value = float(self._number(peak))
+            if is_outward:
+                value = rounded(peak, self._digits, ROUND_CEILING if peak > rest else ROUND_FLOOR)
+            values = cause.values if self._channel.levels else np.full_like(cause.values, value)
+            yield replace(cause, values=values)
+
+    def _is_flat(self, values: Floats) -> bool:
+        return self._number(values.min()) == self._number(values.max())
+
+    def _is_round(self, values: Floats) -> bool:
+        return bool((values == float(self._number(values[0]))).all())
+
+    def _peak(self, values: Floats) -> float:
+        rest = self._channel.law["mode"][self._channel.column]
+        return float(values[np.abs(values - rest).argmax()])
 
     def __str__(self) -> str:
         name, causes, course = self._name, self._causes, self._course(self._values)
@@ -220,8 +277,8 @@ class _Clause:
         """What these very values do. Their least and greatest alone would read as a region."""
         if self._channel.levels:
             return f"is {self._channel.value(values[0])}"
-        if self._number(values.min()) == self._number(values.max()):
-            return f"is {self._amount(values[0])}"
+        if self._is_flat(values):
+            return f"is {'about ' * (not self._is_round(values))}{self._amount(values[0])}"
         if not (turns := _turns(values)):
             return f"wavers, {self._mean_and_peak(values)},"
         first, *later = values[turns]
@@ -234,8 +291,8 @@ class _Clause:
         return words + self._amount(later[-1])
 
     def _mean_and_peak(self, values: Floats) -> str:
-        peak = values[np.abs(values - self._channel.law["mode"][self._channel.column]).argmax()]
-        return f"with a mean of {self._number(values.mean())} and a peak of {self._amount(peak)}"
+        mean, peak = self._number(values.mean()), self._amount(self._peak(values))
+        return f"with a mean of {mean} and a peak of {peak}"
 
     def _number(self, value: float) -> str:
         return f"{float(f'{value:.{self._digits}g}'):.15g}"

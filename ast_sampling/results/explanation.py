@@ -16,8 +16,8 @@ from .run_data import Failure, departures
 from .store import Store, record_of, strict
 
 ONE_EPISODE = (
-    "A sentence tells of one episode that was run, with every other input undisturbed. Its numbers "
-    "are rounded, and values near them may not fail."
+    "A sentence tells of one episode that was run, with every other input undisturbed. It names no "
+    "region unless it says so, and values near its own may not fail."
 )
 _BETWEEN = ' (This is one episode: "between" gives its least and greatest value, and no region.)'
 

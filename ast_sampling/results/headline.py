@@ -12,7 +12,7 @@ from ..core.wording import counted
 from .ranges import is_inside_ranges, severity_in_words
 from .run_data import Failure, RunData
 
-_WORTH_SAYING = 0.01  # simplifying nearly always shaves a little off a search's best
+_WORTH_SAYING = 0.02  # simplifying nearly always shaves a little off a search's best
 
 
 def likeliest_failure(failures: Iterable[Failure]) -> Failure | None:
@@ -124,6 +124,8 @@ def remarks_on(failure: Failure, run: RunData) -> list[str]:
     remarks = []
     if recurrence := recurrence_in_words(failure):
         remarks.append(f"It is a failure{recurrence}.")
+    elif not failure.verified:
+        remarks.append("It is not verified.")
     if failure in run.explained_failures:
         return [*remarks, "Explaining found it. The job's report leads with the search's best."]
     if run.best and failure is not run.best:

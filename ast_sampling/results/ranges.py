@@ -198,7 +198,7 @@ def _span(interval: FailingInterval, low: float, high: float) -> str:
         return f"{low:.12g}{unit}"
     # Inwards, and with enough digits to lose little of the stretch.
     for digits in _DIGITS:
-        first, last = _rounded(low, digits, ROUND_CEILING), _rounded(high, digits, ROUND_FLOOR)
+        first, last = rounded(low, digits, ROUND_CEILING), rounded(high, digits, ROUND_FLOOR)
         if last - first >= 0.95 * (high - low):
             break
     is_lowest, is_highest = low == interval.tested_low, high == interval.tested_high
@@ -213,6 +213,6 @@ def _span(interval: FailingInterval, low: float, high: float) -> str:
     return f"up to {last:.15g}{unit}, from as low as the {first:.15g} that was tested"
 
 
-def _rounded(value: float, digits: int, way: str) -> float:
+def rounded(value: float, digits: int, way: str) -> float:
     exact = Decimal(f"{value:.13g}")
     return float(exact.quantize(Decimal(1).scaleb(exact.adjusted() + 1 - digits), way))

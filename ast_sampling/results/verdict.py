@@ -75,7 +75,8 @@ def judge(
         return Verdict(doubt.outcome, doubt.reason, doubt, failure)
     words = "No failure was found."
     if failure is not None:
-        how = "found" if likelier_not_kept(run) is None else "kept"
+        is_the_least = likelier_not_kept(run) is None and not run.explained_failures
+        how = "found" if is_the_least else "that the search kept"
         words = f"The likeliest {how} is {failure_in_words(failure, run)}."
     remarks = filter(None, [words, *unkept_in_words(run), untried_in_words(run)])
     return Verdict("passed", " ".join(remarks), None, failure)
