@@ -42,7 +42,10 @@ _COMMANDS = {
         "group the failures of a run or a campaign into modes, and simplify each",
     ),
     "compare": ("commands.compare:compare", "say whether a run or a campaign got worse"),
-    "report": ("report.page:write_report", "write an HTML report of a run or a campaign"),
+    "report": (
+        "report.page:write_report",
+        "write an HTML report of a problem's runs, or of a campaign",
+    ),
     "export": ("report.export:export", "write a run's failures or its history in another format"),
     "list": (
         "commands.catalogue:listing",
@@ -84,9 +87,12 @@ def parse(arguments: list[str]) -> dict[str, Any]:
 
     options = vars(parser.parse_args(arguments))
     given = {name: declared[name] for name in declared if name in options}
-    options["targets"] = [options.pop(name) for name in given if isinstance(given[name], Argument)]
+    options["targets"] = targets = []
     for name, declaration in given.items():
-        if isinstance(declaration, Flag) and declaration.placeholder == _SETTING:
+        if isinstance(declaration, Argument):
+            parameter = inspect.signature(function_of(command)).parameters[name]
+            targets += options.pop(name) if _is_variadic(parameter) else [options.pop(name)]
+        elif declaration.placeholder == _SETTING:
             flag = _flag(name, declaration)
             options[name] = dict(_name_and_value(flag, each) for each in options[name])
     return options
@@ -105,7 +111,7 @@ def _declare(
         if placeholder and placeholder.endswith(_SEVERAL):
             placeholder, count = placeholder.removesuffix(_SEVERAL), "+"
         if isinstance(declaration, Argument):
-            if parameter.default is not parameter.empty:
+            if parameter.default is not parameter.empty or _is_variadic(parameter):
                 count = "*" if count else "?"
             parser.add_argument(name, metavar=placeholder, nargs=count, help=text)
         elif placeholder is None:
@@ -120,6 +126,10 @@ def _declare(
         "--json", action="store_true", help="print one JSON object and nothing else"
     )
     return declared
+
+
+def _is_variadic(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is parameter.VAR_POSITIONAL
 
 
 def _flag(name: str, flag: Flag) -> str:

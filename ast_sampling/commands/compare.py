@@ -1,7 +1,6 @@
 """Is it worse than last week? Compares two runs or two campaigns, and never simulates."""
 
 import os
-from dataclasses import replace
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field
@@ -10,18 +9,16 @@ from ..campaigns.result import CampaignResult, is_campaign, open_campaign
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, takes
 from ..core.options import Options
-from ..results.boundary import Boundary, read_boundary
+from ..results.boundary import Boundary
+from ..results.comparison.difference import TOLERANCE, compare_scenarios
 from ..results.comparison.difference import Comparison as Comparison
 from ..results.comparison.difference import Difference as Difference
-from ..results.comparison.difference import compare_scenarios
-from ..results.comparison.sides import Estimated, Side
-from ..results.estimate import Estimate, read_with_run
-from ..results.result import Result, open_run, read_result
-from ..results.store import KINDS, Store
-from ..results.verdict import judge
+from ..results.comparison.sides import Estimated, Found, Side, read_found
+from ..results.estimate import Estimate
+from ..results.result import Result, open_run
+from ..results.store import KINDS
 
 Findings: TypeAlias = Result | Estimate | Boundary | CampaignResult | str | os.PathLike[str]
-_Found: TypeAlias = Result | Estimated | Boundary
 
 
 class _Options(Options):
@@ -29,7 +26,7 @@ class _Options(Options):
         float,
         Field(ge=0, lt=1),
         Flag("SHARE", "how far the surprise may fall, or the odds rise, before it is likelier"),
-    ] = 0.2
+    ] = TOLERANCE
 
 
 @takes(_Options.model_fields)
@@ -53,14 +50,14 @@ def compare(
     elif isinstance(then, CampaignResult) or isinstance(now, CampaignResult):
         raise InputError("give two runs or two campaigns. A campaign's runs are in its folder jobs")
     else:
-        name = (side := _side_of(now)).runs[0].problem["name"]
-        before, after = {name: _side_of(then)}, {name: side}
+        name = (side := Side.of([now])).runs[0].problem["name"]
+        before, after = {name: Side.of([then])}, {name: side}
     if not before.keys() & after.keys():
         raise InputError("the campaigns have no scenario in common; they are matched by name")
     return compare_scenarios(before, after, tolerance)
 
 
-def _opened(findings: Findings) -> _Found | CampaignResult:
+def _opened(findings: Findings) -> Found | CampaignResult:
     if isinstance(findings, Estimate):
         if findings.run is not None:
             return Estimated(findings, findings.run)
@@ -73,36 +70,16 @@ def _opened(findings: Findings) -> _Found | CampaignResult:
     if isinstance(findings, Result) and findings.kind != "search":
         if findings.folder is None:
             raise InputError(f"this is only the run of {KINDS[findings.kind]}. Give that itself")
-        return _read(findings.folder)
+        return read_found(findings.folder)
     if isinstance(findings, Result | Boundary | CampaignResult):
         return findings
-    return open_campaign(findings) if is_campaign(findings) else _read(findings)
-
-
-def _read(folder: str | os.PathLike[str]) -> _Found:
-    with Store.open(folder) as store:
-        if store.kind == "estimate":
-            return Estimated(*read_with_run(store))
-        return read_result(store) if store.kind == "search" else read_boundary(store)
-
-
-def _side_of(found: _Found) -> Side:
-    side, run = Side(), found if isinstance(found, Result) else found.run
-    if isinstance(found, Estimated):
-        reason = found.estimate.doubt
-    elif isinstance(found, Boundary) and found.doubt:
-        reason = found.doubt
-    else:
-        doubt = judge(replace(run, kind="search")).doubt
-        reason = doubt.reason if doubt else None
-    side.add(run.folder.name if run.folder else "the run", found, reason)
-    return side
+    return open_campaign(findings) if is_campaign(findings) else read_found(findings)
 
 
 def _sides_of(campaign: CampaignResult) -> dict[str, Side]:
     sides: dict[str, Side] = {}
     for job in campaign.jobs:
-        found = None if job.folder is None else _read(job.folder)
+        found = None if job.folder is None else read_found(job.folder)
         if isinstance(found, Estimated) and job.estimate is not None:
             found = found._replace(estimate=job.estimate)  # as judged by the campaign's limit
         sides.setdefault(job.scenario, Side()).add(

@@ -4,9 +4,9 @@ Positions are percentages of the plot, so a chart takes any size while its text 
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,12 +17,16 @@ _LARGEST = 1e300  # so that no span overflows
 
 
 class Line(NamedTuple):
-    """`style` is a CSS class. With `is_held`, each value lasts until the next x."""
+    """`style` is a CSS class. With `is_held`, each value lasts until the next x.
+
+    `name` stands before its value where a reader points at the chart.
+    """
 
     style: str
     x: Floats
     y: Floats
     is_held: bool = False
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Chart:
 
     If `x_end` is an int, x counts something, and its ticks are whole numbers. The y axis
     takes in the values of `y_reach` too, so that charts can share a scale.
+    `levels` names values of y.
     """
 
     title: str
@@ -81,6 +86,7 @@ class Chart:
     may_be_log: bool = False
     x_start: float = 0
     y_reach: tuple[float, ...] = ()
+    levels: Mapping[float, str] = field(default_factory=dict)
 
     @property
     def x_axis(self) -> Axis:
@@ -107,6 +113,32 @@ class Chart:
             )
             paths.append((line.style + " dot" * (len(rows) == 1), "".join(moves)))
         return paths
+
+    def readings(self) -> dict[str, Any]:
+        """For the script: the values of the points that are drawn."""
+        lines = []
+        for line in self.lines:
+            values = np.where(np.isfinite(line.y), line.y, np.nan)
+            rows = _telling_rows(values)
+            is_held = line.is_held and len(rows) == len(values)
+            told = {"name": line.name, "style": line.style, "isHeld": is_held}
+            lines.append(told | {"x": _rounded(line.x[rows], 6), "y": _rounded(values[rows], 4)})
+        label, _, x_unit = self.x_label.partition(", ")
+        return {
+            "span": [float(self.x_start), float(self.x_end)],
+            "around": ["", f" {x_unit}"] if x_unit else [f"{label} ", ""],
+            "unit": self.unit,
+            "levels": list(self.levels.items()),
+            "lines": lines,
+        }
+
+
+def _rounded(values: Floats, digits: int) -> list[float | None]:
+    """With more digits where they lie close together, as pressures near 101,325 Pa do."""
+    known = np.clip(values[np.isfinite(values)], -_LARGEST, _LARGEST)
+    spread = float(np.ptp(known)) if len(known) else 0.0
+    digits += max(int(math.log10(np.abs(known).max() / spread)), 0) if spread else 0
+    return [float(f"{it:.{digits}g}") if math.isfinite(it) else None for it in values.tolist()]
 
 
 def _telling_rows(values: Floats) -> list[int]:

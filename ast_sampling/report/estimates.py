@@ -68,8 +68,8 @@ class EstimateView(NamedTuple):
         }
 
     def convergence(self) -> list[Chart]:
-        styles = {"low": "undisturbed", "high": "undisturbed", "probability": "progress"}
-        lines = [curve(self.run, name, style) for name, style in styles.items()]
+        styles = {"high": "undisturbed", "low": "undisturbed", "probability": "progress"}
+        lines = [curve(self.run, name, style)._replace(name=name) for name, style in styles.items()]
         lines = [line._replace(y=np.where(line.y > 0, line.y, np.nan)) for line in lines]
         if len(self.run.progress) < 2:
             return []

@@ -75,7 +75,10 @@ def _chart(overlay: Overlay) -> Chart:
         "share" if overlay.is_share else "",
         overlay.x_label,
         float(x[-1]),
-        [Line("logged", x, overlay.log), Line("drawn dashed", x, overlay.law)],
+        [
+            Line("logged", x, overlay.log, name="log"),
+            Line("drawn dashed", x, overlay.law, name="law"),
+        ],
         may_be_log=overlay.is_share,
         x_start=float(x[0]),
         y_reach=() if overlay.is_share else (0, 1),

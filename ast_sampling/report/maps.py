@@ -1,4 +1,4 @@
-"""Lays out a boundary map's page for templates/boundary.html to draw.
+"""Lays out a boundary map for templates/boundary.html to draw.
 
 Positions are percentages of the plot, as in charts.py.
 """
@@ -17,7 +17,6 @@ from ..results import boundary_summary as words
 from ..results.boundary import Boundary
 from ..results.findings import Headline
 from .charts import Axis
-from .provenance import problem_facts
 
 SHADES = 8
 _LEAST_IMPORTANCE, _MOST_MAPPED, _MOST_SLICES = 0.03, 4, 6
@@ -99,7 +98,7 @@ class _Slice(NamedTuple):
 _WHOLE = _Slice()
 
 
-class Maps:
+class _Maps:
     """The maps of the parameters that matter, the most important first."""
 
     def __init__(self, found: Boundary) -> None:
@@ -239,40 +238,55 @@ def _path(cells: Bools) -> str:
     return "".join(moves)
 
 
-def page_values(found: Boundary) -> dict[str, Any]:
-    """What the template is given."""
-    has_map = bool(found.design.judged.any())
-    tone: Any = "bad" if found.design.failed.any() else "unsure" if found.warnings else "clear"
-    maps = Maps(found)
-    return {
-        "name": found.run.problem["name"],
-        "found": found,
-        "words": words,
-        "headline": Headline(
-            tone if has_map and not found.doubt else "unsure", words.headline(found)
-        ),
-        "tiles": _tiles(found),
-        "slices": maps.slices() if has_map else [],
-        "pairs": maps.pairs() if has_map else [],
-        "not_mapped": maps.left_out,
-        "shades": SHADES,
-        "rows": [_row(found, each) for each in found.parameters.each],
-        "tested": {name: it for name, it in problem_facts(found.run).items() if name != "Reward"},
-        "command": _command(found),
-    }
+class MapView:
+    """What the report shows of a map. `pairs` is empty if no episode has had a verdict."""
 
+    def __init__(self, found: Boundary) -> None:
+        maps, has_map = _Maps(found), bool(found.design.judged.any())
+        self.found, self.left_out = found, maps.left_out
+        self.slices, self.pairs = (maps.slices(), maps.pairs()) if has_map else ([], [])
 
-def _tiles(found: Boundary) -> dict[str, str]:
-    balanced = found.accuracy.balanced
-    tiles = {
-        "failing share, 95% interval": "unknown" if found.doubt else words.interval_words(found),
-        "episodes": f"{found.episodes:,}",
-        "failures": f"{found.failures:,}",
-        "balanced accuracy": "not measured" if balanced is None else words.rough_percent(balanced),
-    }
-    others = {"errors": found.errors, "ruled out": found.ruled_out}
-    tiles |= {name: f"{count:,}" for name, count in others.items() if count}
-    return tiles | ({"excluded": words.percent(found.excluded)} if found.excluded else {})
+    def headline(self) -> Headline:
+        found = self.found
+        tone: Any = "bad" if found.design.failed.any() else "unsure" if found.warnings else "clear"
+        return Headline(tone if self.pairs and not found.doubt else "unsure", words.headline(found))
+
+    def figures(self) -> dict[str, str]:
+        found = self.found
+        balanced = found.accuracy.balanced
+        tiles = {
+            "failing share, 95% interval": "unknown"
+            if found.doubt
+            else words.interval_words(found),
+            "episodes": f"{found.episodes:,}",
+            "failures": f"{found.failures:,}",
+            "balanced accuracy": "not measured"
+            if balanced is None
+            else words.rough_percent(balanced),
+        }
+        others = {"errors": found.errors, "ruled out": found.ruled_out}
+        tiles |= {name: f"{count:,}" for name, count in others.items() if count}
+        return tiles | ({"excluded": words.percent(found.excluded)} if found.excluded else {})
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [_row(self.found, each) for each in self.found.parameters.each]
+
+    def command(self) -> str:
+        """The map again, with each setting that bears on what it finds."""
+        found = self.found
+        settings, reference = found.run.settings, found.run.problem["reference"]
+        given = {"episodes": settings["episodes"] or found.episodes}
+        given |= {name: settings[name] for name in ("seed", "batch", "timeout")}
+        given["start_from" if reference is None else "from"] = (
+            found.earlier and found.earlier["folder"]
+        )
+        given = {name: value for name, value in given.items() if value is not None}
+        if reference is None:
+            return (
+                f"ast_sampling.boundary(problem{''.join(f', {k}={v!r}' for k, v in given.items())})"
+            )
+        flags = (word for name, value in given.items() for word in (f"--{name}", str(value)))
+        return shlex.join(["ast-sampling", "boundary", reference, *flags])
 
 
 def _row(found: Boundary, parameter: Parameter) -> dict[str, Any]:
@@ -288,16 +302,3 @@ def _row(found: Boundary, parameter: Parameter) -> dict[str, Any]:
         tried = " to ".join(parameter.words(parameter.rounded(each)) for each in ends)
     share, gap = found.importance[parameter.name], words.percent(own.largest_gap, 1)
     return {"name": parameter.name, "importance": share, "tried": tried or "none", "gap": gap}
-
-
-def _command(found: Boundary) -> str:
-    """The map again, with each setting that bears on what it finds."""
-    settings, reference = found.run.settings, found.run.problem["reference"]
-    given = {"episodes": settings["episodes"] or found.episodes}
-    given |= {name: settings[name] for name in ("seed", "batch", "timeout")}
-    given["start_from" if reference is None else "from"] = found.earlier and found.earlier["folder"]
-    given = {name: value for name, value in given.items() if value is not None}
-    if reference is None:
-        return f"ast_sampling.boundary(problem{''.join(f', {k}={v!r}' for k, v in given.items())})"
-    flags = (word for name, value in given.items() for word in (f"--{name}", str(value)))
-    return shlex.join(["ast-sampling", "boundary", reference, *flags])

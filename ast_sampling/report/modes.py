@@ -11,16 +11,18 @@ from ..core.arrays import Floats, Tree
 from ..results.causes import standing
 from ..results.channels import Channel
 from ..results.explanation import Explanation, Mode, group_failures
-from ..results.ranges import is_inside_ranges, ranges_of
+from ..results.incident import Incident
+from ..results.ranges import has_ranges, is_inside_ranges, ranges_of
 from ..results.result import Result
 from ..results.run_data import Failure, departures
-from ..results.scenario_files import signals_in
 from .charts import Chart, Line
-from .scene import Scene, scene_of
+from .scene import Scene, frame_steps, scene_of
+from .surprise_scale import Unlikeliness, unlikeliness_of
 from .traces import every_row_of, trace_length
 
 _MOST_SIGNALS, _MOST_CHANNELS, _MOST_RANGES = 9, 6, 20
 _FLAGS = ("violated", "ruled_out")  # the framework's own, which the text covers
+_SCENARIO_FLAGS = ("avoidable", "reference_applies", "off_road", "impact_speed")  # likewise
 _MARGINS = ("distance", "robustness")  # these say how near failing it is, so they come first
 _AFTERMATH = 1.25  # the undisturbed episode is drawn a little beyond the failure
 _SHORTEST_PLAY, _LONGEST_PLAY = 2, 20  # seconds
@@ -28,12 +30,24 @@ _SHORTEST_PLAY, _LONGEST_PLAY = 2, 20  # seconds
 
 @dataclass(frozen=True)
 class ModeView:
-    """`failure` is the mode's most likely member, and `members` counts its kept failures."""
+    """`failure` stands for the mode, and `members` counts its kept failures."""
 
     result: Result
     failure: Failure
     members: int
     explained: Mode | None = None
+
+    @cached_property
+    def incident(self) -> Incident:
+        return Incident(self.failure, self.result)
+
+    def unlikeliness(self) -> Unlikeliness:
+        return unlikeliness_of(self.failure, self.result)
+
+    @property
+    def calm(self) -> str:
+        """What to call the episode that the failure is set beside."""
+        return "middle of the ranges" if has_ranges(self.result.problem) else "undisturbed"
 
     @cached_property
     def episodes(self) -> dict[str, Failure]:
@@ -57,13 +71,14 @@ class ModeView:
         spans = {style: min(trace_length(trace), self.steps) for style, trace in traces.items()}
         columns = {style: every_row_of(trace, spans[style]) for style, trace in traces.items()}
         own, calm = columns["failure"], columns["undisturbed"]
-        names = [name for name in own if name.partition(".")[0] not in _FLAGS]
+        flags = _FLAGS + _SCENARIO_FLAGS * all(name in own for name in _SCENARIO_FLAGS)
+        names = [name for name in own if name.partition(".")[0] not in flags]
         if len(names) > _MOST_SIGNALS:
             names.sort(key=lambda name: -_departure(own[name], calm.get(name)))
         names.sort(key=lambda name: name.partition(".")[0] not in _MARGINS)
         return {
             name: [
-                Line(style, self._time(_row_times(len(each[name]), spans[style])), each[name])
+                self._line(style, _row_times(len(each[name]), spans[style]), each[name])
                 for style, each in columns.items()
                 if name in each
             ]
@@ -85,15 +100,15 @@ class ModeView:
         charts = []
         for channel in self.disturbed[:_MOST_CHANNELS]:
             mode, spread = law["mode"][channel], law["scale"][channel]
-            lines = [Line("undisturbed", self._time(np.array([0, self.steps])), np.full(2, mode))]
+            lines = [self._line("undisturbed", np.array([0, self.steps]), np.full(2, mode), True)]
             for style, each in self.episodes.items():
                 held = np.append(each.actions[:, channel], each.actions[-1, channel])
-                lines.append(Line(style, self._time(np.arange(len(held))), held, is_held=True))
+                lines.append(self._line(style, np.arange(len(held)), held, True))
             band = mode - spread, mode + spread
             levels = Channel(law, channel).levels
-            key = ", ".join(f"{value:g} is {name}" for value, name in levels.items() if name)
-            title, unit = law["names"][channel], key or law["units"][channel]
-            charts.append(self._chart(title, unit, lines, None if levels else band))
+            title, unit = law["names"][channel], law["units"][channel]
+            chart = self._chart(title, unit, lines, None if levels else band)
+            charts.append(replace(chart, levels={at: it for at, it in levels.items() if it}))
         return charts
 
     def cause(self) -> str:
@@ -123,26 +138,32 @@ class ModeView:
             facts[channel.name] = value if column in ranges else f"{value} (undisturbed: {rest})"
         return facts
 
-    def scene(self) -> Scene | None:
-        result, length = self.result, len(self.failure.actions)
-        own = signals_in(result, self.failure)
-        scene = scene_of(
-            own or result.signals, self.failure.trace, result.undisturbed_trace, length
-        )
-        return scene and replace(scene, is_of_defaults=own is None)
+    def scene(self, is_close_up: bool = False) -> Scene | None:
+        incident, traces = self.incident, (self.failure.trace, self.result.undisturbed_trace)
+        scene = scene_of(incident.signals, *traces, incident.steps, incident.contact, is_close_up)
+        return scene and replace(scene, is_of_defaults=incident.own_signals is None)
 
-    def frames(self, scene: Scene) -> dict[str, Any]:
-        """For the script: each frame's label and place on the charts, and the time to play all."""
-        times, has_clock = self._time(scene.steps + 1), self.result.signals.time_step is not None
+    def frames(self, scene: Scene | None) -> dict[str, Any]:
+        """For the script: each frame's label and time on the charts, and the time to play all."""
+        length, has_clock = len(self.failure.actions), self.result.signals.time_step is not None
+        steps = frame_steps(length) if scene is None else scene.steps
+        # The charts have no value between two steps.
+        times = self._time(np.ceil(steps) + 1)
+        labels = [f"{time:g} s" if has_clock else f"step {time:g}" for time in times[:-1]]
         seconds = times[-1] if has_clock else len(times) / 10
         return {
-            "labels": [f"{time:g} s" if has_clock else f"step {time:g}" for time in times],
-            "places": (100 * (scene.steps + 1) / self.steps).round(2).tolist(),
+            "labels": [*labels, self.incident.moment],
+            "times": [float(f"{time:.6g}") for time in times],
             "seconds": float(np.clip(seconds, _SHORTEST_PLAY, _LONGEST_PLAY)),
+            "calm": self.calm,
         }
 
     def _time(self, steps: Any) -> Any:
         return steps * (self.result.signals.time_step or 1)
+
+    def _line(self, style: str, steps: Floats, values: Floats, is_held: bool = False) -> Line:
+        name = {"failure": "", "undisturbed": self.calm.split()[0]}.get(style, style)
+        return Line(style, self._time(steps), values, is_held, name)
 
     def _chart(
         self, title: str, unit: str, lines: list[Line], band: tuple[float, float] | None = None

@@ -4,6 +4,7 @@ import functools
 import html
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +14,14 @@ from .. import __version__
 from ..campaigns.result import is_campaign, open_campaign
 from ..core.flags import Argument, Flag
 from ..core.wording import counted
-from ..results import findings
+from ..results import boundary_summary, findings, headline
 from ..results.folders import full_path
-from . import provenance, scene
+from ..results.ranges import has_ranges
+from . import answers, maps, provenance, scene
 from .campaign import CampaignView
+from .evidence import gather
 from .files import Location, Written, output_file, whole_file
-from .kinds import open_any
+from .progress import progress_charts
 from .text import xml_text
 
 
@@ -36,31 +39,42 @@ class Report(Written):
 
 def write_report(
     folder: Annotated[Location, Argument("DIR", "the folder of a run or a campaign")],
-    *,
+    *others: Annotated[
+        Location, Argument("MORE...", "the same problem's map or estimate, for the same page")
+    ],
+    baseline: Annotated[
+        Location | Sequence[Location] | None,
+        Flag("OLD...", "earlier runs of the problem, to show what has changed"),
+    ] = None,
     out: Annotated[
         Location | None, Flag("DIR", "the file to write (default: DIR/report.html)")
     ] = None,
 ) -> Report:
-    """Write one HTML file about the run or the campaign in `folder`. This runs no code from it.
+    """Write one HTML file about a problem's runs, or about a campaign. This runs no code from them.
 
         write_report("runs/first", out="first.html")
 
     Args:
+        folder: That of a search, a map, an estimate or a campaign. What they return will do too.
+        others: More runs of the same problem, so that the page has at most one of each kind.
+        baseline: One earlier run or a list of them, to compare with as `compare` does.
         out: The file to write, by default report.html in `folder`. A campaign's links to a report
             in each job's folder, or if it is written elsewhere, to a folder of them beside it.
     """
-    folder = full_path("the run folder", folder)
-    file = output_file(out, folder, "report.html")
-    if not is_campaign(folder):
-        return Report(file, [_write_run(folder, file)])
-    view = CampaignView(open_campaign(folder), file)
+    folders = [full_path("the run folder", each) for each in (folder, *others)]
+    if not isinstance(baseline, Sequence) or isinstance(baseline, str):
+        baseline = [] if baseline is None else [baseline]
+    earlier = [full_path("baseline", each) for each in baseline]
+    file = output_file(out, folders[0], "report.html")
+    if others or earlier or not is_campaign(folders[0]):
+        return Report(file, [_write_runs(file, folders, earlier)])
+    view = CampaignView(open_campaign(folders[0]), file)
     write_page(file, "campaign.html", campaign=view.campaign, view=view)
-    return Report(file, [file, *(_write_run(job, page) for job, page in view.pages.items())])
+    return Report(file, [file, *(_write_runs(page, [job]) for job, page in view.pages.items())])
 
 
-def _write_run(folder: Path, file: Path) -> Path:
-    kind, found = open_any(folder)
-    return write_page(file, kind.template, **kind.values(found))
+def _write_runs(file: Path, folders: Sequence[Path], baseline: Sequence[Path] = ()) -> Path:
+    return write_page(file, "run.html", evidence=gather(folders, baseline))
 
 
 def write_page(file: Path, template: str, **values: Any) -> Path:
@@ -80,6 +94,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {
         "summary": findings,
+        "answers": answers,
+        "boundary_words": boundary_summary,
+        "title_of": headline.title_of,
+        "recurrence_in_words": headline.recurrence_in_words,
+        "progress_charts": progress_charts,
+        "has_ranges": has_ranges,
+        "shades": maps.SHADES,
         "provenance": provenance,
         "counted": counted,
         "scene_width": scene.WIDTH,

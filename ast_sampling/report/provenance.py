@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shlex
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -9,7 +10,9 @@ from typing import Any
 
 from ..core.arrays import Tree, leaves
 from ..core.disturbances.distribution import CHECKSUM
+from ..core.disturbances.logged import Logged
 from ..core.episodes import EpisodeError
+from ..core.wording import counted
 from ..engine.driver.pool_settings import PoolSettings
 from ..results.channels import Channel
 from ..results.result import Result
@@ -22,7 +25,10 @@ _DEFAULTS = {"low": -math.inf, "high": math.inf, "autocorrelation": 0, "argument
 
 def law_facts(described: Tree) -> dict[str, str]:
     """The law of each channel, from the description of a disturbance or an initial state."""
-    laws = _laws(described["law"], deque(described["names"]), "")
+    whole, names = described["law"], described["names"]
+    laws = list(_laws(whole, deque(names), ""))
+    if len(laws) != len(names) or (isinstance(whole, dict) and "of" in whole):
+        laws = [_law_named(whole, name) for name in names]
     facts = {}
     for column, law in enumerate(laws):
         channel, scale = Channel(described, column), described["scale"][column]
@@ -64,6 +70,14 @@ def _laws(law: Any, names: deque[str], path: str) -> Iterator[str]:
         yield f"{kind}: {_in_words(told)}" if told else str(kind)
 
 
+def _law_named(law: Tree, name: str) -> str:
+    """A fitted or a constrained law keeps its parts under the names of the channels they give."""
+    for key, part in law.get("of", law).items():
+        if isinstance(part, dict) and name in (key, *re.split(", | and ", key)):
+            return ", ".join(filter(None, [law.get("type"), _law_named(part, name)]))
+    return next(_laws(law, deque([name]), ""), _in_words(law))
+
+
 def _is_digest(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(("array ", "list "))
 
@@ -77,10 +91,34 @@ def _in_words(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{name} {_in_words(each)}" for name, each in value.items())
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_in_words, value))}]"
+        items = ", ".join(map(_in_words, value))
+        return items if len(value) == 1 else f"[{items}]"
     if isinstance(value, float):
         return f"{value:.6g}"
     return "none" if value is None else str(value)
+
+
+def logged_channels(result: Result) -> list[tuple[Channel, Logged]]:
+    """Those whose law was fitted to a log, with what that log held."""
+    laws = (result.problem[part] for part in ("disturbance", "initial_state"))
+    channels = (Channel(law, column) for law in laws for column in range(len(law["names"])))
+    return [(each, each.logged) for each in channels if each.logged]
+
+
+def fit_facts(result: Result) -> dict[str, str]:
+    facts = {}
+    for channel, logged in logged_channels(result):
+        size = f"{logged.hours:.3g} hours of logs" if logged.hours else "a log"
+        held = ""
+        if logged.lowest:
+            ends = map(channel.value, (logged.lowest[0], logged.highest[0]))
+            held = f", whose values run from {' to '.join(ends)}"
+        steps = f" over {counted(logged.horizon, 'step')}" if logged.horizon else ""
+        verdict = f"No check{steps} found a miss."
+        if logged.misses:
+            verdict = f"The law DOES NOT FIT the log. {' '.join(logged.misses)}"
+        facts[channel.name] = f"Fitted to {size}{held}. {verdict}"
+    return facts
 
 
 def problem_facts(result: Result) -> dict[str, str]:
@@ -94,6 +132,8 @@ def problem_facts(result: Result) -> dict[str, str]:
         "Simulator": _as_call(problem["simulator"] or "run elsewhere"),
         "Reward": _as_call(problem["reward"]),
     }
+    if result.kind == "boundary":  # which no reward steers
+        del facts["Reward"]
     if not problem["initial_state"]["searched"]:
         facts["Initial state"] = f"fixed at {_in_words(problem['initial_state']['mode'])}"
     return facts

@@ -1,5 +1,7 @@
 """A stored trace as columns of one length, whatever the simulator gave."""
 
+import math
+
 import numpy as np
 
 from ..core.arrays import Array, Floats, Tree, leaves
@@ -39,6 +41,16 @@ def finest_poses(actor: Actor, trace: Tree, steps: int) -> Floats:
     if len(counts := set(map(len, own.values()))) == 1:
         return poses_of(actor, own, counts.pop())
     return poses_of(actor, signals_of(trace, steps), steps)
+
+
+def poses_at(actor: Actor, trace: Tree, steps: float) -> Floats:
+    """(3,): after that many steps, between two rows. It moves as `core.severity` takes it to."""
+    whole = max(math.ceil(steps), 1)
+    poses = finest_poses(actor, trace, whole)
+    rows = steps * len(poses) / whole
+    row = max(math.ceil(rows) - 1, 0)
+    back = np.nan_to_num(poses[max(row - 1, 0)] - poses[row]) * [1, 1, 0]
+    return poses[row] + back * (row + 1 - rows)
 
 
 def _sources(actor: Actor) -> list[str]:

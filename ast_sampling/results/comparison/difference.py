@@ -15,6 +15,7 @@ from .places import has_places, is_decided_by_parameters, new_place
 from .regions import Region, has_moved, worse_regions
 from .sides import Change, Side, refuse_other_measures
 
+TOLERANCE = 0.2
 _OUTCOMES: dict[Change, Outcome] = {"new": "failed", "likelier": "failed", "unknown": "error"}
 _MANY_DRAWS = 8
 _WORST_FIRST: tuple[Change, ...] = ("likelier", "new", "unknown", "better", "same")

@@ -1,16 +1,20 @@
 """What is known of one scenario, before or after, and whether two sides measure one thing."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from ...analysis.draws import Draws
 from ...core.errors import InputError
 from ...problems.changes import is_same_law
-from ..boundary import Boundary
-from ..estimate import Estimate
+from ..boundary import Boundary, read_boundary
+from ..estimate import Estimate, read_with_run
 from ..headline import likeliest_failure
-from ..result import Result
+from ..result import Result, read_result
 from ..run_data import Failure, RunData
+from ..store import Store
+from ..verdict import judge
 
 Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dropped"]
 
@@ -18,6 +22,21 @@ Change: TypeAlias = Literal["new", "likelier", "unknown", "same", "better", "dro
 class Estimated(NamedTuple):
     estimate: Estimate
     run: RunData
+
+
+Found: TypeAlias = Result | Estimated | Boundary
+
+
+def read_found(folder: str | os.PathLike[str]) -> Found:
+    with Store.open(folder) as store:
+        if store.kind == "estimate":
+            return Estimated(*read_with_run(store))
+        return read_result(store) if store.kind == "search" else read_boundary(store)
+
+
+def run_of(found: Found) -> Any:
+    """A `Result`, unless it is that of an estimate that was not read from its folder."""
+    return found if isinstance(found, Result) else found.run
 
 
 @dataclass
@@ -30,9 +49,22 @@ class Side:
     doubts: list[str] = field(default_factory=list)
     counts_flukes: bool = True
 
-    def add(
-        self, name: str, found: Result | Estimated | Boundary | None, doubt: str | None
-    ) -> None:
+    @classmethod
+    def of(cls, findings: Iterable[Found]) -> Self:
+        side = cls()
+        for found in findings:
+            run = run_of(found)
+            if isinstance(found, Estimated):
+                reason = found.estimate.doubt
+            elif isinstance(found, Boundary) and found.doubt:
+                reason = found.doubt
+            else:
+                doubt = judge(replace(run, kind="search")).doubt
+                reason = doubt.reason if doubt else None
+            side.add(run.folder.name if run.folder else "the run", found, reason)
+        return side
+
+    def add(self, name: str, found: Found | None, doubt: str | None) -> None:
         if isinstance(found, Result):
             self.searches.append(found)
         elif isinstance(found, Boundary):
