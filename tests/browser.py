@@ -39,14 +39,12 @@ def show(browser, file, width=1000):
 
 
 def picture(browser, report, file):
-    """The verdict, and the first mode's animation and disturbances."""
+    """The first screen, down to the end of its answers."""
     show(browser, report)
-    bottom = browser.execute_script("""
-        const hidden = "nav, #progress, #modes > :not(.mode), .mode > h3, .mode > p:not(.legend)";
-        for (const each of document.querySelectorAll(hidden)) each.hidden = true;
-        return document.querySelector(".mode .charts").getBoundingClientRect().bottom;
-    """)
-    resize(browser, 1000, round(bottom) + 6)
+    bottom = browser.execute_script(
+        'return document.querySelector(".answers").getBoundingClientRect().bottom'
+    )
+    resize(browser, 1000, round(bottom) + 12)
     browser.save_screenshot(file)
 
 

@@ -1,11 +1,14 @@
 """Runs for the tests of reports and exports, and a reader for a report's HTML."""
 
+import itertools
+import re
 from html.parser import HTMLParser
 
 import numpy as np
 from toys import walk
 
-from ast_sampling import Actor, ASTSimulator, Gaussian, Lane, Signals, search
+from ast_sampling import Actor, ASTSimulator, Gaussian, Lane, Signals, search, write_report
+from ast_simulators.geometry import Box, least_gap
 
 # Markup, an end of script, a formula, a template, mathematics, and what XML and UTF-8 cannot hold.
 AWKWARD = "=1+1 <img src=x onerror=\"document.title='ran'\"></script>{{7*7}} $x$ 'é' 速\x01\ud800"
@@ -76,3 +79,28 @@ class Page(HTMLParser):
             for name, attributes in self.elements
             if name == tag and (style is None or style in attributes.get("class", "").split())
         ]
+
+
+def failing_frame(markup):
+    """In a page's first picture: the ego's box, that of the one hit, and the marked point."""
+    picture = markup[markup.index('<svg class="scene"') :].partition("</svg>")[0]
+    number = r"(-?[\d.]+)"
+    boxes = []
+    for role in ("ego", "other hit"):
+        body = rf'"actor {role}".*?translate\({number} {number}\).*?rotate\({number}\)'
+        found = re.search(rf'{body}.*?width="{number}" height="{number}"', picture, re.DOTALL)
+        x, y, degrees, length, width = map(float, found.groups())
+        boxes.append(Box(x, y, np.radians(degrees), length, width))
+    point = re.search(rf'"contact" transform="translate\({number} {number}\)', picture)
+    return *boxes, Box(*map(float, point.groups()), 0, 0.1, 0.1)
+
+
+def assert_shows_contact(run):
+    """By the simulators' own geometry, to the rounding of a picture that is 1,000 wide."""
+    markup = write_report(run).path.read_text(encoding="utf-8")
+    pictures = markup.split('<figure class="player">')[1:]
+    assert len(pictures) > 1
+    for picture in pictures:
+        for one, other in itertools.combinations(failing_frame(picture), 2):
+            assert least_gap((one, one), (other, other)) < 0.5
+        assert "Collision at" in picture

@@ -105,7 +105,7 @@ def _sure(evidence: Evidence) -> Answer:
     if doubts:
         words.append(f"Mind {counted(doubts, 'caveat')}.")
     if not (fits := logged_channels(evidence.run)):
-        words.append("Its laws were not fitted to logs.")
+        words.append("No log is on record for its laws.")
     elif any(logged.misses for _, logged in fits):
         return Answer("unsure", " ".join([*words, "The law does not fit its log."]))
     else:
