@@ -103,7 +103,7 @@ def _sure(evidence: Evidence) -> Answer:
     if evidence.search and evidence.modes:
         words.append(f"{headline_of(evidence.search).text}.")
     if doubts:
-        words.append(f"Mind {counted(doubts, 'caveat')}.")
+        words.append(f"It comes with {counted(doubts, 'caveat')}.")
     if not (fits := logged_channels(evidence.run)):
         words.append("No log is on record for its laws.")
     elif any(logged.misses for _, logged in fits):
@@ -113,17 +113,17 @@ def _sure(evidence: Evidence) -> Answer:
     return Answer("unsure" if doubts else "", " ".join(words))
 
 
-def command_for(evidence: Evidence, kind: str) -> str | None:
-    """Makes a run of that kind, and this page with it. None if the simulator runs elsewhere."""
+def commands_for(evidence: Evidence, kind: str) -> list[str]:
+    """They make a run of that kind, and this page with it. None can without a simulator."""
     run = evidence.run
     if run.problem["simulator"] is None:
-        return None
+        return []
     out = f"{run.folder}-{'map' if kind == 'boundary' else kind}"
     first = f"ast_sampling.{kind}(problem, out={out!r})"
     if (reference := run.problem["reference"]) is not None:
         verb = "run" if kind == "search" else kind
         first = shlex.join(["ast-sampling", verb, reference, "--out", out])
-    return f"{first}\n{report_command(evidence, out)}"
+    return [first, report_command(evidence, out)]
 
 
 def report_command(evidence: Evidence, *more: str, baseline: str | None = None) -> str:

@@ -177,6 +177,7 @@ def search_facts(result: Result) -> dict[str, str]:
         "Status": f"{result.status}, after {result.seconds:,.1f} s",
         "Episodes stored": result.history_extent.shortfall(result.episodes)
         or "all, with their actions and traces",
+        "Versions": _in_words(result.versions),
     }
 
 
