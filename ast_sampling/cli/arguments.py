@@ -87,7 +87,7 @@ def parse(arguments: list[str]) -> dict[str, Any]:
 
     options = vars(parser.parse_args(arguments))
     given = {name: declared[name] for name in declared if name in options}
-    options["targets"] = targets = []
+    options["targets"] = targets = list[Any]()
     for name, declaration in given.items():
         if isinstance(declaration, Argument):
             parameter = inspect.signature(function_of(command)).parameters[name]

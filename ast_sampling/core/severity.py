@@ -22,7 +22,7 @@ class Contact(NamedTuple):
     Attributes:
         begins, ends: The first stretch in which their outlines touch, as far as one row shows it.
         overlaps: If not, they only come as near as a simulator may take for a contact.
-        ego_speed, other_speed: In metres a step, or NaN if the trace cannot tell.
+        ego_speed, other_speed: In metres a step, or 0 with no pose before.
     """
 
     other: Actor
@@ -39,14 +39,14 @@ def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | N
         return None
     traces = map_tree(lambda signal: np.asarray(signal)[None], trace)
     step = _FailingSteps(traces, np.array([0]), np.array([failure_index]))
-    pairs = [(other, *step.poses(ego, other)) for other in signals.actors if other is not ego]
+    others = [(other, step.poses(ego, other)) for other in signals.actors if other is not ego]
     seconds = signals.time_step or 1.0
-    pairs.sort(key=lambda pair: -np.nan_to_num(_closing(ego, pair[0], seconds, *pair[1:])[0]))
+    others.sort(key=lambda each: -np.nan_to_num(_closing(ego, each[0], seconds, *each[1])[0]))
     for slack in (_ROUNDING, _SLACK):
-        for other, own, its in pairs:
+        for other, poses in others:
             # One that has just appeared has no pose before.
-            held = (np.where(np.isnan(it), np.roll(it, -1, axis=2), it) for it in (own, its))
-            first, last = (each[0] for each in _touching(ego, other, *held, slack))
+            own, its = (np.where(np.isnan(it), np.roll(it, -1, axis=2), it) for it in poses)
+            first, last = (each[0] for each in _touching(ego, other, own, its, slack))
             if (first <= last).any():
                 row, rows = int((first <= last).argmax()), len(first)
                 begins, ends = (failure_index + float(row + it[row]) / rows for it in (first, last))

@@ -49,7 +49,7 @@ class Evidence:
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        return self.failing and open_explanation(self.failing)
+        return open_explanation(self.failing) if self.failing else None
 
     @cached_property
     def modes(self) -> list[ModeView]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats, Tree
+from ..core.arrays import Array, Floats, Tree
 from ..results.causes import standing
 from ..results.channels import Channel
 from ..results.explanation import Explanation, Mode, group_failures
@@ -161,7 +161,7 @@ class ModeView:
     def _time(self, steps: Any) -> Any:
         return steps * (self.result.signals.time_step or 1)
 
-    def _line(self, style: str, steps: Floats, values: Floats, is_held: bool = False) -> Line:
+    def _line(self, style: str, steps: Array, values: Floats, is_held: bool = False) -> Line:
         name = {"failure": "", "undisturbed": self.calm.split()[0]}.get(style, style)
         return Line(style, self._time(steps), values, is_held, name)
 
