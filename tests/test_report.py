@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -46,7 +47,8 @@ def report(folder="run"):
     assert ids[0] == "verdict"
     for _, attributes in page.elements:
         assert "src" not in attributes
-        assert attributes.get("href", "data:,") in ("data:,", *(f"#{each}" for each in ids))
+        if (link := attributes.get("href", "data:,")) not in ("data:,", *(f"#{it}" for it in ids)):
+            assert Path(folder, unquote(link)).is_file()  # a job's own page
         assert not re.search("nan|inf", attributes.get("d", "") + attributes.get("points", ""))
     page.commands = [html.unescape(each) for each in re.findall("<pre>(ast.*?)</pre>", markup)]
     return page

@@ -162,7 +162,8 @@ def test_the_report_draws_the_road_that_the_failures_parameters_chose():
     edit(file, "<ParameterDeclarations>", "<ParameterDeclarations>" + declared)
     write_roads(straight(900, lanes=section("", "".join(map(lane, range(-5, 0))))), "cut_in/5.xodr")
     found(file, {"Road": Categorical(["motorway.xodr", "5.xodr"], [1e-6, 1 - 1e-6])}, dropout=1.0)
-    assert len(Page(write_report("run").path.read_text()).all("polyline", "lane")) == 5
+    page = Page(write_report("run").path.read_text())
+    assert len(page.all("polyline", "lane")) == 5 * len(page.all("svg", "scene")) > 0
     shutil.rmtree("cut_in")
     assert "are those of its default parameters" in Page(write_report("run").path.read_text()).text
 
