@@ -1,4 +1,6 @@
-/* A car keeps its lane by camera, in a crosswind. docs/programs.md gives the model and protocol.
+/* A car keeps its lane by camera, in a crosswind. docs/programs.md gives the protocol.
+ * It is a kinematic bicycle that steers by its camera's lateral offset and its heading, with a lag
+ * of 0.3 s, and holds the centre when undisturbed. It fails when it leaves its lane.
  * Build it in this folder:  cc -O2 -o lane_keeping lane_keeping.c -lm */
 #include <math.h>
 #include <stdio.h>

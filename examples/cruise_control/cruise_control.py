@@ -1,4 +1,9 @@
-"""Cruise control with emergency braking behind a lead car. docs/fmu.md gives the model.
+"""Cruise control with emergency braking behind a lead car.
+
+It starts at 25 m/s, 32 m behind a lead car of the same speed, and holds that gap when undisturbed.
+The cruise control aims for 2 m plus 1.2 s and brakes by at most 3 m/s². Emergency braking asks for
+9 m/s² while the time to collision is under 0.8 s. The brakes lag by 0.3 s, and friction limits both
+cars. A step is 0.1 s.
 
 Build the FMU in this folder:  pythonfmu build -f cruise_control.py --handle-state
 """
