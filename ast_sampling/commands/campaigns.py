@@ -33,7 +33,8 @@ def campaign(
 ) -> CampaignResult:
     """Search or estimate every problem in every variant, with every seed. See docs/campaigns.md.
 
-        assert campaign({"problems": ["walk1d"], "budget": 600, "surprise_below": 1.5})
+        plan = {"problems": ["walk1d"], "budget": 600, "surprise_below": 1.5}
+        assert campaign(plan, out="runs/walks")
 
     Args:
         description: A .toml file, or a mapping with the same keys, which may hold live problems.

@@ -53,6 +53,8 @@ def watch(
     Args:
         folder: Where another process saves it.
         on_status: Called with each `Status` while it is under way, about once a second.
+        once: Say how far it has got, and do not follow it.
+        wait: The seconds to wait for one that has not begun, or has not been resumed.
     """
     settings, folder = _Options.read(options, "option"), full_path("the folder", folder)
     patience = time.monotonic() + settings.wait * (not settings.once)
