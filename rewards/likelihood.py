@@ -30,7 +30,8 @@ class _WithMissPenalty(ASTReward):
         self.miss_penalty = miss_penalty
 
     def _penalised(self, rewards: Floats, actions: Floats, info: Mapping[str, Any]) -> Floats:
-        missed = np.nonzero(info["is_terminal"] & ~info["is_goal"])
+        is_miss = info["is_terminal"] & ~info["is_goal"]
+        missed = np.unravel_index(np.flatnonzero(is_miss), is_miss.shape)  # quicker than nonzero
         penalty = self.miss_penalty
         if penalty is None:
             penalty = (

@@ -32,9 +32,14 @@ def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Arr
             yield f"{prefix}{name}", value
 
 
+def forms_of(tree: Mapping[str, Any]) -> list[tuple[str, np.dtype[Any], tuple[int, ...]]]:
+    """Each leaf's name, its type, and the shape of one row."""
+    return [(name, leaf.dtype, leaf.shape[1:]) for name, leaf in leaves(tree)]
+
+
 def layout_of(tree: Mapping[str, Any]) -> str:
     """Equal for trees that can be joined with no padding and no change of type."""
-    return repr(sorted((name, leaf.dtype.str, leaf.shape[1:]) for name, leaf in leaves(tree)))
+    return repr(sorted((name, kind.str, row) for name, kind, row in forms_of(tree)))
 
 
 def as_tree(mapping: Mapping[Any, Any]) -> Tree:
@@ -116,7 +121,8 @@ def concatenate_padded(parts: Sequence[Array | None], rows: Sequence[int]) -> Ar
     if not given:
         example = next(part for part in parts if part is not None)
         given = [example[:0]]
-    if all(part is not None and part.shape == (n, *given[0].shape[1:]) for part, n in filled):
+    row = given[0].shape[1:]
+    if all(part is not None and part.shape == (n, *row) for part, n in filled):
         return np.concatenate(given)
 
     rank = max(part.ndim for part in given)

@@ -1,7 +1,7 @@
 """How a number of episodes ended, one row each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -53,7 +53,7 @@ class Episodes:
         return len(self.indices)
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -61,9 +61,9 @@ class Episodes:
             return parts[0]
         rows = [len(part) for part in parts]
         columns = {
-            field.name: np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(cls)
-            if field.name not in ("features", "violated")
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in vars(parts[0])
+            if name not in ("features", "violated")
         }
         # An episode that crashed has no columns of these.
         features = concatenate_padded([part.features for part in parts], rows)

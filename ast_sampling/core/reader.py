@@ -43,10 +43,11 @@ def read_episode(result: Any, info: Any, horizon: int, layout: Layout = _UNKNOWN
     """What `simulate` returned, and `get_reward_info` after it."""
     failure_index, trace = _pair(result, "simulate must return (failure index, trace)")
     info = read_info(info)
-    indices, lengths, complaints = _endings(failure_index, info.get("steps_run"), 1, horizon)
-    if complaints:
-        raise InvalidResult(complaints[0])
-    index, length = int(indices[0]), int(lengths[0])
+    index = _one_whole("the failure index", failure_index, -1, horizon - 1)
+    length = horizon
+    if info.get("steps_run") is not None:
+        length = _one_whole("steps_run", info["steps_run"], 1, horizon)
+    length = index + 1 if index >= 0 else length
 
     ending = Ending(length, horizon, index >= 0)
     signals, flaw, misfits, rows = _read_trace(trace, ending, layout)
@@ -202,7 +203,7 @@ def _read_trace(
             fitted[name] = rows
         span = slice(int(rows.has_initial), rows.has_initial + ending.length * rows.per_step)
         # In a list, a NaN may stand for what a row leaves out.
-        flaw = _first_nan({name: signal[span]})
+        flaw = _first_nan_in(name, signal[span])
         if flaw := flaw and (read_rows(trace[span])[1] if is_listed else flaw):
             flaws.append(flaw._replace(step=flaw.step // rows.per_step))
         if rows.per_step == 1:
@@ -280,6 +281,15 @@ def _endings(
     return indices, lengths, complaints
 
 
+def _one_whole(what: str, given: Any, low: int, high: int) -> int:
+    if type(given) in (int, np.int64) and low <= given <= high:  # the usual case needs no array
+        return int(given)
+    values, complaints = _whole(what, given, 1, low, high)
+    if complaints:
+        raise InvalidResult(complaints[0])
+    return int(values[0])
+
+
 def _whole(what: str, given: Any, count: int, low: int, high: int) -> tuple[Ints, dict[int, str]]:
     def complaint(value: Any) -> str:
         return f"{what} is {value!r:.80}, not a whole number from {low} to {high}"
@@ -325,7 +335,8 @@ def _flags(what: str, values: Array) -> Array:
 
 def _check_series(trace: Tree, leading_axes: int, kept: Any = ...) -> None:
     """The two signals that mean something to the framework."""
-    if isinstance(distances := trace.get("distance"), dict) or np.size(trace.get("distance", ())):
+    distances = trace.get("distance")
+    if distances is not None and (isinstance(distances, dict) or distances.size):
         _numbers("the distance", distances)
     if (flags := trace.get("ruled_out")) is not None:
         if isinstance(flags, dict) or flags.size != math.prod(flags.shape[:leading_axes]):
@@ -335,12 +346,14 @@ def _check_series(trace: Tree, leading_axes: int, kept: Any = ...) -> None:
 
 
 def _first_nan(trace: Tree) -> Flaw | None:
-    flaws = [
-        Flaw(int(is_nan.reshape(len(signal), -1).any(axis=1).argmax()), nan_in(name))
-        for name, signal in leaves(trace)
-        if signal.dtype.kind == "f" and (is_nan := np.isnan(signal)).any()
-    ]
-    return min(flaws, key=lambda flaw: flaw.step, default=None)
+    flaws = (_first_nan_in(name, signal) for name, signal in leaves(trace))
+    return min(filter(None, flaws), key=lambda flaw: flaw.step, default=None)
+
+
+def _first_nan_in(name: str, signal: Array) -> Flaw | None:
+    if signal.dtype.kind != "f" or not np.count_nonzero(is_nan := np.isnan(signal)):
+        return None
+    return Flaw(int(is_nan.reshape(len(signal), -1).any(axis=1).argmax()), nan_in(name))
 
 
 def nan_in(name: str) -> str:

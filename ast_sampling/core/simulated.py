@@ -14,7 +14,7 @@ from .arrays import (
     Tree,
     as_tree,
     concatenate_trees,
-    layout_of,
+    forms_of,
     leaves,
     map_tree,
     pad_steps,
@@ -117,8 +117,7 @@ class Simulated:
     @cached_property
     def is_uniform(self) -> bool:
         """Whether `traces` has no blanks: all have the same signals, of the same kinds, in full."""
-        simulated = [record for record in self.records if record.length]
-        layouts = {layout_of(record.trace) for record in simulated}
+        layouts = {frozenset(forms_of(record.trace)) for record in self.records if record.length}
         return len(layouts) <= 1 and not (self.records and self.has_misfits)
 
     def complaints(self, *rows: int) -> dict[str, str]:

@@ -90,7 +90,7 @@ class Space:
     def initial_states(self, normals: Floats) -> Floats:
         """(n, initial_size) as (n, state), in the simulator's units."""
         if not self.initial_size:
-            return np.tile(self.initial.mode, (len(normals), 1))
+            return self.initial.mode[None].repeat(len(normals), axis=0)
         return self.initial.from_normal(normals[:, None])[:, 0]
 
     def from_normal(self, normals: Floats) -> tuple[Floats, Floats]:

@@ -95,7 +95,9 @@ def rows_to_send(
         steps = inputs.actions.take(rows, axis=0).reshape(len(rows) * space.horizon, space.channels)
         actions = steps.compress(step_mask(lengths, space.horizon).ravel(), axis=0)
         rows = rows[choose(Kinds.of(space)(inputs.initial_states[rows], actions, lengths), keep)]
-    return np.union1d(np.flatnonzero(episodes.errored), rows)
+    is_sent = episodes.errored
+    is_sent[rows] = True
+    return np.flatnonzero(is_sent)
 
 
 def identity(initial_state: Floats, actions: Floats) -> bytes:

@@ -91,8 +91,8 @@ class Gaussian(Disturbance):
         return offsets
 
     def to_normal(self, actions: Floats) -> Floats:
-        scores = actions - _tiled(self.mean, actions)
-        scores /= _tiled(self.std, actions)
+        offsets = actions - _tiled(self.mean, actions) if self.mean.any() else actions
+        scores = offsets / _tiled(self.std, actions)
         if self._has_memory:
             expected = self.autocorrelation * scores[..., :-1, :]
             scores[..., 1:, :] = (scores[..., 1:, :] - expected) / self._innovation
@@ -131,7 +131,7 @@ class Gaussian(Disturbance):
 
 def _tiled(values: Floats, like: Floats) -> Floats:
     # NumPy broadcasts several times faster over a whole episode than over a few channels.
-    return values if like.shape[-2] == 1 else np.repeat(values[None], like.shape[-2], axis=0)
+    return values if like.shape[-2] == 1 else values[None].repeat(like.shape[-2], axis=0)
 
 
 def _mix(matrix: Floats | None, vectors: Floats) -> Floats:

@@ -44,11 +44,9 @@ def score(
     rewards = _rewards(reward, inputs.actions, simulated, info)
 
     mask = step_mask(simulated.lengths, space.horizon)
-    with np.errstate(invalid="ignore"):
-        surprise, log_likelihood, total, norm = (
-            np.where(mask, values, 0.0).sum(axis=1)
-            for values in (surprises, info["log_likelihood"], rewards, norms)
-        )
+    surprise, log_likelihood, total, norm = _sums(
+        mask, surprises, info["log_likelihood"], rewards, norms
+    )
     if (is_odd := ~np.isfinite(surprise)).any():
         steps_are_finite = np.isfinite(inputs.actions).all(axis=2) | ~mask
         is_finite = steps_are_finite.all(axis=1) & np.isfinite(inputs.initial_states).all(axis=1)
@@ -84,6 +82,14 @@ def score(
     paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
     history = _history_steps(inputs, simulated, episodes.lengths) if settings.sends_steps else None
     return Piece(episodes, paths, inputs.initial_states, history, simulated.rows)
+
+
+def _sums(mask: Bools, *series: Floats) -> list[Floats]:
+    """Of each of `series`, (n, horizon), over the kept steps."""
+    kept = series if mask.all() else (np.where(mask, each, 0.0) for each in series)
+    with np.errstate(invalid="ignore"):
+        # Rows that are laid out alike are summed in one order, and so round alike.
+        return [np.ascontiguousarray(each).sum(axis=1) for each in kept]
 
 
 def _impact_speeds(simulated: Simulated, signals: Signals, failure_indices: Ints) -> Floats:
@@ -175,7 +181,11 @@ def _framework_info(
         "distance": distances,
         "scaled_distance": distances / scale,
     }
-    return map_tree(lambda values: np.broadcast_to(values, surprises.shape), info)
+    shape = surprises.shape
+    return {
+        name: _read_only(each) if each.shape == shape else np.broadcast_to(each, shape)
+        for name, each in info.items()
+    }
 
 
 def _reported_log_likelihoods(space: Space, inputs: Inputs, simulated: Simulated) -> Floats:
@@ -286,10 +296,10 @@ def _kept_steps(
     space: Space, inputs: Inputs, rewards: Floats, traces: Mapping[str, Any], lengths: Ints
 ) -> Tree:
     mask: Bools = step_mask(lengths, space.horizon)
-    rows, steps = np.nonzero(mask)
+    rows, steps = np.divmod(np.flatnonzero(mask), space.horizon)
     padded = {"actions": inputs.actions, "rewards": rewards, "env_infos": traces}
     kept = _sliced(padded | {"agent_infos": inputs.agent_infos}, mask)
-    previous = np.roll(kept["actions"], 1, axis=0)
+    previous = np.concatenate([kept["actions"][-1:], kept["actions"][:-1]])
     previous[steps == 0] = space.disturbance.mode
     observed = None if inputs.observed is None else inputs.observed[mask]
     observations = observe(space, steps, inputs.initial_states.take(rows, 0), previous, observed)
