@@ -1,6 +1,8 @@
 """The speed and memory figures of docs/benchmarks.md. Run it on an idle machine."""
 
 import argparse
+import json
+import multiprocessing
 import os
 import resource
 import statistics
@@ -10,6 +12,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -26,7 +30,10 @@ from ast_sampling import (
 
 COMMAND = [sys.executable, "-m", "ast_sampling"]
 CROSSWALK = "crosswalk-medium"
-LENGTHS = (2000, 10_000)  # episodes
+EPISODES = 5000
+PPO_STEPS = 500_000
+PEERS = Path(__file__).parent / "peers"
+TOOLBOX = PEERS.parents[1] / ".venv" / "peers" / "toolbox" / "bin" / "python"
 # solver, milliseconds an episode, workers, seconds
 FEEDING = [("auto", 100, 32, 20), ("auto", 100, 32, 180), ("cem", 100, 32, 20)]
 FEEDING += [("random", 100, 32, 20), ("random", 10, 32, 20), ("random", 1, 32, 20)]
@@ -59,6 +66,17 @@ def timed(function: Callable[..., object], *arguments: object, **options: object
     return time.perf_counter() - started
 
 
+def timed_search(*arguments: object, **options: object) -> float:
+    """A stored one, in a fork, so that each pays for what a first search imports."""
+    with tempfile.TemporaryDirectory() as folder:
+        options["out"] = folder
+        fork = multiprocessing.get_context("fork").Process(None, search, None, arguments, options)
+        seconds = timed(lambda: (fork.start(), fork.join()))
+    if fork.exitcode:
+        sys.exit("the search ended in an error")
+    return seconds
+
+
 @contextmanager
 def one_core() -> Iterator[None]:
     """For the driver and the workers that it starts, so that wall time is CPU time."""
@@ -68,12 +86,31 @@ def one_core() -> Iterator[None]:
     os.sched_setaffinity(0, cores)
 
 
+@cache
+def toolbox() -> dict[str, float]:
+    """The figures of its fastest set-up, or none if it is not installed."""
+    if not Path(options.toolbox).exists():
+        print(f"No {options.toolbox}, so no ratios to the Toolbox. See docs/peers.md")
+        return {}
+    code = "import json, toolbox_speed; print(json.dumps(toolbox_speed.medians(100)))"
+    with one_core():
+        done = subprocess.run([options.toolbox, "-c", code], cwd=PEERS, capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode()[-2000:])
+    figures = json.loads(done.stdout.splitlines()[-1])
+    for name, value in figures.items():
+        print(f"the Toolbox: {name}: {value:,.2f}", flush=True)
+    return {"ppo" if name.startswith("PPO") else "sampler": each for name, each in figures.items()}
+
+
 def lstm_sampler() -> dict[str, float]:
     problem = load_problem(CROSSWALK)
     with one_core(), BatchSampler(problem, GaussianLSTMPolicy(problem)) as sampler:
         started = time.perf_counter()
         steps = sum(sampler.obtain_samples(itr, 50_000).lengths.sum() for itr in range(20))
-        return {"steps a second": steps / (time.perf_counter() - started)}
+        rate = steps / (time.perf_counter() - started)
+    ratio = {"times the Toolbox's speed": rate / toolbox()["sampler"]} if toolbox() else {}
+    return {"steps a second": rate} | ratio
 
 
 def ppo_search() -> dict[str, float]:
@@ -82,9 +119,13 @@ def ppo_search() -> dict[str, float]:
 
     before = used()
     with tempfile.TemporaryDirectory() as folder:
-        arguments = ["run", "crosswalk-easy", "--solver", "ppo", "--budget", "500k"]
+        arguments = ["run", "crosswalk-easy", "--solver", "ppo", "--budget", str(PPO_STEPS)]
         subprocess.run([*COMMAND, *arguments], cwd=folder, capture_output=True, check=True)
-    return {"CPU seconds": used() - before}
+    seconds = used() - before
+    theirs = toolbox().get("ppo", 0) * PPO_STEPS / 50_000
+    return {"CPU seconds": seconds} | (
+        {"times the Toolbox's speed": theirs / seconds} if theirs else {}
+    )
 
 
 def random_search() -> dict[str, float]:
@@ -96,31 +137,17 @@ def random_search() -> dict[str, float]:
         for _ in range(steps // (500 * 50)):
             simulator.simulate_batch(rng.standard_normal((500, 50, 6)) * law.scale, starts)
 
-    with one_core(), tempfile.TemporaryDirectory() as folder:
-        whole = timed(search, CROSSWALK, "random", budget=steps, out=folder)
+    with one_core():
+        whole = timed_search(CROSSWALK, "random", budget=steps)
         return {"steps a second": steps / whole, "times the bare kernel": whole / timed(bare)}
 
 
 def overhead() -> dict[str, float]:
-    def added(episodes: int) -> float:
-        problem = slow_walk(0.01)
-        actions = np.random.default_rng(0).standard_normal((episodes, 50, 3))
-        bare = timed(lambda: [problem.simulator.simulate(each, ()) for each in actions])
-        with tempfile.TemporaryDirectory() as folder:
-            return 100 * (timed(search, problem, episodes=episodes, out=folder) / bare - 1)
-
-    return {f"per cent added to {episodes} episodes": added(episodes) for episodes in LENGTHS}
-
-
-def two_workers() -> dict[str, float]:
-    def speed_up(solver: str, episodes: int) -> float:
-        one, two = (
-            timed(search, slow_walk(0.01), solver, episodes=episodes, workers=n) for n in (1, 2)
-        )
-        return one / two
-
-    cases = [("auto", episodes) for episodes in LENGTHS] + [("cem", LENGTHS[0])]
-    return {"times faster with {}, {} episodes".format(*case): speed_up(*case) for case in cases}
+    problem = slow_walk(0.01)
+    actions = np.random.default_rng(0).standard_normal((EPISODES, 50, 3))
+    bare = timed(lambda: [problem.simulator.simulate(each, ()) for each in actions])
+    one, two = (timed_search(problem, episodes=EPISODES, workers=n) for n in (1, 2))
+    return {"per cent added": 100 * (one / bare - 1), "times faster with two workers": one / two}
 
 
 def start_up() -> dict[str, float]:
@@ -156,7 +183,7 @@ def feeding() -> dict[str, float]:
     return {"{}, {} ms, {} workers, {} s".format(*case): busy(*case) for case in FEEDING}
 
 
-MEASURES = [lstm_sampler, ppo_search, random_search, overhead, two_workers, start_up]
+MEASURES = [lstm_sampler, ppo_search, random_search, overhead, start_up]
 MEASURES += [worker_memory, feeding]
 
 if __name__ == "__main__":
@@ -164,6 +191,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--toolbox", default=TOOLBOX, help="the Python that has the AST Toolbox")
     options = parser.parse_args()
     for measure in (each for each in MEASURES if each.__name__ in options.only):
         runs = [measure() for _ in range(options.repeats)]

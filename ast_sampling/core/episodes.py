@@ -55,6 +55,9 @@ class Episodes:
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(**{name: column[rows] for name, column in vars(self).items()})
 
+    def copy(self) -> Self:
+        return type(self)(**{name: column.copy() for name, column in vars(self).items()})
+
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

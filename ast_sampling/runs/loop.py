@@ -152,15 +152,20 @@ class Run:
         self.store.write({"run": {"signals": signals, "can_fail": can_fail}})
         self.has_begun = True
 
-    def checkpoint(self, evaluate: Evaluator, state: Tree, status: str = "unfinished") -> None:
-        """Save all that it takes to go on from here. `state` is the work's own."""
+    def checkpoint(
+        self, evaluate: Evaluator, state: Tree, status: str = "unfinished", can_wait: bool = False
+    ) -> None:
+        """Save all that it takes to go on from here. `state` is the work's own.
+
+        With `can_wait`, it is written while the next episodes run.
+        """
         undisturbed, guidance = evaluate.undisturbed, evaluate.guidance
         shared = _checkpoint(
             evaluate.tally,
             None if undisturbed is None else record_of(undisturbed),
             guidance and guidance.found,
         )
-        self.recorder.commit(state | shared, status)
+        self.recorder.commit(state | shared, status, can_wait)
 
 
 def perform_stored(run: Run, work: Work[None] | None, read: Callable[[Store], Answer]) -> Answer:

@@ -5,9 +5,10 @@ import hashlib
 import logging
 import math
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..inventory.files import Load
 from ..problems.loaded import Loaded
 from ..results.folders import reading
 from ..results.result import read_result
-from ..results.store import LOGS, Store, kind_of, record_of
+from ..results.store import LOGS, Changes, Store, kind_of, record_of
 from .archive import Archive
 from .history_writer import HistoryWriter
 from .interrupts import Interruptions
@@ -111,6 +112,7 @@ logger = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 1.0
 # Later than a checkpoint, so that a fast search, whose iterations are short, never journals.
 _JOURNAL_SECONDS = 1.5
+_GRACE_SECONDS = 0.25  # for which a commit that is due may wait for the workers to be busy
 _PROGRESS_ROWS = 1000
 
 
@@ -130,6 +132,8 @@ def totals(
 class Recorder(Ledger):
     """Collects what finishes, and commits it about once a second.
 
+    Workers idle between two batches, so it puts off what it can until they are busy again.
+
     Attributes:
         status: The run's, as last committed.
         irregularity: Why an episode did not repeat, if one did not.
@@ -147,7 +151,8 @@ class Recorder(Ledger):
         self._store, self._interruptions, self._on_progress = store, interruptions, on_progress
         self._stored = stored = read_result(store)
         store.upgrade()
-        self.archive = Archive(stored)
+        self._archive = Archive(stored)
+        self._put_off: deque[Callable[[], None]] = deque()
         with reading(store.folder):
             run, journal = store.read("run", "journal")
             self.last_checkpoint: Tree = run["checkpoint"]
@@ -183,12 +188,19 @@ class Recorder(Ledger):
         self._deadline = self._started + (settings.time_limit or math.inf)
 
     @property
+    def archive(self) -> Archive:
+        self._catch_up()
+        return self._archive
+
+    @property
     def wants_steps(self) -> bool:
         return self._history.wants_steps
 
     def recall(self, batch: int, job: Job) -> list[Piece]:
-        inputs = _digest_of(job) if self._checks_inputs else None
-        if self._checks_inputs and self._journal.has_strayed(batch, inputs):
+        if not self._checks_inputs:
+            return self._journal.recall(batch, None)
+        self._catch_up()  # while the journal still has the last batch's digest
+        if self._journal.has_strayed(batch, inputs := _digest_of(job)):
             logger.info("from episode %d on, the journal holds other episodes; running anew", batch)
             with self._interruptions.held():
                 self._journal.forget_the_rest()
@@ -201,22 +213,41 @@ class Recorder(Ledger):
         return self._journal.recall(batch, inputs)
 
     def record(self, batch: int, piece: Piece, purpose: Purpose) -> None:
-        with self._interruptions.held():
-            self._history.add(piece, purpose.is_replay)
-            if self._history.has_passed(piece.span.start):  # so the journal need not carry these
-                piece = replace(piece, initial_states=None, steps=None)
-            if self._store.folder is not None:  # or nothing could resume from it
-                self._journal.add(batch, piece, purpose.needs_paths)
-            self.archive.add_errors(piece.paths)
-            if not purpose.is_replay:
-                self._bests.add(piece.episodes)
-            if purpose.keep:
-                self.archive.add_failures(piece.paths, purpose.keep)
+        self._put_off.append(partial(self._take_in, batch, piece, purpose))
+        if purpose.needs_paths:  # whoever gets its arrays may write to them
+            self._catch_up()
+
+    def _take_in(self, batch: int, piece: Piece, purpose: Purpose) -> None:
+        self._history.add(piece, purpose.is_replay)
+        if self._history.has_passed(piece.span.start):  # so the journal need not carry these
+            piece = replace(piece, initial_states=None, steps=None)
+        if self._store.folder is not None:  # or nothing could resume from it
+            self._journal.add(batch, piece, purpose.needs_paths)
+        self._archive.add_errors(piece.paths)
+        if not purpose.is_replay:
+            self._bests.add(piece.episodes)
+        if purpose.keep:
+            self._archive.add_failures(piece.paths, purpose.keep)
+
+    def _catch_up(self) -> None:
+        if self._put_off:
+            with self._interruptions.held():
+                while self._put_off:
+                    self._put_off.popleft()()
+
+    def use_the_wait(self) -> None:
+        self._catch_up()
+        self._commit_news_after(_JOURNAL_SECONDS)
+
+    def _commit_news_after(self, seconds: float) -> None:
+        if time.monotonic() - self._committed > seconds:
+            self._catch_up()
+            if self._journal.has_news:
+                self.commit()
 
     def tick(self) -> bool:
         self._interruptions.raise_if_requested()
-        if time.monotonic() - self._committed > _JOURNAL_SECONDS and self._journal.has_news:
-            self.commit()
+        self._commit_news_after(_JOURNAL_SECONDS + _GRACE_SECONDS)
         if self._on_progress is not None:
             self._on_progress(Progress(self.tally, self.budget.share_used(self.tally)))
         return self.has_time_left
@@ -303,9 +334,15 @@ class Recorder(Ledger):
                 self._progress[earlier] = None
         self._iterations.append(iteration)
 
-    def commit(self, checkpoint: Tree | None = None, status: str = "unfinished") -> None:
-        """Write all that is new, in one transaction. A checkpoint replaces the journal."""
+    def commit(
+        self, checkpoint: Tree | None = None, status: str = "unfinished", can_wait: bool = False
+    ) -> None:
+        """Write all that is new, in one transaction. A checkpoint replaces the journal.
+
+        With `can_wait`, what is new now is written once the workers are busy.
+        """
         with self._interruptions.held():
+            self._catch_up()
             covered = self.tally.episodes if checkpoint else self._checkpointed
             if checkpoint:
                 self._history.catch_up(covered)
@@ -324,14 +361,18 @@ class Recorder(Ledger):
             changes = {
                 "run": run,
                 "journal": self._journal.changes(covered),
-                **self.archive.changes(),
+                **self._archive.changes(),
                 **self._history.changes(),
             }
             if checkpoint:
                 run["checkpoint"], changes["progress"] = checkpoint, self._progress
-            self._store.write(changes)
+            if can_wait:  # the work goes on, and changes its state in place
+                changes["run"] = copy.deepcopy(run)
+                self._put_off.append(partial(self._write, changes, covered, status))
+            else:
+                self._write(changes, covered, status)
             self._journal.mark_written(covered)
-            self.archive.mark_written()
+            self._archive.mark_written()
             self._unwritten = {}
             self._history.mark_written()
             self._checkpointed, self._committed = covered, time.monotonic()
@@ -339,13 +380,16 @@ class Recorder(Ledger):
             if checkpoint:
                 self._progress, self._saved_state = {}, self._committed
                 self.last_checkpoint = checkpoint
-            if self._store.folder is not None:
-                self.archive.prune_logs(
-                    self._store.folder / LOGS,
-                    lambda episode: (
-                        status != "unfinished" or episode < covered or self._journal.holds(episode)
-                    ),
-                )
+
+    def _write(self, changes: Changes, covered: int, status: str) -> None:
+        self._store.write(changes)
+        if self._store.folder is not None:
+            self._archive.prune_logs(
+                self._store.folder / LOGS,
+                lambda episode: (
+                    status != "unfinished" or episode < covered or self._journal.holds(episode)
+                ),
+            )
 
 
 def _digest_of(job: Job) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -259,7 +259,7 @@ class Search(Work[None]):
             with evaluate.reporting_requests(self._idle.note_request):
                 while self._take_turns(screening) or screening.release():
                     if recorder.is_checkpoint_due:
-                        self._save()
+                        self._save(can_wait=True)
             self._idle.review()
             if current.stop_at_first_failure and evaluate.tally.failures:
                 current.ending = "first failure"
@@ -384,7 +384,7 @@ class Search(Work[None]):
             min(allowance, evaluate.episodes_left),
         ).run(to_verify, repeats)
 
-    def _save(self) -> None:
+    def _save(self, can_wait: bool = False) -> None:
         current, run = self._round, self._run
         is_last = current.phase == "done" and (
             current.ending == "time limit" or not current.has_a_sequel(run.budget)
@@ -394,7 +394,6 @@ class Search(Work[None]):
         state["parameters"] = self._parameters and self._parameters.get_state()
         state["parameter_episodes"], state["has_begun"] = self._undisturbed, self._has_begun
         state["coverage"] = self._covering.to_record()
-        shown: dict[int | str, Any] = {key: state[key] for key in _SHOWN if state[key]}
-        if shown:
-            run.store.write({"run": shown})
-        run.checkpoint(self._evaluate, state, current.ending if is_last else "unfinished")
+        run.recorder.note(**{key: state[key] for key in _SHOWN if state[key]})
+        status = current.ending if is_last else "unfinished"
+        run.checkpoint(self._evaluate, state, status, can_wait)

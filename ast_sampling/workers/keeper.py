@@ -18,12 +18,12 @@ import sys
 import time
 import traceback
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 import psutil
 
 from .beacon import Beacon
+from .line import Line
 from .pool import Build
 from .serve import DUMP_STACK, STOP, serve
 from .shipping import unpack
@@ -141,7 +141,8 @@ class Keeper:
                 sys.modules["numpy.random"].seed()
             self._control.close()
             os.set_inheritable(line, False)
-            serve(Connection(line), self._index, self._beacon, self._build, self._stack_file)
+            own_end = Line(socket.socket(fileno=line))
+            serve(own_end, self._index, self._beacon, self._build, self._stack_file)
             exit_code = 0
         except BaseException:
             traceback.print_exc()

@@ -16,7 +16,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
-from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +26,7 @@ from ..core.errors import InputError, user_stack
 from ..core.faults import Fault
 from .beacon import Beacon
 from .keeper import CLOSE_SECONDS, Keeper, Limits
+from .line import Line, readable
 from .open_files import allow_open_files
 from .pool import Build, Pool
 from .shipping import pack
@@ -94,7 +94,7 @@ class ProcessPool(Pool):
         for worker in self._workers:
             if worker.status == "resting":
                 worker.restart()
-        ready = wait([worker.line for worker in self._workers], timeout)
+        ready = readable([worker.line for worker in self._workers], timeout)
         replies = {}
         for index, worker in enumerate(self._workers):
             if worker.line in ready:
@@ -158,8 +158,7 @@ class _Worker:
                 self._keeper.wait()
                 self._start_keeper()
                 socket.send_fds(self._control, [b"."], [theirs.fileno()])
-        ours.setblocking(True)
-        self.line: Connection = Connection(ours.detach())
+        self.line = Line(ours)
         self.status = "starting"
 
     def restart(self) -> None:
@@ -169,19 +168,18 @@ class _Worker:
 
     def rest(self) -> None:
         if self.status == "idle":
-            with socket.socket(fileno=os.dup(self.line.fileno())) as line:
-                line.shutdown(socket.SHUT_WR)
-            self.line.poll(2 * CLOSE_SECONDS)  # the keeper hangs up once all is ended
+            self.line.socket.shutdown(socket.SHUT_WR)
+            readable([self.line], 2 * CLOSE_SECONDS)  # the keeper hangs up once all is ended
             self.status = "resting"
 
     def send(self, request: bytes) -> None:
         self.status = "busy"
         with contextlib.suppress(ConnectionError):  # a death shows when the reply is read
-            self.line.send_bytes(request)
+            self.line.send(request)
 
     def receive(self) -> Any:
         try:
-            reply = self.line.recv_bytes()
+            reply = self.line.receive()
         except (EOFError, OSError):
             fault = self._post_mortem()
             self.restart()

@@ -5,13 +5,13 @@ import faulthandler
 import pickle
 import signal
 import sys
-from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 
 from ..core.faults import Fault
 from .beacon import Beacon
+from .line import Line
 from .pool import Build, attempt, close_state
 
 # By name, since Windows has neither, and must be able to import this.
@@ -23,7 +23,7 @@ class _Stopped(KeyboardInterrupt):
     """Unwinds a call in progress, so that the simulator still gets closed."""
 
 
-def serve(line: Connection, index: int, beacon: Beacon, build: Build, stack_file: int) -> None:
+def serve(line: Line, index: int, beacon: Beacon, build: Build, stack_file: int) -> None:
     is_closing = False
 
     def stop(*_: object) -> None:
@@ -35,9 +35,9 @@ def serve(line: Connection, index: int, beacon: Beacon, build: Build, stack_file
     # Chained to the default, which is death: a signal may wake the call that had hung.
     faulthandler.register(DUMP_STACK, stack_file, all_threads=False, chain=True)
 
-    def answer(request: bytes) -> bytes:
+    def answer(request: bytearray) -> bytes:
         function, arguments = pickle.loads(request)
-        return cloudpickle.dumps(function(state, *arguments))
+        return _dumps(function(state, *arguments))
 
     state = None
     try:
@@ -46,12 +46,20 @@ def serve(line: Connection, index: int, beacon: Beacon, build: Build, stack_file
                 # The start-up clock is not a sign that an episode is running.
                 state = attempt(Beacon(0, None), build, index, beacon)
                 beacon.dim()
-                line.send(state if isinstance(state, Fault) else None)
+                line.send(pickle.dumps(state if isinstance(state, Fault) else None))
                 while True:
-                    reply = attempt(beacon, answer, line.recv_bytes())
+                    reply = attempt(beacon, answer, line.receive())
                     sys.stdout.flush()
-                    line.send_bytes(pickle.dumps(reply) if isinstance(reply, Fault) else reply)
+                    line.send(pickle.dumps(reply) if isinstance(reply, Fault) else reply)
             finally:
                 is_closing = True
     finally:
         close_state(state)
+
+
+def _dumps(value: Any) -> bytes:
+    """Plain pickling takes half the time, and refuses whatever a script sent here by value."""
+    with contextlib.suppress(Exception):
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    pickled: bytes = cloudpickle.dumps(value)
+    return pickled

@@ -32,6 +32,8 @@ from .health import Health
 STARTUP_TIMEOUT = 120.0
 _PIECE_SECONDS = 0.2  # long enough to hide a round trip, short enough to lose little in a crash
 _EVEN_ENOUGH_SECONDS = 0.025
+_STEADY_ENOUGH_SECONDS = 0.01  # between equal shares. Evening that out would cost as much
+_MEMORY = 0.9  # the weight that the variance of episodes' durations keeps at each piece
 _PIECE_VALUES = 2**18  # so that a piece's arrays stay in the processor's cache
 _TICK_SECONDS = 0.2
 _IDLE_DEATHS = 3
@@ -69,7 +71,7 @@ class Dispatcher:
         self._running: dict[int, range] = {}
         self._batches = self._idle_deaths = 0
         self._piece_size = 1.0
-        self._episode_seconds = 0.0
+        self._episode_seconds = self._episode_variance = 0.0
         self._grain = setup.n_envs if setup.n_envs > 1 else block_size(self.space)
         self.loads: list[Load] = []
         self._limits = limits = Limits(
@@ -121,7 +123,7 @@ class Dispatcher:
         """Hear that these will be run from episode `first` on. A study asks for them early."""
 
     def run(self, batch: Batch) -> Iterator[Piece | None]:
-        """Yield pieces as they finish, in any order, and None now and then while waiting."""
+        """Yield pieces as they finish, in any order, and None whenever it is about to wait."""
         level = batch.settings.fresh and batch.settings.fresh.level
         if level == "script":
             yield from batch.recall()
@@ -170,19 +172,23 @@ class Dispatcher:
             if batch.is_over:
                 return
             self._hand_out(batch)
+            yield None
             pieces = []
             for worker, reply in self.pool.wait(_TICK_SECONDS).items():
                 if piece := self._receive(batch, worker, reply):
                     pieces.append(batch.finish(piece))
                     self.health.note(piece)
-            yield from pieces if pieces else (None,)
+            yield from pieces
             self.health.check()
 
     def _hand_out(self, batch: Batch) -> None:
         fresh = batch.settings.fresh
         idle = self.pool.idle() if fresh is None else self._renewed(fresh, batch.startable)
+        splits_evenly = self._may_split_evenly(batch.startable, len(idle))
         while idle and (startable := batch.startable):
-            share, worker = 1 if fresh else self._share(startable, len(idle)), idle.pop(0)
+            # Ever smaller pieces towards the end let all workers finish together.
+            parts = len(idle) if splits_evenly else 2 * self.pool.size
+            share, worker = 1 if fresh else self._share(startable, parts), idle.pop(0)
             if fresh is None:
                 self._searched.add(worker)
             span, job = batch.take(min(share, self._lifetime - self._ages[worker]))
@@ -206,11 +212,15 @@ class Dispatcher:
             self._replace(worker)
         return [worker for worker in self.pool.idle() if not is_stale(worker)]
 
-    def _share(self, startable: int, idle_workers: int) -> int:
+    def _may_split_evenly(self, startable: int, idle_workers: int) -> bool:
+        """Whether the workers will finish together enough if each idle one gets an equal share."""
+        if self.pool.size == 1 or startable * self._episode_seconds <= _EVEN_ENOUGH_SECONDS:
+            return True
+        is_one_round = not self._running and startable <= idle_workers * self._piece_size
+        return is_one_round and startable * self._episode_variance < _STEADY_ENOUGH_SECONDS**2
+
+    def _share(self, startable: int, parts: int) -> int:
         """How many episodes to give a worker."""
-        is_worth_evening_out = startable * self._episode_seconds > _EVEN_ENOUGH_SECONDS
-        # Ever smaller pieces towards the end let all workers finish together.
-        parts = 2 * self.pool.size if self.pool.size > 1 and is_worth_evening_out else idle_workers
         between_errors = (
             self.health.episodes / self.health.errors if self.health.errors else math.inf
         )
@@ -230,13 +240,16 @@ class Dispatcher:
         done = len(piece.episodes)
         batch.put_back(span[done:])
         self._idle_deaths = 0
-        self._episode_seconds = max(timings.total / done, 1e-9)
-        self._slowest_episode = max(self._slowest_episode, self._episode_seconds)
-        self._piece_size = min(
-            _PIECE_SECONDS / self._episode_seconds, 8 * max(done, self._piece_size / 8)
-        )
+        self._note_pace(max(timings.total / done, 1e-9), done)
         self._count_towards_recycling(worker, piece)
         return piece
+
+    def _note_pace(self, seconds: float, episodes: int) -> None:
+        """Learn from a piece whose `episodes` took `seconds` each."""
+        variance = episodes * (seconds - self._episode_seconds) ** 2 / 2
+        self._episode_variance = _MEMORY * self._episode_variance + (1 - _MEMORY) * variance
+        self._episode_seconds, self._slowest_episode = seconds, max(self._slowest_episode, seconds)
+        self._piece_size = min(_PIECE_SECONDS / seconds, max(8 * episodes, self._piece_size))
 
     def settle(self, worker: int, piece: Piece) -> None:
         """Take note of an episode that `worker` finished outside a batch."""

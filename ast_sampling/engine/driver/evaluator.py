@@ -1,7 +1,6 @@
 """The door through which solvers reach the simulator, within a budget and on the record."""
 
 import contextlib
-import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -317,17 +316,24 @@ class Evaluator:
 
     def _drain(self, batch: Batch, first: int, purpose: Purpose) -> None:
         repeated = self.dispatcher.repeated_episodes
-        for piece in itertools.chain([None], self.dispatcher.run(batch)):
+        self._ask_the_ledger(batch, purpose)
+        for piece in self.dispatcher.run(batch):
             self._ledger.repeated_episodes += self.dispatcher.repeated_episodes - repeated
             repeated = self.dispatcher.repeated_episodes
             loads, self.dispatcher.loads = self.dispatcher.loads, []
             self._ledger.note_loads(loads)
-            if piece is not None:
+            if piece is None:
+                self._ledger.use_the_wait()
+            else:
                 self._note(first, piece, purpose)
-            if batch.settings.sends_steps != self._ledger.wants_steps:
-                batch.settings = replace(batch.settings, sends_steps=self._ledger.wants_steps)
-            if not self._ledger.tick() and not purpose.is_replay:
-                batch.start_no_more()
+            self._ask_the_ledger(batch, purpose)
+
+    def _ask_the_ledger(self, batch: Batch, purpose: Purpose) -> None:
+        """What it wants of the episodes that are yet to start, and whether any may."""
+        if batch.settings.sends_steps != self._ledger.wants_steps:
+            batch.settings = replace(batch.settings, sends_steps=self._ledger.wants_steps)
+        if not self._ledger.tick() and not purpose.is_replay:
+            batch.start_no_more()
 
     def _note(self, batch: int, piece: Piece, purpose: Purpose) -> None:
         self.tally.add_cost(piece.episodes, self.space.horizon)
@@ -382,6 +388,9 @@ def open_evaluator(
 
 
 def _episodes(pieces: list[Piece]) -> Episodes:
+    """Never a piece's own arrays: a solver may write to these before the ledger has read those."""
+    if len(pieces) == 1:
+        return pieces[0].episodes.copy()
     return Episodes.concatenate([piece.episodes for piece in pieces])
 
 

@@ -43,6 +43,9 @@ class Ledger:
     def note_loads(self, loads: list[Load]) -> None:
         """Take note of what the workers have imported or read."""
 
+    def use_the_wait(self) -> None:
+        """Called while the workers are busy, when work that can be put off costs no time."""
+
     def tick(self) -> bool:
         """Called several times a second. Returns whether more episodes may start."""
         return True
