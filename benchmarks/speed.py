@@ -92,7 +92,7 @@ def toolbox() -> dict[str, float]:
     if not Path(options.toolbox).exists():
         print(f"No {options.toolbox}, so no ratios to the Toolbox. See docs/peers.md")
         return {}
-    code = "import json, toolbox_speed; print(json.dumps(toolbox_speed.medians(100)))"
+    code = "import json, toolbox_speed as it; it.set_seed(0); print(json.dumps(it.medians(100)))"
     with one_core():
         done = subprocess.run([options.toolbox, "-c", code], cwd=PEERS, capture_output=True)
     if done.returncode:

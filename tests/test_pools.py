@@ -31,6 +31,19 @@ def test_a_close_that_hangs_is_cut_short():
     assert not is_running(pid)
 
 
+@pytest.mark.slow
+def test_a_worker_that_is_stopped_inside_a_finaliser_prints_nothing(tmp_path, capfd):
+    class Slow:
+        def __del__(self):
+            (tmp_path / "inside").touch()
+            time.sleep(600)
+
+    with ProcessPool(build, 1) as pool:
+        pool.submit(0, lambda _: bool(Slow()))
+        wait_for((tmp_path / "inside").exists)
+    assert not capfd.readouterr().err
+
+
 @pytest.mark.parametrize("victim", [os.getpid, os.getppid], ids=["worker", "keeper"])
 def test_a_process_killed_from_outside_is_replaced(victim):
     with ProcessPool(build, 1) as pool:

@@ -91,6 +91,16 @@ def test_the_number_of_workers_changes_nothing(loop):
     assert_same_paths(one, none)
 
 
+@pytest.mark.slow
+def test_a_batch_that_is_unrolled_in_joined_blocks_is_the_same_however_it_is_cut():
+    problem = walk(Walk1D(5), horizon=8, initial_state=Gaussian(1.0))
+    policy = GaussianLSTMPolicy(problem)
+    whole, cut_up = (sample(problem, policy, 8000, workers=workers) for workers in (0, 3))
+    assert_same_paths(whole, cut_up)
+    small = sample(problem, policy, 4000)
+    np.testing.assert_allclose(whole.actions[: len(small.actions)], small.actions, atol=1e-6)
+
+
 def test_a_batch_is_the_fewest_whole_paths_and_a_prefix_of_a_larger_one():
     small, large = (sample(walk(Walk(3)), steps=steps) for steps in (500, 3000))
     assert small.lengths[:-1].sum() < 500 <= small.lengths.sum()

@@ -55,6 +55,9 @@ class Draw:
     """Episodes that the workers' policy draws, under `parameters`.
 
     An episode's noise depends only on `seed`, `stream`, `substream` and its row.
+
+    Attributes:
+        joined_blocks: How many blocks of noise the policy unrolls as one. It affects rounding.
     """
 
     rows: range
@@ -65,6 +68,7 @@ class Draw:
     observed_size: int = 0
     task: Task = field(default_factory=Task)
     substream: int = 0
+    joined_blocks: int = 1
 
     def __len__(self) -> int:
         return len(self.rows)

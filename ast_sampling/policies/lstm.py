@@ -45,7 +45,8 @@ class GaussianLSTMPolicy(GaussianPolicy):
 
     def _first_network_state(self, initial_inputs: Floats) -> Any:
         hidden = np.tanh(apply_dense(self.parameters, "start", initial_inputs)).T
-        return hidden, np.zeros_like(hidden), None, None
+        ones = np.ones((1, len(initial_inputs)), np.float32)
+        return hidden, np.zeros(hidden.shape, np.float32), ones, None, None
 
     def _fused_weights(self) -> Floats:
         """One matrix from the column (observation, hidden state, 1) to the gates' exponents."""
@@ -57,10 +58,9 @@ class GaussianLSTMPolicy(GaussianPolicy):
 
     def _means(self, observations: Floats, state: Any) -> tuple[Floats, Any]:
         # Each episode is a column, so that each gate is one block of memory.
-        hidden, cell, fused, source = state
+        hidden, cell, ones, fused, source = state
         if source is not self.parameters:
             fused, source = self._fused_weights(), self.parameters
-        ones = np.ones((1, len(observations)), np.float32)
         gates = fused @ np.concatenate([observations.T, hidden, ones])
         # A sigmoid is 1 / (1 + exp(-x)), and tanh(x) = 2 sigmoid(2x) - 1, so one exponential serves
         # all four gates. NumPy computes it in half the time of a tanh.
@@ -70,4 +70,5 @@ class GaussianLSTMPolicy(GaussianPolicy):
         admit, forget, candidate, output = gates.reshape(4, self.hidden_size, -1)
         cell = cell / forget + (2 / candidate - 1) / admit
         hidden = np.tanh(cell) / output
-        return apply_dense(self.parameters, "output", hidden.T), (hidden, cell, fused, source)
+        means = apply_dense(self.parameters, "output", hidden.T)
+        return means, (hidden, cell, ones, fused, source)

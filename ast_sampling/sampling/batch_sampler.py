@@ -9,6 +9,7 @@ from ..core.arrays import map_tree
 from ..core.paths import Paths
 from ..core.space import Space
 from ..core.validate import whole_number
+from ..engine.noise import blocks_to_join
 from .sampler import Sampler
 
 
@@ -27,7 +28,8 @@ class BatchSampler(Sampler):
         if batch_size is None:
             batch_size = space.horizon * self._n_envs
         quota = whole_number("batch_size", batch_size, 1)
-        paths = self._collect(self._draw(sys.maxsize, itr), quota=quota)
+        job = replace(self._draw(sys.maxsize, itr), joined_blocks=blocks_to_join(space, quota))
+        paths = self._collect(job, quota=quota)
         return paths if whole_paths else cut(space, paths, quota)
 
 

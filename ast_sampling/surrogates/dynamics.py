@@ -6,13 +6,14 @@ initial conditions and for scripted events.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.arrays import Bools, Floats
 from ..core.space import Space
-from .network import Regression, Solution, activation
+from .network import Regression, Solution, activation, activation_slopes
 
 _LAGS, _RIDGES = (1, 2, 4, 8), (1e-11, 1e-6, 1e-3)
 _MOST_FEATURES, _MOST_UNITS = 160, 12
@@ -69,12 +70,12 @@ class Lagging:
     def outside(self, inputs: Floats) -> Floats:
         """(episodes, rows, ...): all the other features."""
         initial, actions = self.space.split(inputs)
-        actions = np.pad(actions.repeat(self.rate, axis=1), ((0, 0), (self.lags - 1, 0), (0, 0)))
+        before = np.zeros((len(inputs), self.lags - 1, self.space.channels))
+        actions = np.concatenate([before, actions.repeat(self.rate, axis=1)], axis=1)
         acting = (self._when_initial[None, :, :, None] * initial[:, None, None]).reshape(
             len(inputs), self.rows, -1
         )
-        clock = np.column_stack([np.arange(self.rows) / self.rows, np.ones(self.rows)])
-        clocks = np.broadcast_to(clock, (len(inputs), *clock.shape))
+        clocks = self._clock[None].repeat(len(inputs), axis=0)
         return np.concatenate([self._windows(actions), acting, clocks], axis=2)
 
     def along_inputs(self, slopes: Floats) -> Floats:
@@ -99,7 +100,11 @@ class Lagging:
             *range(end - initial, end + 2),
         ]
 
-    @property
+    @cached_property
+    def _clock(self) -> Floats:
+        return np.column_stack([np.arange(self.rows) / self.rows, np.ones(self.rows)])
+
+    @cached_property
     def _when_initial(self) -> Floats:
         return np.column_stack([np.eye(self.rows, _FIRST_ROWS), np.ones(self.rows)])
 
@@ -122,10 +127,10 @@ class Dynamics:
         """What each row has beyond the prediction from the true rows before it."""
         sums = self.lagging.past(signals) @ self._of_past + self._driven(inputs)
         count = signals.shape[2]
-        return signals - sums[..., :count] - activation(sums[..., count:])[0] @ self._outer
+        return signals - sums[..., :count] - activation(sums[..., count:]) @ self._outer
 
     def run(self, inputs: Floats, errors: Floats | float = 0.0) -> tuple[Floats, Floats]:
-        """The signals, (episodes, rows, signals), and the slopes of the hidden units."""
+        """The signals, (episodes, rows, signals), and the sums that the hidden units read."""
         lags, count, sums = self.lagging.lags, self.constants.shape[1], self._driven(inputs)
         sums[..., :count] += errors
         signals = np.empty((len(inputs), lags + self.lagging.rows, count))
@@ -133,18 +138,17 @@ class Dynamics:
         is_hinge = np.arange(len(self._outer)) % 2 == 0
         for row, now in enumerate(sums.swapaxes(0, 1)):
             now += signals[:, row : row + lags].reshape(len(inputs), -1) @ self._of_past
-            signals[:, row + lags] = now[:, :count]
+            linear, hidden = now[:, :count], now[:, count:]
             if not self.is_linear:
-                root = np.hypot(1, now[:, count:])
-                signals[:, row + lags] += (
-                    np.where(is_hinge, root, now[:, count:] / root) @ self._outer
-                )
-        return signals[:, lags:], activation(sums[..., count:])[1]
+                root = np.hypot(1, hidden)
+                linear += np.where(is_hinge, root, hidden / root) @ self._outer
+            signals[:, row + lags] = linear
+        return signals[:, lags:], sums[..., count:]
 
     def linearise(self, inputs: Floats, errors: Floats | float) -> tuple[Floats, Floats]:
         """One episode's signals, and their slopes along its inputs, (rows, signals, size)."""
-        (signals,), (slopes,) = self.run(inputs[None], errors)
-        lags, count = self.lagging.lags, signals.shape[1]
+        (signals,), (sums,) = self.run(inputs[None], errors)
+        lags, count, slopes = self.lagging.lags, signals.shape[1], activation_slopes(sums)
         linear, inner = np.split(self._both, [count], axis=1)
         local = (linear + (inner * slopes[:, None]) @ self._outer).swapaxes(1, 2)
         of_past, of_outside = np.split(local, [lags * count], axis=2)

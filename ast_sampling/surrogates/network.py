@@ -15,12 +15,18 @@ _CANDIDATES = 96
 _SHARPNESS_COST = 1e-5
 
 
-def activation(sums: Floats) -> tuple[Floats, Floats]:
-    """Values and slopes. Even units are soft hinges, and odd ones soft steps."""
+def activation(sums: Floats) -> Floats:
+    """Even units are soft hinges, and odd ones soft steps."""
+    values = np.sqrt(1 + sums * sums)
+    values[..., 1::2] = sums[..., 1::2] / values[..., 1::2]
+    return values
+
+
+def activation_slopes(sums: Floats) -> Floats:
     root = np.sqrt(1 + sums * sums)
-    step = sums / root
-    is_hinge = np.arange(sums.shape[-1]) % 2 == 0
-    return np.where(is_hinge, root, step), np.where(is_hinge, step, root**-3)
+    slopes = sums / root
+    slopes[..., 1::2] = root[..., 1::2] ** -3
+    return slopes
 
 
 @dataclass(frozen=True)
@@ -38,13 +44,13 @@ class Regression:
     ridge: float
 
     def solve(self, hidden: Floats) -> "Solution":
-        units, slopes = activation(self.inputs @ hidden)
+        units = activation(self.inputs @ hidden)
         columns = np.hstack([self.features, self.centre(units)])
         gram = columns.T @ columns
         sizes = np.diag(gram) + 1e-9 * gram.trace() / len(gram) + 1e-30
         inverse = np.linalg.inv(gram + self.ridge * np.diag(sizes))
         weights = inverse @ (columns.T @ self.targets)
-        return Solution(hidden, slopes, columns, inverse, weights, self.targets - columns @ weights)
+        return Solution(hidden, columns, inverse, weights, self.targets - columns @ weights)
 
     def with_a_new_pair(self, solution: "Solution", rng: np.random.Generator) -> Floats:
         """The hidden weights, and the random hinge and step that best explain what is left."""
@@ -59,7 +65,7 @@ class Regression:
         ways *= rng.uniform(1.5, 6, _CANDIDATES) / ((self.inputs @ ways).std(axis=0) + 1e-9)
         through = self.inputs[rng.integers(len(self.inputs), size=_CANDIDATES)]
         ways[-1] = -(through * ways.T).sum(axis=1)
-        new = solution.unexplained(self.centre(activation(self.inputs @ ways)[0]))
+        new = solution.unexplained(self.centre(activation(self.inputs @ ways)))
         gains = ((new.T @ solution.errors) ** 2).sum(axis=1) / ((new**2).sum(axis=0) + 1e-6)
         pair = [2 * gains[0::2].argmax(), 2 * gains[1::2].argmax() + 1]
         return np.hstack([solution.hidden, ways[:, pair]])
@@ -75,7 +81,8 @@ class Regression:
 
         for _ in range(rounds):
             outer = solution.weights[-count:]
-            by_unit = solution.slopes[:, :, None] * self.inputs[:, None, :]
+            slopes = activation_slopes(self.inputs @ solution.hidden)
+            by_unit = slopes[:, :, None] * self.inputs[:, None, :]
             moves = self.centre(by_unit.reshape(len(by_unit), -1).astype(np.float32))
             overlap = solution.columns.T @ moves
             curvature = (moves.T @ moves - overlap.T @ solution.inverse @ overlap) * np.kron(
@@ -102,7 +109,6 @@ class Solution:
     """`weights` has a row for each feature, and then for each hidden unit."""
 
     hidden: Floats
-    slopes: Floats
     columns: Floats
     inverse: Floats
     weights: Floats

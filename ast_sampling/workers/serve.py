@@ -28,6 +28,8 @@ def serve(line: Line, index: int, beacon: Beacon, build: Build, stack_file: int)
 
     def stop(*_: object) -> None:
         if not is_closing:
+            # What this cuts short, such as Numba's compiler, leaves objects that cannot be freed.
+            sys.unraisablehook = lambda _: None
             raise _Stopped
 
     signal.signal(STOP, stop)

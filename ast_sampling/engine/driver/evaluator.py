@@ -17,6 +17,7 @@ from ...core.paths import Paths
 from ...core.rows import Rows
 from ...policies.base import Inputs
 from ..jobs import BatchSettings, Draw, Fresh, Job, Loop, Piece, Replay, Task, TaskDraws
+from ..noise import blocks_to_join
 from ..worker.state import Setup
 from .batch import Batch
 from .dispatcher import Dispatcher
@@ -191,6 +192,7 @@ class Evaluator:
     def sample(self, steps: int, parameters: Mapping[str, Array], loop: Loop = "open") -> Paths:
         """Have the solver's policy draw the fewest whole paths that hold `steps` steps."""
         job = self._draw(sys.maxsize // 2, parameters, loop)
+        job = replace(job, joined_blocks=blocks_to_join(self.space, steps))
         return _paths(self._run(job, quota=steps, needs_paths=True))
 
     def sample_tasks(

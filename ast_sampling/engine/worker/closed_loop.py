@@ -16,7 +16,7 @@ from ...core.stepwise import StepwiseEpisode
 from ...policies.base import Inputs, Policy, Unrolling
 from ..blame import Watch
 from ..jobs import Draw, Timings
-from ..noise import block_noise, block_size, blocks
+from ..noise import blocks, noise_of
 from .replayer import until_report
 
 
@@ -30,12 +30,7 @@ def run_closed_loop(
 ) -> tuple[Inputs, Simulated]:
     """Run the job's episodes, as many at a time as there are simulators."""
     space, width = policy.space, len(simulators)
-    noise = np.concatenate(
-        [
-            block_noise(policy, job, block)[part]
-            for block, part in blocks(job.rows, block_size(space))
-        ]
-    )
+    noise = noise_of(policy, job, job.rows)
     inputs: list[Inputs] = []
 
     def groups() -> Iterator[list[Record | Fault]]:

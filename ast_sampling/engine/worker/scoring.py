@@ -78,8 +78,12 @@ def score(
         for row, fault in sorted(simulated.faults.items())
     }
     traces = map_tree(lambda signal: signal[rows], simulated.traces)
-    steps = _kept_steps(space, inputs[rows], rewards[rows], traces, episodes.lengths[rows])
-    paths = Paths(episodes[rows], inputs.initial_states[rows], steps, errors)
+    sent, is_kept = inputs[rows], step_mask(episodes.lengths[rows], space.horizon)
+    padded = {"actions": sent.actions, "rewards": rewards[rows], "env_infos": traces}
+    steps = _sliced(padded | {"agent_infos": sent.agent_infos}, is_kept)
+    if settings.keep is None:  # the best failures go to the archive, which has no use for these
+        steps = {"observations": _observations(space, sent, steps["actions"], is_kept)} | steps
+    paths = Paths(episodes[rows], sent.initial_states, steps, errors)
     history = _history_steps(inputs, simulated, episodes.lengths) if settings.sends_steps else None
     return Piece(episodes, paths, inputs.initial_states, history, simulated.rows)
 
@@ -292,18 +296,13 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-def _kept_steps(
-    space: Space, inputs: Inputs, rewards: Floats, traces: Mapping[str, Any], lengths: Ints
-) -> Tree:
-    mask: Bools = step_mask(lengths, space.horizon)
+def _observations(space: Space, inputs: Inputs, actions: Floats, mask: Bools) -> Floats:
+    """What the policy saw before each of `actions`, which are those of the kept steps."""
     rows, steps = np.divmod(np.flatnonzero(mask), space.horizon)
-    padded = {"actions": inputs.actions, "rewards": rewards, "env_infos": traces}
-    kept = _sliced(padded | {"agent_infos": inputs.agent_infos}, mask)
-    previous = np.concatenate([kept["actions"][-1:], kept["actions"][:-1]])
+    previous = np.roll(actions, 1, axis=0)
     previous[steps == 0] = space.disturbance.mode
     observed = None if inputs.observed is None else inputs.observed[mask]
-    observations = observe(space, steps, inputs.initial_states.take(rows, 0), previous, observed)
-    return {"observations": observations} | kept
+    return observe(space, steps, inputs.initial_states.take(rows, 0), previous, observed)
 
 
 def _sliced(padded: Tree, mask: Bools) -> Tree:

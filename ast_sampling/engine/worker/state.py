@@ -23,7 +23,7 @@ from ...workers.beacon import Beacon
 from ...workers.importing import importer
 from ..blame import Watch
 from ..jobs import BatchSettings, Draw, Fresh, Piece, Replay, Reply, Timings
-from ..noise import block_noise, block_size, blocks
+from ..noise import block_size, blocks, noise_of
 from .building import build_simulator, is_the_only_one, may_close_for_good, reseed
 from .closed_loop import flat_observation, run_closed_loop
 from .replayer import Replayer, Snapshots
@@ -214,12 +214,12 @@ class Worker:
     def draw(self, job: Draw, batch: int) -> Inputs:
         """The inputs of an open-loop job."""
         self.policy.parameters = dict(job.parameters)
-        parts = []
-        for block, rows in blocks(job.rows, block_size(self.space)):
+        parts, size = [], block_size(self.space) * job.joined_blocks
+        for block, rows in blocks(job.rows, size):
             # A slow simulator gets a block's episodes a few at a time, so the last block is kept.
             key = (batch, job.stream, job.substream, block)
             if self._block is None or self._block[0] != key:
-                noise = block_noise(self.policy, job, block)
+                noise = noise_of(self.policy, job, range(block * size, (block + 1) * size))
                 self._block = key, self.policy.unroll(noise, job.task.initial_state)
             parts.append(self._block[1][rows])
         return Inputs.concatenate(parts)

@@ -101,12 +101,12 @@ class Gauge:
         distances, failed = episodes.distances[is_finite], episodes.failed[is_finite]
         self.failing_distance = float(distances[failed].max(initial=self.failing_distance))
         self.is_level &= bool((distances[~failed] == undisturbed).all())
-        slack = 1e-12 * np.nanmax([abs(undisturbed), *abs(distances), 0])
-        while (
-            self.decimals < _EXACT
-            and (abs(distances.round(self.decimals) - distances) > slack).any()
-        ):
+        while self.decimals < _EXACT and not self._can_write(distances, undisturbed):
             self.decimals += 1
+
+    def _can_write(self, distances: Floats, undisturbed: float) -> bool:
+        slack = 1e-12 * np.nanmax([abs(undisturbed), *abs(distances), 0])
+        return not (abs(distances.round(self.decimals) - distances) > slack).any()
 
     @property
     def rounding(self) -> float:
