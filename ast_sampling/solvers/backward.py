@@ -36,6 +36,7 @@ class Backward(PPO):
         initial_std: Positive = 0.3
         # The others would leave the failure that it follows.
         sampler: Literal["batch", "step"] = "batch"
+        objective: Literal["return"] = "return"
 
         def without_effect(self) -> dict[str, str]:
             reasons = dict.fromkeys(("tasks", "period"), "on the samplers that backward takes")

@@ -43,9 +43,14 @@ class Collector:
 
     def __init__(self, policy: Policy, options: BatchOptions) -> None:
         self.policy, self._options = policy, options
-        episodes = min(_EPISODES_PER_BATCH, _MOST_VALUES // policy.space.size)
-        self._steps = options.batch_size or episodes * policy.space.horizon
+        self.resize(_EPISODES_PER_BATCH)
         self.state: Tree | None = None
+
+    def resize(self, episodes: int) -> None:
+        """Collect this many horizons of steps from now on, unless `batch_size` is set."""
+        space = self.policy.space
+        default = min(episodes, _MOST_VALUES // space.size) * space.horizon
+        self._steps = self._options.batch_size or default
 
     def collect(
         self, evaluate: Evaluator, parameters: Mapping[str, Array], rng: np.random.Generator

@@ -12,16 +12,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ..core.arrays import Floats, Tree
+from ..core.arrays import Bools, Floats, Tree
 from ..core.episodes import Episodes
 from ..core.options import Count, Fraction, Population, Positive
 from ..core.problem import Problem
 from ..engine.driver.evaluator import Evaluator
-from .base import Solver, SolverOptions
+from .base import Solver, SolverOptions, gives_no_lead
 from .batches import evaluate_in_batches, warn_if_below_batch, whole_batches
-from .rollouts import Rollouts
+from .rollouts import AdaptiveRollouts
 
 _BLIND_CANDIDATES = 10
+_ELITES = 4
+_FRESH_SHARE, _FRESH_SHARE_AFTER_FAILURE = 0.5, 0.15  # of the rollouts
+_CLEAR_GAIN = 0.01  # of the return, or of a survivor's distance
 
 
 @dataclass(eq=False)
@@ -35,7 +38,8 @@ class Node:
 class MCTS(Solver):
     """Grows a tree of action prefixes, and finishes each with a random rollout.
 
-    Every so often it commits to the next action of its best episode, and searches on from there.
+    Most rollouts, and so most new actions, vary the best episodes so far. Whenever those stop
+    gaining, it commits to the next action of the best, and searches on from there.
     """
 
     class Options(SolverOptions):
@@ -54,13 +58,13 @@ class MCTS(Solver):
 
     def __init__(self, problem: Problem, options: Options, seed: int) -> None:
         super().__init__(problem, options, seed)
-        self._rollouts = Rollouts(self.space)
+        self._rollouts = AdaptiveRollouts(self.space)
         self._restart()
 
     def _restart(self) -> None:
         self._root = Node(np.empty(0))
         self._committed = self._since_commit = 0  # coordinates, and episodes
-        self._best: tuple[Floats, Episodes] | None = None
+        self._best: tuple[Floats, Episodes] | None = None  # the elites, best first
 
     def prepare(self, evaluate: Evaluator) -> None:
         warn_if_below_batch(self.options, "batch", evaluate.batch)
@@ -70,26 +74,39 @@ class MCTS(Solver):
         if self._best is not None:
             points = np.vstack([self._best[0], points])
             episodes = Episodes.concatenate([self._best[1], episodes])
-        best = episodes.ranking()[:1]
+        best = episodes.ranking()[:_ELITES]
         self._best = points[best], episodes[best]
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         if self._since_commit >= self.options.episodes_per_step:
             self._commit()
-        points = self._rollouts.draw(rng, whole_batches(self.options.batch, evaluate.batch))
-        if self._best is not None:
-            points[:, : self._committed] = self._best[0][:, : self._committed]
-        may_repeat = evaluate.batch is None
-        branches, ends = zip(*(self._select(each, rng, may_repeat) for each in points), strict=True)
+        points, is_fresh = self._propose(rng, whole_batches(self.options.batch, evaluate.batch))
+        branches, ends = zip(*(self._select(each, rng) for each in points), strict=True)
         steps = (np.array(ends) - self.space.initial_size) // max(self.space.channels, 1)
         episodes = evaluate_in_batches(evaluate, points, steps)
-        self._rollouts.learn(episodes)
+        if is_fresh.any():
+            self._rollouts.learn(episodes[is_fresh])
+        before = self._best
         self.start_from(points, episodes)
         self._since_commit += len(points)
+        if before and self._best and _is_clear_gain(self._best[1], before[1]):
+            self._since_commit = 0
         for branch, value in zip(branches, _values(episodes), strict=True):
             for node in branch:
                 node.total += value
         return {"depth": steps.mean()}
+
+    def _propose(self, rng: np.random.Generator, count: int) -> tuple[Floats, Bools]:
+        """Whole rollouts after the committed moves, and which of them owe nothing to the elites."""
+        points = self._rollouts.draw(rng, count)
+        if self._best is None:
+            return points, np.ones(count, bool)
+        elites, episodes = self._best
+        share = _FRESH_SHARE_AFTER_FAILURE if episodes.failed[0] else _FRESH_SHARE
+        is_fresh = (rng.random(count) < share) | gives_no_lead(episodes)
+        points[~is_fresh] = self._rollouts.draw_near(rng, count, elites, episodes)[~is_fresh]
+        points[:, : self._committed] = elites[0, : self._committed]
+        return points, is_fresh
 
     def _move_end(self, start: int) -> int:
         return start + (
@@ -98,9 +115,9 @@ class MCTS(Solver):
 
     def _commit(self) -> None:
         assert self._best is not None
-        (point,), episode = self._best
+        (point, *_), episodes = self._best
         start, stop = self._committed, self._move_end(self._committed)
-        if stop >= self.space.initial_size + episode.lengths[0] * self.space.channels:
+        if stop >= self.space.initial_size + episodes.lengths[0] * self.space.channels:
             self._restart()
             return
         taken = (
@@ -109,20 +126,18 @@ class MCTS(Solver):
         self._root = next(taken, Node(point[start:stop]))
         self._committed, self._since_commit = stop, 0
 
-    def _select(
-        self, point: Floats, rng: np.random.Generator, may_repeat: bool
-    ) -> tuple[list[Node], int]:
+    def _select(self, point: Floats, rng: np.random.Generator) -> tuple[list[Node], int]:
         """Descend to a new leaf, writing the moves into `point`. Also says where they end.
 
         Visits count at once and values later, which steers the rest of the batch elsewhere.
-        Unless it `may_repeat` an episode, the last step's move is always a new one.
+        The last step's move is always a new one, since an old one would repeat an episode.
         """
         options, branch, start = self.options, [node := self._root], self._committed
         node.visits += 1
         while start < len(point) and (node is self._root or node.visits > 1):
             stop = self._move_end(start)
             width = options.widening_factor * node.visits**options.widening_exponent
-            if len(node.children) < width or (stop == len(point) and not may_repeat):
+            if len(node.children) < width or stop == len(point):
                 drawn = point[start:stop].copy()
                 move = self._blind_move(node, drawn, rng) if options.blind_value else drawn
                 node.children.append(node := Node(move))
@@ -178,6 +193,13 @@ class MCTS(Solver):
         self._root, (self._committed, self._since_commit) = nodes[0], state["place"]
         self._best = state["best"] and (state["best"][0], Episodes(**state["best"][1]))
         self._rollouts.set_state(state["rollouts"])
+
+
+def _is_clear_gain(new: Episodes, old: Episodes) -> bool:
+    """Whether the first of `new` is well ahead of the first of `old`, which is no better."""
+    if old.failed[0]:
+        return bool(new.returns[0] > old.returns[0] + _CLEAR_GAIN * abs(old.returns[0]))
+    return bool(new.failed[0] or new.distances[0] < (1 - _CLEAR_GAIN) * old.distances[0])
 
 
 def _values(episodes: Episodes) -> list[float]:

@@ -20,7 +20,7 @@ from ..policies.base import Policy
 from ..policies.gaussian import GaussianPolicy
 from ..policies.lstm import GaussianLSTMPolicy
 from ..policies.mlp import GaussianMLPPolicy
-from ..sampling.processor import SampleProcessor
+from ..sampling.processor import SampleProcessor, Samples
 from .base import Solver, SolverOptions, gives_no_lead, room_to_widen
 from .batches import warn_if_below_batch
 from .collectors import COLLECTORS
@@ -28,7 +28,7 @@ from .collectors import COLLECTORS
 if TYPE_CHECKING:
     from .learner.learner import Learner
 
-_WIDENING, _WIDEST = 0.3, 3.0  # in log standard deviations
+WIDENING, _WIDEST = 0.3, 3.0  # in log standard deviations
 
 
 class PolicyGradientOptions(SolverOptions):
@@ -110,19 +110,23 @@ class PolicyGradient(Solver):
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         new, lesson = self._collector.collect(evaluate, self._acting_parameters(), rng)
         if new.episodes.errored.all():  # a fixed number of paths may hold no step at all
-            self._widen(_WIDENING * room_to_widen(new.episodes))
+            self._widen(WIDENING * room_to_widen(new.episodes))
             return {}
         samples = self._processor.process_samples(self._filtered(new, lesson))
-        widening = _WIDENING * room_to_widen(new.episodes)
+        widening = WIDENING * room_to_widen(new.episodes)
         if gives_no_lead(new.episodes):
             self._widen(widening)
             return samples.statistics
-        self.network.parameters, self._optimiser_state, figures = self._learner.update(
-            self.network.parameters, self._optimiser_state, samples
-        )
+        figures = self._update(samples)
         if not evaluate.tally.failures:  # the distance may lead to a dead end
             self._widen(widening / 2)
         return samples.statistics | figures
+
+    def _update(self, samples: Samples) -> dict[str, float]:
+        self.network.parameters, self._optimiser_state, figures = self._learner.update(
+            self.network.parameters, self._optimiser_state, samples
+        )
+        return figures
 
     def _filtered(self, new: Paths, lesson: Paths) -> Paths:
         """Move the filters, which were frozen while `new` was collected, and apply the reward's."""

@@ -1,6 +1,7 @@
 """PPO's update: Adam on the clipped surrogate objective."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -8,22 +9,40 @@ import tensorflow as tf
 from ...policies.gaussian import GaussianPolicy
 from .learner import Learner, Padded, log_likelihoods
 
-# The spreads are a few numbers that must travel far, so they take larger steps than the weights.
-_SPREAD_SPEED_UP = 4.0
 _LARGEST_LOG_RATIO = 20.0
+_LARGEST_UNIT = 3.0  # a longer step would scramble the network
+
+
+class Pace(NamedTuple):
+    """How boldly to step."""
+
+    momentum: float
+    spread_speed_up: float  # the spreads are a few numbers that must travel far
+    max_kl: float  # the epochs end once the policy has moved this far
+    follows_spread: bool  # whether a mean's steps are in units of its standard deviation
+
+
+STEADY = Pace(momentum=0.9, spread_speed_up=4.0, max_kl=math.inf, follows_spread=False)
+BRISK = Pace(momentum=0.5, spread_speed_up=10.0, max_kl=0.1, follows_spread=True)
 
 
 class ClippedLearner(Learner):
     def __init__(
-        self, policy: GaussianPolicy, learning_rate: float, clip_range: float, epochs: int
+        self,
+        policy: GaussianPolicy,
+        learning_rate: float,
+        clip_range: float,
+        epochs: int,
+        pace: Pace,
     ) -> None:
         super().__init__(policy)
-        self._clip_range, self._epochs = clip_range, epochs
+        self._rates = learning_rate, learning_rate * pace.spread_speed_up
+        self._clip_range, self._epochs, self._pace = clip_range, epochs, pace
         named = {name: each for name, each in self.twin.variables.items() if each.trainable}
         self._optimisers = []
-        for is_weight, rate in ((True, learning_rate), (False, learning_rate * _SPREAD_SPEED_UP)):
+        for is_weight, rate in zip((True, False), self._rates, strict=True):
             variables = [each for name, each in named.items() if ("." in name) == is_weight]
-            optimiser = keras.optimizers.Adam(rate, global_clipnorm=1.0)
+            optimiser = keras.optimizers.Adam(rate, pace.momentum, global_clipnorm=1.0)
             optimiser.build(variables)
             self._optimisers.append((optimiser, variables))
             self._optimiser_variables += optimiser.variables
@@ -44,8 +63,25 @@ class ClippedLearner(Learner):
                 clipped = tf.clip_by_value(ratio, 1 - self._clip_range, 1 + self._clip_range)
                 gain = tf.minimum(ratio * batch.advantages, clipped * batch.advantages)
                 loss = -tf.reduce_sum(batch.weights * gain)
-            gradients = tape.gradient(loss, [variables for _, variables in self._optimisers])
-            for (optimiser, variables), own in zip(self._optimisers, gradients, strict=True):
-                optimiser.apply(own, variables)
             kl = tf.reduce_sum(batch.weights * (ratio - 1 - log_ratio))
+            if kl > self._pace.max_kl:
+                break
+            self._step(tape.gradient(loss, [variables for _, variables in self._optimisers]))
         return kl
+
+    def _step(self, gradients: list[list[Any]]) -> None:
+        named = self.twin.variables
+        initial_mean = tf.convert_to_tensor(named["initial_mean"])
+        if self._pace.follows_spread:
+            rates = self._rates[0] * _unit(tf.reduce_mean(named["log_std"])), self._rates[1]
+            for (optimiser, _), rate in zip(self._optimisers, rates, strict=True):
+                optimiser.learning_rate.assign(rate)
+        for (optimiser, variables), own in zip(self._optimisers, gradients, strict=True):
+            optimiser.apply(own, variables)
+        if self._pace.follows_spread:
+            step = named["initial_mean"] - initial_mean
+            named["initial_mean"].assign(initial_mean + step * _unit(named["initial_log_std"]))
+
+
+def _unit(log_std: Any) -> Any:
+    return tf.minimum(tf.exp(log_std), _LARGEST_UNIT)
