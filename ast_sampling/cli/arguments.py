@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import __version__
+from ..core.allocator import collector_paused
 from ..core.choices import one_of, suggest
 from ..core.errors import InputError
 from ..core.flags import Argument, Flag, declaration_of, help_of
@@ -62,7 +63,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def function_of(command: str) -> Callable[..., Any]:
-    return pkgutil.resolve_name(f"ast_sampling.{_COMMANDS[command][0]}")
+    with collector_paused():
+        return pkgutil.resolve_name(f"ast_sampling.{_COMMANDS[command][0]}")
 
 
 def parse(arguments: list[str]) -> dict[str, Any]:

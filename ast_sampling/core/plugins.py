@@ -6,6 +6,7 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from .allocator import collector_paused
 from .choices import one_of
 from .errors import InputError
 
@@ -20,7 +21,8 @@ def plugin_names(kind: Kind) -> list[str]:
 
 
 def load_plugin(kind: Kind, name: str) -> Any:
-    return _entry_points(kind)[one_of(kind, name, _entry_points(kind))].load()
+    with collector_paused():
+        return _entry_points(kind)[one_of(kind, name, _entry_points(kind))].load()
 
 
 def plugin_name_of(kind: Kind, plugin: type) -> str:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _FIRST_BATCH, _SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_GROWTH = 4, 12, 100, 0.05
 _FIRST_WIDENING = math.log(3)
 _ENOUGH_FAILURES = 0.3  # the share of a batch above which it narrows
-_ANNEALING = 3.0  # see `_keep_exploring`
+_ANNEALING = 0.18  # see `_keep_exploring`
 _LEAST_STD = 1e-3  # far above the rounding of a float32 mean
 
 
@@ -36,9 +36,9 @@ class PPO(PolicyGradient):
     """Trains a neural policy with clipped gradient steps. Needs the extra `tf`."""
 
     class Options(PolicyGradientOptions):
-        learning_rate: Positive = 0.003
+        learning_rate: Positive | None = None  # this and `epochs` are otherwise the pace's
         clip_range: Fraction = 0.2
-        epochs: Count = 5
+        epochs: Count | None = None
         objective: Literal["rank", "return"] = "rank"
 
         @property
@@ -68,9 +68,8 @@ class PPO(PolicyGradient):
         from .learner.clipped import BRISK, STEADY, ClippedLearner
 
         options, pace = self.options, BRISK if self._by_rank else STEADY
-        return ClippedLearner(
-            self.network, options.learning_rate, options.clip_range, options.epochs, pace
-        )
+        given = options.model_dump(include={"learning_rate", "epochs"}, exclude_none=True)
+        return ClippedLearner(self.network, options.clip_range, pace._replace(**given))
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         if not self._by_rank:
@@ -98,7 +97,7 @@ class PPO(PolicyGradient):
 
         Noise costs surprise, so ranks would have it vanish long before the mean has settled.
         """
-        parameters, share = self.network.parameters, _ANNEALING / math.sqrt(episodes)
+        parameters, share = self.network.parameters, episodes**-_ANNEALING
         for name, mean in (("log_std", means), ("initial_log_std", parameters["initial_mean"])):
             size = float(np.linalg.norm(mean)) / math.sqrt(mean.size or 1)
             least = math.log(max(share * size, _LEAST_STD))

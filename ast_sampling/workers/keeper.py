@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 import psutil
 
+from ..core.allocator import collector_paused, keep_freed_memory
 from .beacon import Beacon
 from .line import Line
 from .pool import Build
@@ -31,8 +32,6 @@ from .shipping import unpack
 CLOSE_SECONDS = 3.0
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_KEPT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Keeper:
         try:
             os.setpgid(0, 0)
             _set_on_linux(_PR_SET_PDEATHSIG, signal.SIGKILL)
-            _keep_freed_memory()
+            keep_freed_memory()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -182,15 +181,9 @@ def _set_on_linux(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)
 
 
-def _keep_freed_memory() -> None:
-    """Or glibc gives each piece's arrays back to the system, and faults their pages in again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES // 2)
-        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
-
-
 def main() -> None:
     limits, *arguments = json.loads(sys.argv.pop())
-    for module in limits["preload"]:
-        importlib.import_module(module)
+    with collector_paused():
+        for module in limits["preload"]:
+            importlib.import_module(module)
     Keeper(Limits(**limits), *arguments).run()

@@ -1,6 +1,7 @@
 """Carries whole messages between the driver and a worker.
 
-Unlike a `multiprocessing` connection, it reads a large message straight into one buffer.
+A `multiprocessing` connection allocates all that is left of a message for each part that it reads,
+which is slow for a learner's paths. This reads into one buffer.
 """
 
 import select

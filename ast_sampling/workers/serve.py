@@ -39,7 +39,7 @@ def serve(line: Line, index: int, beacon: Beacon, build: Build, stack_file: int)
 
     def answer(request: bytearray) -> bytes:
         function, arguments = pickle.loads(request)
-        return _dumps(function(state, *arguments))
+        return cloudpickle.dumps(function(state, *arguments))
 
     state = None
     try:
@@ -57,11 +57,3 @@ def serve(line: Line, index: int, beacon: Beacon, build: Build, stack_file: int)
                 is_closing = True
     finally:
         close_state(state)
-
-
-def _dumps(value: Any) -> bytes:
-    """Plain pickling takes half the time, and refuses whatever a script sent here by value."""
-    with contextlib.suppress(Exception):
-        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    pickled: bytes = cloudpickle.dumps(value)
-    return pickled

@@ -16,28 +16,23 @@ _LARGEST_UNIT = 3.0  # a longer step would scramble the network
 class Pace(NamedTuple):
     """How boldly to step."""
 
+    learning_rate: float
+    epochs: int
     momentum: float
     spread_speed_up: float  # the spreads are a few numbers that must travel far
     max_kl: float  # the epochs end once the policy has moved this far
     follows_spread: bool  # whether a mean's steps are in units of its standard deviation
 
 
-STEADY = Pace(momentum=0.9, spread_speed_up=4.0, max_kl=math.inf, follows_spread=False)
-BRISK = Pace(momentum=0.5, spread_speed_up=10.0, max_kl=0.1, follows_spread=True)
+STEADY = Pace(0.003, 5, momentum=0.9, spread_speed_up=4.0, max_kl=math.inf, follows_spread=False)
+BRISK = Pace(0.01, 2, momentum=0.5, spread_speed_up=10.0, max_kl=0.1, follows_spread=True)
 
 
 class ClippedLearner(Learner):
-    def __init__(
-        self,
-        policy: GaussianPolicy,
-        learning_rate: float,
-        clip_range: float,
-        epochs: int,
-        pace: Pace,
-    ) -> None:
+    def __init__(self, policy: GaussianPolicy, clip_range: float, pace: Pace) -> None:
         super().__init__(policy)
-        self._rates = learning_rate, learning_rate * pace.spread_speed_up
-        self._clip_range, self._epochs, self._pace = clip_range, epochs, pace
+        self._rates = pace.learning_rate, pace.learning_rate * pace.spread_speed_up
+        self._clip_range, self._pace = clip_range, pace
         named = {name: each for name, each in self.twin.variables.items() if each.trainable}
         self._optimisers = []
         for is_weight, rate in zip((True, False), self._rates, strict=True):
@@ -46,28 +41,37 @@ class ClippedLearner(Learner):
             optimiser.build(variables)
             self._optimisers.append((optimiser, variables))
             self._optimiser_variables += optimiser.variables
-        self._run_epochs = tf.function(self._epochs_on, input_signature=[self._padded_spec])
+        # The epochs loop outside the graphs, since a graph with a loop takes seconds to trace.
+        shapes = [[tf.TensorSpec(each.shape) for each in own] for _, own in self._optimisers]
+        self._assess = tf.function(
+            self._gradients,
+            input_signature=[self._padded_spec, self._padded_spec.weights, tf.TensorSpec((), bool)],
+            autograph=False,
+        )
+        self._apply = tf.function(self._step, input_signature=[shapes], autograph=False)
 
     def _improve(self, batch: Padded) -> dict[str, float]:
-        return {"kl": float(self._run_epochs(batch))}
-
-    def _epochs_on(self, batch: Padded) -> Any:
-        """Take a gradient step for each epoch. Returns how far the policy had moved by the last."""
-        old, kl = tf.zeros_like(batch.weights), tf.constant(0.0)
-        for epoch in tf.range(self._epochs):
-            with tf.GradientTape() as tape:
-                new = log_likelihoods(self.gaussians(batch), batch)
-                old = tf.ensure_shape(tf.where(epoch == 0, tf.stop_gradient(new), old), old.shape)
-                log_ratio = tf.minimum(new - old, _LARGEST_LOG_RATIO)
-                ratio = tf.exp(log_ratio)
-                clipped = tf.clip_by_value(ratio, 1 - self._clip_range, 1 + self._clip_range)
-                gain = tf.minimum(ratio * batch.advantages, clipped * batch.advantages)
-                loss = -tf.reduce_sum(batch.weights * gain)
-            kl = tf.reduce_sum(batch.weights * (ratio - 1 - log_ratio))
+        """Take a gradient step for each epoch. Says how far the policy had moved by the last."""
+        old, kl = batch.weights, 0.0
+        for epoch in range(self._pace.epochs):
+            gradients, old, kl = self._assess(batch, old, epoch == 0)
             if kl > self._pace.max_kl:
                 break
-            self._step(tape.gradient(loss, [variables for _, variables in self._optimisers]))
-        return kl
+            self._apply(gradients)
+        return {"kl": float(kl)}
+
+    def _gradients(self, batch: Padded, old: Any, is_first: Any) -> tuple[Any, Any, Any]:
+        """Those of the loss, the log-likelihoods before the first step, and the KL from them."""
+        with tf.GradientTape() as tape:
+            new = log_likelihoods(self.gaussians(batch), batch)
+            old = tf.where(is_first, tf.stop_gradient(new), old)
+            log_ratio = tf.minimum(new - old, _LARGEST_LOG_RATIO)
+            ratio = tf.exp(log_ratio)
+            clipped = tf.clip_by_value(ratio, 1 - self._clip_range, 1 + self._clip_range)
+            gain = tf.minimum(ratio * batch.advantages, clipped * batch.advantages)
+            loss = -tf.reduce_sum(batch.weights * gain)
+        gradients = tape.gradient(loss, [variables for _, variables in self._optimisers])
+        return gradients, old, tf.reduce_sum(batch.weights * (ratio - 1 - log_ratio))
 
     def _step(self, gradients: list[list[Any]]) -> None:
         named = self.twin.variables
