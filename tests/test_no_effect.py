@@ -36,6 +36,7 @@ def warned(caplog):
         ("ppo", {"filter_observations": False}, {"loop": "closed-hidden"}, {"loop": "closed"}),
         ("trpo", {"filter_rewards": True}, {"advantages": "positive"}, {"advantages": "raw"}),
         ("ppo", {"gae_lambda": 0.9}, {"discount": 0}, {}),
+        ("ppo", {"objective": "rank"}, {"discount": 0.9}, {}),
         ("ppo", {"clip_range": 0.1}, {"epochs": 1}, {}),
         ("backward", {"patience": 9}, {"stages": 1}, {}),
         ("cem", {"elite_fraction": 0.5}, {"population": 1}, {}),

@@ -59,7 +59,7 @@ def test_a_checkpoint_is_written_once_the_worker_is_busy_and_as_it_was(careless,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seconds", "first_piece"), [([0.01], 6), ([0.002, 0.016], 3)])
+@pytest.mark.parametrize(("seconds", "first_piece"), [([0.01], 6), ([0.004, 0.016], 3)])
 def test_only_episodes_of_steady_length_are_split_evenly(seconds, first_piece):
     paces = itertools.cycle(seconds)
 

@@ -9,7 +9,9 @@ from ast_sampling import (
     GaussianLSTMPolicy,
     GaussianMLPPolicy,
     InputError,
+    NominalPolicy,
 )
+from ast_sampling.policies.coloured import ColouredNoise
 
 PROBLEM = walk(StepWalk(1e9), 8, disturbance=Gaussian([1.0, 3.0]), initial_state=Gaussian([2.0]))
 KINDS = {
@@ -89,3 +91,14 @@ def test_a_fixed_sequence_is_padded_with_undisturbed_actions():
     problem = walk(horizon=3, disturbance=Gaussian(1.0, mean=0.5))
     actions = FixedSequencePolicy(problem, [[2.0]]).unroll(np.ones((1, 3))).actions
     assert actions.ravel().tolist() == [2, 0.5, 0.5]
+
+
+def test_coloured_noise_is_standard_normal_at_each_step_and_remembers():
+    problem = walk(StepWalk(1e9), 8)
+    policy = ColouredNoise(NominalPolicy(problem))
+    noise = np.random.default_rng(0).standard_normal((20_000, policy.noise_size))
+    actions = policy.unroll(noise).actions[..., 0]
+    np.testing.assert_allclose([actions.mean(0), actions.std(0) - 1], 0, atol=0.03)
+    memories = 32 ** np.linspace(0, 1, 1001)  # log-uniform, up to four horizons
+    expected = [np.exp(-lag / memories).mean() for lag in range(8)]
+    np.testing.assert_allclose(np.corrcoef(actions.T)[0], expected, atol=0.03)

@@ -246,7 +246,7 @@ def test_a_run_is_not_resumed_after_the_program_or_its_files_change(child, chang
     assert resume("run", budget=200).steps > 100
     with Path(changed).open("ab") as file:
         file.write(b"0")
-    with pytest.raises(InputError, match=r"simulator\.command was"):
+    with pytest.raises(InputError, match=f"simulator.command: the file {changed} has changed"):
         resume("run")
 
 

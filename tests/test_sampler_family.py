@@ -303,11 +303,13 @@ def test_each_sampler_is_an_option_of_a_learner_and_resumes(options):
     own = {"solver_options": options | {"batch_size": 240, "policy": "mlp", "hidden_size": 8}}
     result = search(VARIED, "ppo", budget=4000, workers=0, out="whole", keep=1, **own)
     assert result.best.verified
-    steps = [row["steps"] for row in result.progress]
+    updates = [row for row in result.progress if "paths" in row]  # the range is tried first
+    before = result.progress[result.progress.index(updates[0]) - 1]["steps"]
+    assert len(updates) > 5
     if options["sampler"] == "multi-task":
-        assert {row["paths"] for row in result.progress[:-1]} == {8}
-    if options["sampler"] == "step":  # the undisturbed one runs twice, and under one is left over
-        assert all(0 <= spent - 60 - 240 * n < 30 for n, spent in enumerate(steps[:-1], 1))
+        assert {row["paths"] for row in updates} == {8}
+    if options["sampler"] == "step":  # under one episode is left over
+        assert all(0 <= row["steps"] - before - 240 * n < 30 for n, row in enumerate(updates, 1))
     policy = load_policy("whole", VARIED)
     assert isinstance(policy, HierarchicalPolicy) == (options["sampler"] == "hierarchical")
 

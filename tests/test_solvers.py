@@ -2,10 +2,20 @@
 
 import numpy as np
 import pytest
+from exact_problems import EXACT
 from helpers import findings, interrupt_after
 from toys import BlindWalk, FaultyWalk, StepWalk, Walk, walk
 
-from ast_sampling import ASTSimulator, Gaussian, Interrupted, Problem, available, resume, search
+from ast_sampling import (
+    ASTSimulator,
+    Gaussian,
+    Interrupted,
+    Problem,
+    available,
+    load_problem,
+    resume,
+    search,
+)
 from ast_sampling.runs import recorder
 from ast_simulators import Walk1D
 
@@ -188,3 +198,26 @@ def test_ppo_finds_a_collision_and_its_surprise_falls(options):
     ]
     assert result.best.verified
     assert np.mean(surprises[-5:]) < 0.7 * np.mean(surprises[:5])
+
+
+# The AST Toolbox's better solver, as docs/peers.md measures it. Ours must beat that.
+TOOLBOX = [
+    (load_problem("crosswalk-medium"), 25_000, 168.18),
+    (EXACT["four-modes"]().problem, 500, 13.05),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", ["mcts", "ppo"])
+@pytest.mark.parametrize(("problem", "budget", "theirs"), TOOLBOX, ids=["crosswalk", "four-modes"])
+def test_it_beats_the_toolbox_at_a_small_budget(solver, problem, budget, theirs):
+    runs = [search(problem, solver, budget=budget, seed=seed, workers=0) for seed in range(3)]
+    assert np.median([run.best.surprise for run in runs]) < theirs
+
+
+@pytest.mark.slow
+def test_ppo_learns_from_returns_when_asked_and_then_starts_narrow():
+    options = {"budget": 5000, "workers": 0}
+    assert search("crosswalk-medium", "ppo", **options).best
+    plain = search("crosswalk-medium", "ppo", solver_options={"objective": "return"}, **options)
+    assert plain.best is None

@@ -36,9 +36,9 @@ class PPO(PolicyGradient):
     """Trains a neural policy with clipped gradient steps. Needs the extra `tf`."""
 
     class Options(PolicyGradientOptions):
-        learning_rate: Positive | None = None  # this and `epochs` are otherwise the pace's
+        learning_rate: Positive = 0.003
         clip_range: Fraction = 0.2
-        epochs: Count | None = None
+        epochs: Count = 5
         objective: Literal["rank", "return"] = "rank"
 
         @property
@@ -68,8 +68,9 @@ class PPO(PolicyGradient):
         from .learner.clipped import BRISK, STEADY, ClippedLearner
 
         options, pace = self.options, BRISK if self._by_rank else STEADY
-        given = options.model_dump(include={"learning_rate", "epochs"}, exclude_none=True)
-        return ClippedLearner(self.network, options.clip_range, pace._replace(**given))
+        return ClippedLearner(
+            self.network, options.learning_rate, options.clip_range, options.epochs, pace
+        )
 
     def iterate(self, evaluate: Evaluator, rng: np.random.Generator) -> dict[str, float]:
         if not self._by_rank:

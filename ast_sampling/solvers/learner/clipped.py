@@ -16,23 +16,29 @@ _LARGEST_UNIT = 3.0  # a longer step would scramble the network
 class Pace(NamedTuple):
     """How boldly to step."""
 
-    learning_rate: float
-    epochs: int
+    speed_ups: tuple[float, float]  # of the weights, and of the spreads, which must travel far
     momentum: float
-    spread_speed_up: float  # the spreads are a few numbers that must travel far
     max_kl: float  # the epochs end once the policy has moved this far
     follows_spread: bool  # whether a mean's steps are in units of its standard deviation
+    enough_paths: float  # a larger batch gets fewer epochs in proportion, down to two
 
 
-STEADY = Pace(0.003, 5, momentum=0.9, spread_speed_up=4.0, max_kl=math.inf, follows_spread=False)
-BRISK = Pace(0.01, 2, momentum=0.5, spread_speed_up=10.0, max_kl=0.1, follows_spread=True)
+STEADY = Pace((1, 4), momentum=0.9, max_kl=math.inf, follows_spread=False, enough_paths=math.inf)
+BRISK = Pace((10 / 3, 100 / 3), momentum=0.5, max_kl=0.1, follows_spread=True, enough_paths=20)
 
 
 class ClippedLearner(Learner):
-    def __init__(self, policy: GaussianPolicy, clip_range: float, pace: Pace) -> None:
+    def __init__(
+        self,
+        policy: GaussianPolicy,
+        learning_rate: float,
+        clip_range: float,
+        epochs: int,
+        pace: Pace,
+    ) -> None:
         super().__init__(policy)
-        self._rates = pace.learning_rate, pace.learning_rate * pace.spread_speed_up
-        self._clip_range, self._pace = clip_range, pace
+        self._rates = [learning_rate * each for each in pace.speed_ups]
+        self._clip_range, self._epochs, self._pace = clip_range, epochs, pace
         named = {name: each for name, each in self.twin.variables.items() if each.trainable}
         self._optimisers = []
         for is_weight, rate in zip((True, False), self._rates, strict=True):
@@ -53,7 +59,8 @@ class ClippedLearner(Learner):
     def _improve(self, batch: Padded) -> dict[str, float]:
         """Take a gradient step for each epoch. Says how far the policy had moved by the last."""
         old, kl = batch.weights, 0.0
-        for epoch in range(self._pace.epochs):
+        needed = max(2, self._epochs * self._pace.enough_paths / len(batch.weights))
+        for epoch in range(int(min(self._epochs, needed))):
             gradients, old, kl = self._assess(batch, old, epoch == 0)
             if kl > self._pace.max_kl:
                 break
