@@ -263,3 +263,17 @@ def test_any_leaf_changes_the_identity_and_another_process_does_not(tmp_path):
     done = run([sys.executable, "-c", ELSEWHERE], tmp_path, input=recipes, env=environment)
     for (recipe, here), there in zip(seen, json.loads(done.stdout), strict=True):
         assert changes_since(json.loads(json.dumps(here)), {}, there) == ([], [], []), recipe
+
+
+@pytest.mark.slow
+def test_a_script_is_the_same_system_when_it_is_imported(tmp_path):
+    script = (ROOT / "examples/walk.py").read_text().partition("if __name__")[0]
+    script += """distance = 3  # no more than the name of an attribute
+if __name__ == "__main__":
+    from ast_sampling import resume
+    search(problem, "random", episodes=20, workers=0, out="run")
+    print(resume("run", episodes=30).episodes)
+"""
+    (tmp_path / "mine.py").write_text(script)
+    done = run([sys.executable, "mine.py"], tmp_path)
+    assert (done.stdout, done.stderr) == ("30\n", "")

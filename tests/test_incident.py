@@ -1,5 +1,7 @@
 """The sentence that says what happened, against scenes whose answer is plain arithmetic."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from toys import walk
@@ -43,7 +45,7 @@ STANDING = ("pedestrian", 1, 1, 38.0, 0, 0, 0)  # 35.5 m from the bumper
     [
         (Scripted(STANDING, 3.6), "The car hits the pedestrian at 3.6 s, at 36 km/h."),
         # By the end of the step at 4 s, the car's tail is level with them.
-        (Scripted(STANDING, 4, time_step=1), "The car hits the pedestrian at 3.6 s, at 36 km/h."),
+        (Scripted(STANDING, 4, time_step=1), "The car hits the pedestrian at 3.55 s, at 36 km/h."),
         (
             Scripted(("Van", 6, 2, 14.9, 0, 5, 0), 2),
             "The car hits Van at 2 s, at a relative speed of 18 km/h.",
@@ -83,3 +85,44 @@ def test_without_actors_or_a_clock():
     result = search(walk(), "random", episodes=120, workers=0)
     step = len(result.best.actions)
     assert what_happened(result.best, result) == f"The simulator reports a failure at step {step}."
+
+
+class Ring(Scripted):
+    """On a ring road of 200 m, where x starts again from 0."""
+
+    def simulate(self, actions, s_0):
+        index, trace = super().simulate(actions, s_0)
+        return index, trace | {name: trace[name] % 200 for name in ("car_x", "x")}
+
+
+def best_of(simulator):
+    result = search(Problem(simulator, Gaussian(1.0), 20), "random", episodes=5, workers=0)
+    return what_happened(result.best, result), result.best.impact_speed
+
+
+@pytest.mark.parametrize("seconds", [4.5, 5, 5.5, 10])  # the lead wraps at 5 s, and the car at 10
+def test_a_position_that_wraps_round_hits_nothing_on_its_way(seconds):
+    lead = Ring(("lead", 4, 2, 100, 0, 20, 0), seconds, speed=20.0, time_step=0.5)
+    assert best_of(lead) == (f"The simulator reports a failure at {seconds:g} s.", None)
+
+
+def test_a_collision_just_after_a_wrap_has_its_true_speed():
+    # The lead wraps before 6 s and the car before 7 s. It gains 10 m/s on a gap of 74 m.
+    lead = Ring(("lead", 4, 2, 78, 0, 20, 0), 8, speed=30.0, time_step=1.0)
+    words, speed = best_of(lead)
+    assert words == "The car hits the lead at 7.4 s, at a relative speed of 36 km/h."
+    assert speed == pytest.approx(10)
+
+
+def test_a_trailer_that_always_overlaps_is_not_hit():
+    towed = Scripted(("trailer", 8, 2, -5, 0, 10, 0), 1.5)
+    assert best_of(towed) == ("The simulator reports a failure at 1.5 s.", None)
+
+
+def test_positions_in_feet_give_a_speed_in_feet():
+    class InFeet(Scripted):
+        def describe_signals(self):
+            return replace(super().describe_signals(), units={"car_x": "ft", "x": "ft"})
+
+    words, _ = best_of(InFeet(("wall", 1, 1, 12, 0, 0, 0), 1))
+    assert words == "The car hits the wall at 1 s, at an impact speed of 10 ft/s."

@@ -22,6 +22,7 @@ from ast_sampling import (
     Policy,
     Problem,
     StepSampler,
+    check,
     estimate,
     explain,
     load_problem,
@@ -230,3 +231,8 @@ def test_either_form_may_call_its_parents():
     first, state = Whole().next_actions(np.ones((1, 1)), None, None)
     second, _ = Whole().next_actions(np.ones((1, 1)), first, state)
     assert (first.item(), second.item()) == pytest.approx((2, 2 + 2 / 3))
+
+
+def test_check_says_that_it_does_not_test_a_law():
+    assert "check-law" in str(check(walk(disturbance=Laplace()), workers=0))
+    assert "check-law" not in str(check(walk(), workers=0))

@@ -16,6 +16,7 @@ from toys import Walk, walk
 import ast_sampling as ast
 from ast_rewards import LogLikelihood
 from ast_sampling import Gaussian, InputError, Problem, Uniform, write_report
+from ast_sampling.report.charts import _rounded
 
 QUESTIONS = [
     "What was tested",
@@ -48,7 +49,7 @@ def estimated(problem, out="rate", **options):
 
 
 def test_the_first_screen_gives_the_event_and_a_scale_for_its_surprise():
-    best = saved(swerve()).best
+    best = saved(swerve(), solver="cem").best
     markup, norm = markup_of("run"), np.linalg.norm(best.actions)  # of standard normals
     opening = sections(markup)["verdict"]
     assert opening.startswith(f"The simulator reports a failure at {len(best.actions) / 2:g} s")
@@ -70,15 +71,17 @@ def test_a_failure_inside_the_ranges_gets_no_scale():
     assert not Page(markup).all("svg", "scale")
 
 
-@pytest.mark.parametrize(("time_step", "seconds"), [(1.0, 4), (0.1, 3.6)])
-def test_the_failing_frame_shows_a_contact_that_is_over_by_the_end_of_its_step(time_step, seconds):
+@pytest.mark.parametrize(("time_step", "seconds", "said"), [(1.0, 4, 3.51), (0.1, 3.6, 3.6)])
+def test_the_failing_frame_shows_a_contact_that_is_over_by_the_end_of_its_step(
+    time_step, seconds, said
+):
     # At 30 m/s the car covers 105.1 m to meet them, and is clear of them 0.15 s later. The
     # second runs out of the way sideways before that.
     across = -20.0 * (time_step < 1)
     other = ("pedestrian", 0.4, 0.4, 107.3, -across * 3.5, 0, across)
     saved(Problem(Scripted(other, seconds, 30, time_step), Gaussian(std=[1.0]), horizon=40))
     assert_shows_contact("run")
-    assert "Collision at 3.6 s" in sections(markup_of("run"))["verdict"]
+    assert f"Collision at {said} s" in sections(markup_of("run"))["verdict"]
 
 
 def test_the_key_names_who_is_who_and_where_they_touch():
@@ -183,3 +186,44 @@ def test_the_fit_of_the_disturbance_is_read_from_the_run(tails):
     assert ("DOES NOT FIT" in text["sure"]) == (tails == 3)
     assert all(miss in text["sure"] for miss in fitted.diagnosis.misses)
     assert "step fitted, gaussian: std" in text["model"]
+
+
+def test_a_head_on_collision_is_drawn_where_the_fronts_meet():
+    # They close at 50 m/s on a gap of 105.5 m, and are side by side 0.08 s later.
+    oncoming = Scripted(("van", 4, 2, 109.5, 1.5, -30, 0), 2.5, speed=20.0, time_step=0.5)
+    saved(Problem(oncoming, Gaussian(std=[1.0]), horizon=8))
+    opening = sections(markup_of("run"))["verdict"]
+    assert "Collision at 2.11 s" in opening
+    assert "Its step ends at 2.5 s" in opening
+    assert "the ego's front left" in opening
+    assert "van: the one that it collides with" in opening
+
+
+def test_a_failure_that_came_by_chance_is_not_shown_as_rare():
+    result = saved(walk(Walk(4), 20))
+    markup = markup_of("run")
+    draws = result.draws.counts
+    assert f"It fails by chance: {draws.failures} of {draws.episodes} draws did" in markup
+    assert not Page(markup).all("svg", "scale")
+
+
+def test_a_loosened_requirement_is_not_simply_better():
+    for out, limit in (("old", 2), ("new", 4)):
+        saved(swerve(requirements={"near": f"always(heading < {limit / 10})"}), out, solver="cem")
+    warning = "What counts as a failure has changed"
+    assert warning in Page(markup_of("new", baseline="old")).text.partition("What this does")[0]
+    assert warning in str(ast.compare("old", "new"))
+    assert warning not in str(ast.compare("old", "old"))
+
+
+def test_a_gate_that_is_clearly_missed_says_so():
+    assert "is not under 0.001" in markup_of(estimated(walk(Walk(2), 5), high_below=1e-3))
+    never = estimated(walk(Walk(99), 5), "never", high_below=1e-3)
+    assert "is not shown to be under 0.001" in markup_of(never)
+
+
+def test_readings_show_no_dust_of_arithmetic():
+    assert _rounded(np.array([0.1 + 0.2, 0.3, 0.3]), 4) == [0.3] * 3
+    assert _rounded(np.array([1 / 3, 1 / 3 + 1e-16]), 4) == [0.3333] * 2
+    assert _rounded(np.array([5, 6.9e-13]), 4) == [5, 0]
+    assert _rounded(np.array([101_325.1, 101_325.2]), 4) == [101_325.1, 101_325.2]

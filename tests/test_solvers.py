@@ -9,8 +9,10 @@ from toys import BlindWalk, FaultyWalk, StepWalk, Walk, walk
 from ast_sampling import (
     ASTSimulator,
     Gaussian,
+    InputError,
     Interrupted,
     Problem,
+    Solver,
     available,
     load_problem,
     resume,
@@ -221,3 +223,22 @@ def test_ppo_learns_from_returns_when_asked_and_then_starts_narrow():
     assert search("crosswalk-medium", "ppo", **options).best
     plain = search("crosswalk-medium", "ppo", solver_options={"objective": "return"}, **options)
     assert plain.best is None
+
+
+class Narrow(Walk):
+    def simulate(self, actions, s_0):
+        assert np.abs(actions).max() < 2.5
+        return super().simulate(actions, s_0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_ppo_comes_back_from_inputs_that_raise(seed):
+    result = search(walk(Narrow(15), 10), "ppo", episodes=600, seed=seed, workers=0)
+    assert result.best.surprise < 1.15 * 15**2 / 20
+
+
+def test_a_class_is_refused_with_the_way_to_name_it():
+    for solver in (Solver, "mine.py:Climber"):
+        with pytest.raises(InputError, match="entry point"):
+            search(walk(), solver)

@@ -1,6 +1,7 @@
 """Estimates as runs: stored, resumed, gated, reported and in campaigns."""
 
 import csv
+import html
 import json
 import pickle
 import shutil
@@ -351,7 +352,7 @@ def test_the_report_and_the_exports_hold_the_figures_and_keep_text_as_text():
     page = ast.write_report(saved).path.read_text()
     for words in (
         f"{saved.high:.3g}",
-        "not shown to be under 0.001",
+        "is not under 0.001",
         "@rule &lt;i&gt;",
         "20% larger",
     ):
@@ -395,13 +396,19 @@ def test_where_only_ranges_vary_it_is_a_share_of_them():
     assert not run(above(), 10).is_share
 
 
+def test_a_probability_over_ranges_and_noise_says_what_it_assumes():
+    mixed = corner().replace(disturbance=Gaussian(1.0))
+    assert "takes every value in a range as equally likely" in str(run(mixed, 10))
+    assert "equally likely" not in str(run(above(), 10))
+
+
 @pytest.mark.slow
 def test_a_search_of_ranges_alone_is_reported_and_exported():
     found = ast.search(corner(), episodes=60, workers=0, out="ranges")
     (mode, *_) = ast.explain(found, problem=corner(), budget=300).modes
     page = ast.write_report(found).path.read_text()
     assert mode.sentence in page
-    assert mode.standing in page
+    assert mode.standing in html.unescape(page)
     assert "has surprise 0" not in page
     table = ast.campaign({"problems": [corner()], "episodes": 60, "workers": 0})
     assert "in ranges" in str(table)

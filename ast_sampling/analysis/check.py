@@ -20,6 +20,7 @@ from ..engine.driver.evaluator import Evaluator, open_evaluator
 from ..engine.driver.pool_settings import PoolSettings, StartupTimeout, Timeout
 from ..engine.driver.script_check import AnotherSystem, refuse_another_system
 from ..engine.worker.state import Setup, Worker
+from ..inventory.origins import is_ours
 from ..policies.base import Inputs
 from . import probes
 from .defects import CheckReport, Defect
@@ -71,6 +72,9 @@ def check_problem(problem: Problem, options: CheckOptions) -> CheckReport:
         for name, message in examiner.examine():
             found.setdefault(name, message)
     defects = [Defect(name, message, _REMEDIES[name]) for name, message in found.items()]
+    laws = *problem.disturbance.parts(), *problem.space.initial.parts()
+    if not all(is_ours(type(each).__module__) for each in laws):
+        examiner.notes.append("it has a law of your own, which only `check-law` tests.")
     return CheckReport(defects, examiner.notes, examiner.steps_per_second, options.budget)
 
 

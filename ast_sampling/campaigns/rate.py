@@ -19,7 +19,7 @@ class Rate:
             theirs, since scenarios with one seed share their random numbers and err together.
         plain_high: The upper bound that assumes nothing, beside the `assumption` of the other.
         left_out: Why each of the other scenarios is not in the sum.
-        shares: The scenarios in the sum whose figure is a share of their ranges.
+        shares: The scenarios in the sum that have ranges.
     """
 
     per_hour: Interval | None
@@ -83,5 +83,5 @@ def summed_rate(
         ", and ".join(dict.fromkeys(filter(None, assumptions))) or None,
         rates,
         left_out,
-        [name for name, own in counted_in.items() if any(each.is_share for each in own)],
+        [name for name, own in counted_in.items() if any(each.has_ranges for each in own)],
     )

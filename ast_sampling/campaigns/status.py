@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..results.folders import reading
 from ..results.status import Status, seconds_left
 from ..results.store import DATABASE
-from ..results.verdict import likeliest_failure
+from ..results.headline import likeliest_failure
 from ..runs.status import run_status
 from .result import JOBS, MANIFEST, TABLE, job_of, read_manifest
 
@@ -42,7 +42,7 @@ def campaign_status(folder: Path, has_writer: bool) -> Status:
         errors=sum(_each(runs, "errors")),
         saved_at=saved_at,
         best=best,
-        best_in_words=best and next(words),
+        best_in_words=next(words) if best else None,
         first_error=next(iter(_each(runs, "first_error") + faults), None),
         jobs=len(entries),
         ended_jobs=ended,

@@ -30,6 +30,11 @@ from .parameters import (
 
 def read_settings(solver: str, options: dict[str, Any]) -> Settings:
     """Those of a new search."""
+    if isinstance(solver, type) or ":" in str(solver):
+        raise InputError(
+            "a search takes a solver by name, so that it can be resumed. Register yours as an "
+            'entry point of "ast_sampling.solvers"; see "Giving it a name" in docs/extending.md'
+        )
     settings = Settings.read({"solver": solver} | options, "option")
     settings.warn_of_unused(options)
     settings = with_solver_defaults(settings)

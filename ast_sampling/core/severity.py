@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Floats, Ints, Tree, map_tree
+from .arrays import Array, Bools, Floats, Ints, Tree, map_tree
 from .signals import Actor, Signals, finer_signals, flat_signals
 
 IMPACT_SPEED = "impact_speed"
@@ -14,6 +14,7 @@ IMPACT_SPEED = "impact_speed"
 # In metres. A simulator's outlines are not quite rectangles, and it may part them as they touch.
 _SLACK, _ROUNDING = 0.25, 1e-4
 _HARDEST_BRAKING = 15.0  # m/s². A quicker loss of speed is the impact's own doing
+_JUMP = 50.0  # m/s gained from one row to the next. That is a teleport, or a wrapping coordinate
 
 
 class Contact(NamedTuple):
@@ -22,7 +23,7 @@ class Contact(NamedTuple):
     Attributes:
         begins, ends: The first stretch in which their outlines touch, as far as one row shows it.
         overlaps: If not, they only come as near as a simulator may take for a contact.
-        ego_speed, other_speed: In metres a step, or 0 with no pose before.
+        ego_speed, other_speed, closing: In metres a step, or 0 with no pose before.
     """
 
     other: Actor
@@ -31,6 +32,11 @@ class Contact(NamedTuple):
     overlaps: bool
     ego_speed: float
     other_speed: float
+    closing: float
+
+    @property
+    def is_ego_faster(self) -> bool:
+        return self.ego_speed > self.other_speed
 
 
 def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | None:
@@ -38,9 +44,9 @@ def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | N
     if (ego := signals.ego) is None:
         return None
     traces = map_tree(lambda signal: np.asarray(signal)[None], trace)
-    step = _FailingSteps(traces, np.array([0]), np.array([failure_index]))
-    others = [(other, step.poses(ego, other)) for other in signals.actors if other is not ego]
     seconds = signals.time_step or 1.0
+    step = _FailingSteps(traces, np.array([0]), np.array([failure_index]), seconds)
+    others = [(other, step.poses(ego, other)) for other in signals.actors if other is not ego]
     others.sort(key=lambda each: -np.nan_to_num(_closing(ego, each[0], seconds, *each[1])[0]))
     for slack in (_ROUNDING, _SLACK):
         for other, poses in others:
@@ -50,7 +56,8 @@ def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | N
             if (first <= last).any():
                 row, rows = int((first <= last).argmax()), len(first)
                 begins, ends = (failure_index + float(row + it[row]) / rows for it in (first, last))
-                speeds = (rows * float(np.hypot(*np.diff(it[:2, 0]))[row + 1]) for it in (own, its))
+                tracks = own[:2, 0], its[:2, 0], (its - own)[:2, 0]
+                speeds = (rows * float(np.hypot(*np.diff(it))[row + 1]) for it in tracks)
                 return Contact(other, begins, ends, slack == _ROUNDING, *speeds)
     return None
 
@@ -62,7 +69,7 @@ def impact_speed(trace: Tree, signals: Signals, failure_index: int) -> float:
 
 
 def impact_speed_unit(signals: Signals) -> str:
-    return signals.unit_of(IMPACT_SPEED) or "m/s"
+    return signals.unit_of(IMPACT_SPEED) or f"{signals.length_unit}/s"
 
 
 def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: Ints) -> Floats:
@@ -82,7 +89,7 @@ def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: 
         for column in own.values():
             speeds[rows] = np.fmax(speeds[rows], np.abs(_at(column, rows, steps)))
     elif ego is not None and signals.time_step is not None:
-        step = _FailingSteps(traces, rows, steps)
+        step = _FailingSteps(traces, rows, steps, signals.time_step)
         for other in signals.actors:
             if other is not ego:
                 speed = _closing(ego, other, signals.time_step, *step.poses(ego, other))
@@ -101,24 +108,56 @@ def _at(signal: Array, rows: Ints, steps: Ints) -> Floats:
 class _FailingSteps:
     """The rows of each failing step, after the two rows before it."""
 
-    def __init__(self, traces: Mapping[str, Any], rows: Ints, steps: Ints) -> None:
+    def __init__(
+        self, traces: Mapping[str, Any], rows: Ints, steps: Ints, time_step: float
+    ) -> None:
         self._coarse, self._fine = flat_signals(traces, 2), finer_signals(traces, 2)
-        self._rows, self._steps = rows, steps
+        self._rows, self._steps, self._time_step = rows, steps, time_step
 
-    def poses(self, *actors: Actor) -> list[Floats]:
-        """Each one's x, y and heading, (3, failures, rows). NaN where it has none."""
+    def poses(self, ego: Actor, other: Actor) -> tuple[Floats, Floats]:
+        """Each one's x, y and heading, (3, failures, rows). NaN where it has none.
+
+        One that overlaps the ego at the start and still does, as a trailer may, has none.
+        """
+        own, its = self._poses_in(self._steps, ego, other)
+        is_hitched = _overlap(ego, other, own[..., 0], its[..., 0])
+        if is_hitched.any():
+            first = self._poses_in(np.zeros_like(self._steps), ego, other)
+            is_hitched &= _overlap(ego, other, *(each[..., -1] for each in first))
+        return own, np.where(is_hitched[:, None], np.nan, its)
+
+    def _poses_in(self, steps: Ints, *actors: Actor) -> list[Floats]:
         sources = (each for one in actors for each in (one.x, one.y, one.heading, one.present))
         names = {each for each in sources if isinstance(each, str)}
         rates = {self._fine[name].shape[2] if name in self._fine else 1 for name in names}
         rate = rates.pop() if len(rates) == 1 else 1
-        blank = np.full((len(self._rows), rate + 2), np.nan)
-        given = {name: self._window(name, rate) for name in names & self._coarse.keys()}
-        return [np.array(one.poses(dict.fromkeys(("", *names), blank) | given)) for one in actors]
+        blank = np.full((len(self._rows), rate + 3), np.nan)
+        given = {name: self._window(name, steps, rate) for name in names & self._coarse.keys()}
+        poses = (np.array(one.poses(dict.fromkeys(("", *names), blank) | given)) for one in actors)
+        return [_without_jumps(each, self._time_step / rate)[..., 1:] for each in poses]
 
-    def _window(self, name: str, rate: int) -> Floats:
+    def _window(self, name: str, steps: Ints, rate: int) -> Floats:
+        """With a third row before, by which to tell a jump."""
         signal = self._fine[name] if rate > 1 else self._coarse[name][..., None]
-        steps = [_at(signal, self._rows, self._steps - back) for back in (2, 1, 0)]
-        return np.hstack(steps)[:, -rate - 2 :]
+        rows = [_at(signal, self._rows, steps - back) for back in (3, 2, 1, 0)]
+        return np.hstack(rows)[:, -rate - 3 :]
+
+
+def _without_jumps(poses: Floats, seconds: float) -> Floats:
+    """As if it had come to where it lands at its earlier pace, and not through all in between."""
+    moves = np.diff(poses[:2])
+    jumps = np.diff(np.hypot(*moves)) > _JUMP * seconds
+    for row in np.flatnonzero(jumps.any(axis=0)):
+        shifts = np.where(jumps[:, row], moves[..., row + 1] - moves[..., row], 0)
+        poses[:2, :, : row + 2] += shifts[..., None]
+    return poses
+
+
+def _overlap(ego: Actor, other: Actor, own: Floats, its: Floats) -> Bools:
+    """At one pose of each, (3, failures)."""
+    own, its = (each[..., None].repeat(3, axis=2) for each in (own, its))
+    first, last = _touching(ego, other, own, its, -_ROUNDING)
+    return (first <= last)[:, 0]
 
 
 def _touching(

@@ -108,6 +108,13 @@ class Signals:
     def ego(self) -> Actor | None:
         return next((actor for actor in self.actors if actor.is_ego), None)
 
+    @property
+    def length_unit(self) -> str:
+        """That of the actors' positions: metres, unless their signals say otherwise."""
+        sources = (each for actor in self.actors for each in (actor.x, actor.y))
+        units = (self.unit_of(each) for each in sources if isinstance(each, str))
+        return next(filter(None, units), "m")
+
     def unit_of(self, name: str) -> str:
         """A column such as `x[1]` has the unit of `x`."""
         return self.units.get(name) or self.units.get(name.partition("[")[0], "")

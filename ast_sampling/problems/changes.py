@@ -79,6 +79,9 @@ def _in_the_identity(old: Tree, new: Tree, loaded: Tree) -> Iterator[tuple[str, 
     for key in before | now:
         if key[0] == PROBLEM_FILE and not (key in before and key in now):
             continue  # it is named in another way, as a campaign's job is
+        script = (new if key in before else old)["identity"].get("script")
+        if not (key in before and key in now) and key[0].startswith(f"{script}."):
+            continue  # as a module, it also counts globals that only share a name with something
         if now.get(key) not in (before.get(key), after.get(key, before.get(key))):
             is_steady = key in before and key in now and before[key] == after.get(key, before[key])
             yield key[0], key[1] and is_steady and is_same_python
@@ -112,6 +115,12 @@ def _described(old: Tree, new: Tree) -> list[str]:
         if old["files"].get(key) != new["files"].get(key) and not is_told:
             lines.append(f"the file {name} has changed")
     return lines + [f"the source of {name} has changed" for name in _changed_sources(old, new)]
+
+
+def has_other_rules(old: Tree, new: Tree) -> bool:
+    """Whether two descriptions differ in what counts as a failure, or as a valid episode."""
+    parts = (*_FORMULAS, "definitions")
+    return any((old.get(part) or None) != (new.get(part) or None) for part in parts)
 
 
 def is_same_law(old: Any, new: Any) -> bool:

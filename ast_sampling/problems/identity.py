@@ -40,6 +40,7 @@ def identify(problem: Problem, reference: str | None = None) -> Tree:
     loose         These may differ for the same system, as a time of day or a counter does.
     modules       A firm and a loose digest of each other module, which counts if a worker used it.
     unidentified  What holds something that cannot be read.
+    script        The running script, if the problem reaches it, by the name it has as a module.
     """
     reach, identity = reach_of(problem), _Identity()
     identity.add_arguments(problem)
@@ -61,6 +62,7 @@ def identify(problem: Problem, reference: str | None = None) -> Tree:
             name: _summary(each) for name, each in _other_modules(reach) if name not in own
         },
         "unidentified": identity.unidentified,
+        "script": home_of("__main__") if "__main__" in own else None,
     }
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..core.wording import counted, duration, listed
 from ..results import boundary_summary
+from ..results.comparison.difference import OTHER_RULES
 from ..results.findings import caveats_of, headline_of
 from ..results.ranges import draws_in_words
 from ..results.store import KINDS
@@ -29,17 +30,13 @@ class Answer(NamedTuple):
 
 def answers_of(evidence: Evidence) -> dict[str, tuple[str, Answer]]:
     """Each section's id, with its question and the answer."""
-    change, unknown = (
-        evidence.change,
-        ("missing", "Not known: there is no baseline to compare with."),
-    )
     return {
         "model": ("What was tested", _tested(evidence)),
         "modes": ("How it fails", _how(evidence)),
         "where": ("Where it fails", _where(evidence)),
         "often": ("How often it fails", _often(evidence)),
         "sure": ("How sure this is", _sure(evidence)),
-        "changed": ("What changed", Answer(*(_CHANGES[change.change] if change else unknown))),
+        "changed": ("What changed", _changed(evidence)),
     }
 
 
@@ -111,6 +108,15 @@ def _sure(evidence: Evidence) -> Answer:
     else:
         words.append("No check of the fitted law against its log found a miss.")
     return Answer("unsure" if doubts else "", " ".join(words))
+
+
+def _changed(evidence: Evidence) -> Answer:
+    if evidence.change is None:
+        return Answer("missing", "Not known: there is no baseline to compare with.")
+    tone, text = _CHANGES[evidence.change.change]
+    if OTHER_RULES in evidence.change.notes:
+        return Answer("bad" if tone == "bad" else "unsure", f"{text} {OTHER_RULES}")
+    return Answer(tone, text)
 
 
 def commands_for(evidence: Evidence, kind: str) -> list[str]:

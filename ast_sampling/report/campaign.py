@@ -144,7 +144,9 @@ class CampaignView:
         if self.searches:
             found = sum(bool(job.what_happened) for job in self.searches)
             counts["searches that found a failure"] = found
-        counts["simulator steps"] = sum(job.steps or 0 for job in self.jobs)
+        ended = [job.steps for job in self.jobs if job.steps is not None]
+        which = " of the jobs that ended" * (len(ended) < len(self.jobs))
+        counts[f"simulator steps{which}"] = sum(ended)
         return {name: f"{count:,}" for name, count in counts.items()}
 
     @cached_property

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.arrays import Floats
 
 _BUCKETS = 200
+_ROUNDING = 1e-10
 _LARGEST = 1e300  # so that no span overflows
 
 
@@ -137,8 +138,11 @@ def _rounded(values: Floats, digits: int) -> list[float | None]:
     """With more digits where they lie close together, as pressures near 101,325 Pa do."""
     known = np.clip(values[np.isfinite(values)], -_LARGEST, _LARGEST)
     spread = float(np.ptp(known)) if len(known) else 0.0
-    digits += max(int(math.log10(np.abs(known).max() / spread)), 0) if spread else 0
-    return [float(f"{it:.{digits}g}") if math.isfinite(it) else None for it in values.tolist()]
+    largest = float(np.abs(known).max(initial=0))
+    dust = _ROUNDING * largest  # what arithmetic leaves of a zero, or adds to a constant
+    digits += max(int(math.log10(largest / spread)), 0) if spread > dust else 0
+    shown = np.where(np.abs(values) < dust, 0.0, values).tolist()
+    return [float(f"{it:.{digits}g}") if math.isfinite(it) else None for it in shown]
 
 
 def _telling_rows(values: Floats) -> list[int]:

@@ -34,9 +34,9 @@ class EstimateView(NamedTuple):
         estimate = self.estimate
         measure = "share of the ranges" if estimate.is_share else "probability"
         if estimate.verdict == "failed":
-            return Headline(
-                "bad", f"The {measure} is not shown to be under {estimate.high_below:g}"
-            )
+            limit = estimate.high_below or 0
+            standing = "not under" if estimate.low >= limit else "not shown to be under"
+            return Headline("bad", f"The {measure} is {standing} {limit:g}")
         if estimate.doubt:
             return Headline("unsure", "No verdict" if estimate.verdict else "Not to be relied on")
         if estimate.verdict == "passed":

@@ -34,7 +34,7 @@ def write_junit(campaign: CampaignResult, file: Path) -> None:
     """A test suite for each problem, and a test case for each job and for the rate's rule."""
     cases = []
     for job in campaign.jobs:
-        lines = [job.message, job.what_happened, job.folder and f"Saved in {job.folder}"]
+        lines = [job.message, job.what_happened, f"Saved in {job.folder}" if job.folder else ""]
         message = "\n".join(filter(None, lines))
         cases.append(Case(job.problem, job.name, job.verdict, message, job.seconds))
     if verdict := campaign.rate_verdict:

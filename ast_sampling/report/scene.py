@@ -16,6 +16,7 @@ _MOST_FRAMES, _MOST_ACTORS, _MOST_LABELS = 200, 16, 4
 _MARGIN = 1.3  # in actors' lengths
 _VIEW_IN_LENGTHS = 13  # a view any wider makes the actors too small, so it follows them instead
 _CLOSE_UP_IN_LENGTHS = 5
+_DEEPEST = 1.0  # metres. A deeper overlap would hide where they met
 
 
 class Figure(NamedTuple):
@@ -38,10 +39,11 @@ class Scene:
         steps: The step that each frame shows. The last may lie between two.
         camera: The track that shifts the world into view.
         lanes: The points of each one's centre line, and its width.
-        grid: The side of a square on the ground, in metres.
+        grid: The side of a square on the ground, in `unit`.
         left_out: How many distant actors are not drawn.
         contact: Where the outlines meet in the last frame, if it is a collision.
         struck: That part of the ego, in words.
+        is_ego_faster: Whether it runs into the other, more than the other into it.
         is_of_defaults: Whether the road and the actors' sizes may not be this episode's own.
     """
 
@@ -52,9 +54,11 @@ class Scene:
     figures: list[Figure]
     lanes: list[tuple[list[list[float]], float]]
     grid: float
+    unit: str
     left_out: int
     contact: list[float] | None
     struck: str
+    is_ego_faster: bool
     is_of_defaults: bool = False
 
 
@@ -71,8 +75,8 @@ def scene_of(
     is_close_up: bool = False,
 ) -> Scene | None:
     """The first `until` steps of `trace`, with ghosts where `undisturbed` differs from it."""
-    if contact and not contact.begins <= until <= contact.ends:  # they have parted by then
-        until = (contact.begins + contact.ends) / 2
+    if contact:
+        until = _moment_to_show(contact, until)
     length = max(math.ceil(until), 1)
     steps = frame_steps(length)
 
@@ -130,10 +134,19 @@ def scene_of(
         figures=ghosts + figures,
         lanes=[(placed(np.array(each.points)).tolist(), each.width) for each in signals.lanes],
         grid=5 * 10.0 ** np.floor(np.log10(size[0] / 25)),
+        unit=signals.length_unit,
         left_out=len(cast) - len(shown),
         contact=None if point is None else (placed(point) + 0.0).tolist(),
         struck="" if point is None else _part_at(point, ego, ego_poses[-1]),
+        is_ego_faster=bool(contact and contact.is_ego_faster),
     )
+
+
+def _moment_to_show(contact: Contact, until: float) -> float:
+    """`until`, unless by then they have parted, or one is deep inside the other."""
+    if not contact.begins <= until <= contact.ends:
+        until = (contact.begins + contact.ends) / 2
+    return min(until, contact.begins + _DEEPEST / contact.closing) if contact.closing else until
 
 
 def _meeting(one: tuple[Actor, Floats], other: tuple[Actor, Floats]) -> Floats:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..core.ranges import NO_SURPRISE
+from ..core.wording import counted
 from ..results.ranges import has_ranges, is_inside_ranges, ranges_of
 from ..results.run_data import Failure, RunData
 from .charts import Axis
@@ -37,6 +38,14 @@ def unlikeliness_of(failure: Failure, run: RunData) -> Unlikeliness:
         )
     if surprise < NO_SURPRISE:
         return Unlikeliness("It needs no disturbance", "No input is likelier: it has surprise 0.")
+    if run.draws and run.draws.counts.failures and not has_ranges(run.problem):
+        counts = run.draws.counts
+        # Plain noise on many inputs has a large surprise, which the scale would show as rare.
+        return Unlikeliness(
+            f"It fails by chance: {counts.failures:,} of {counted(counts.episodes, 'draw')} did",
+            f"Those were drawn from its own laws. This one has surprise {surprise:.4g}, where 0 is "
+            "undisturbed. Ordinary noise has surprise too, so that is no probability.",
+        )
     # One Gaussian value that lies z standard deviations out has a surprise of z² / 2.
     deviations = math.sqrt(2 * surprise)
     axis = Axis(0, max(_SHORTEST, 1.25 * deviations) if surprise < math.inf else _SHORTEST)
@@ -48,7 +57,8 @@ def unlikeliness_of(failure: Failure, run: RunData) -> Unlikeliness:
     return Unlikeliness(
         f"As unlikely as one value {rounded:,g} standard deviations from its mean",
         f"{subject}: surprise {surprise:.4g}, where 0 is undisturbed. That is the same fall in "
-        "density as for one Gaussian value so far out, and is no probability.",
+        "density as for one Gaussian value so far out. It is no probability: other failures may "
+        "be common, and only an estimate says how often it fails.",
         float(axis.place(deviations)),
         tuple(axis.ticks()),
     )

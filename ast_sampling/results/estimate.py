@@ -11,6 +11,7 @@ from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..core.wording import counted
 from .folders import reading
+from .ranges import has_ranges
 from .result import Result, read_result
 from .run_data import RunData
 from .store import KINDS, Store, strict
@@ -78,6 +79,7 @@ class Estimate:
         assumption: What `high` rests on, or None if nothing.
         plain_high: The upper bound that assumes nothing.
         is_share: Whether only ranges vary, so that each figure is a share of them.
+        has_ranges: Whether any input is a range, whose values are then taken as equally likely.
         among_valid: The probability given that an episode is not ruled out.
         by_mode, by_requirement, by_severity: Parts of the probability, by name.
         wider_spread: The probability if that channel alone were spread 20% more widely, or None.
@@ -109,6 +111,7 @@ class Estimate:
     wider_spread: dict[str, Interval | None] = field(default_factory=dict)
     wider_spread_basis: dict[str, str] = field(default_factory=dict)
     encounters_per_hour: float | None = None
+    has_ranges: bool = False
     high_below: float | None = None
     status: str = "finished"
     doubt: str | None = None
@@ -174,6 +177,8 @@ class Estimate:
         if self.is_share:
             subject = f"The share of the ranges in which {self.problem} fails is"
             kind = " It is a probability only if all their values are equally likely."
+        elif self.has_ranges:
+            kind = " That takes every value in a range as equally likely."
         bound = f"{subject} at most {self.high:.4g} (the upper end of a 95% interval)."
         if not self.probability:
             return f"{bound}{kind}"
@@ -276,6 +281,7 @@ def read_with_run(store: Store) -> tuple[Estimate, Result]:
         estimate = Estimate(
             **record | parts | {"among_valid": valid},
             encounters_per_hour=run.settings["encounters_per_hour"],
+            has_ranges=has_ranges(run.problem),
             status=run.status,
             repeated_episodes=run.repeated_episodes,
             folder=run.folder,

@@ -74,7 +74,7 @@ class Explanation:
     @property
     def shown_modes(self) -> list[Mode]:
         """As a reader gets them: first that of the run's best failure, which stands for it."""
-        best, modes = self.run and self.run.best, []
+        best, modes = self.run and self.run.best, list[Mode]()
         for mode in self.modes:
             if " is between " in mode.sentence:  # as release 0.1 stored it
                 mode = replace(mode, sentence=mode.sentence + _BETWEEN)
@@ -111,8 +111,8 @@ class Explanation:
 
     def __str__(self) -> str:
         paragraphs = self.paragraphs()
-        if self.modes:
-            paragraphs.insert(0, f"Found {counted(len(self.modes), 'mode')} of failure.")
+        found = counted(len(self.modes), "mode") if self.modes else "no mode"
+        paragraphs.insert(0, f"Found {found} of failure.")
         cost = f"Explaining took {counted(self.steps, 'step')} of a budget of {self.budget:,}."
         return "\n\n".join([*paragraphs, "\n".join([*self.caveats, cost])])
 

@@ -10,7 +10,7 @@ from ..core.wording import listed
 from .run_data import Failure, RunData
 from .scenario_files import signals_in
 
-_TICK = 0.1  # seconds: how finely a contact is timed within a longer step
+_LONG_STEP, _TICK = 0.1, 0.01  # seconds. Within a longer step, a contact is timed to the tick
 _KMH = 3.6
 
 
@@ -56,10 +56,19 @@ class Incident:
     def steps(self) -> float:
         """When it happens, in steps since the episode began."""
         end, time_step = self.failure.failure_index + 1, self.signals.time_step
-        if self.contact is None or time_step is None or time_step <= _TICK:
+        if self.contact is None or time_step is None or time_step <= _LONG_STEP:
             return end
         ticks = math.ceil(self.contact.begins * time_step / _TICK - 1e-9)
         return min(ticks * _TICK / time_step, end)
+
+    @property
+    def end(self) -> float:
+        """That of the failing step: in seconds, or with no clock in steps."""
+        return (self.failure.failure_index + 1) * (self.signals.time_step or 1)
+
+    @property
+    def is_within_its_step(self) -> bool:
+        return not math.isclose(self.steps, self.failure.failure_index + 1)
 
     @property
     def moment(self) -> str:
@@ -88,7 +97,7 @@ class Incident:
     def _collides(self) -> str:
         if (contact := self.contact) is None:
             return "has a collision"
-        verb = "hits" if contact.ego_speed > contact.other_speed else "collides with"
+        verb = "hits" if contact.is_ego_faster else "collides with"
         return f"{verb} {_named(contact.other)}"
 
     def _speed(self) -> str:

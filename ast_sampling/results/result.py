@@ -45,7 +45,7 @@ class Result(RunData):
     def what_happened(self) -> str | None:
         """In `best`, as in "The car hits the pedestrian at 3.6 s, at 24 km/h."."""
         with reading(self.folder):
-            return self.best and what_happened(self.best, self)
+            return what_happened(self.best, self) if self.best else None
 
     @property
     def verdict(self) -> Outcome:

@@ -7,7 +7,8 @@ from ..solvers.batches import whole_batches
 
 logger = logging.getLogger(__name__)
 
-_REQUESTS_TO_JUDGE_BY = 5
+_FEWEST_REQUESTS = 5
+_PLACES_TO_JUDGE_BY = 200  # requests times workers. A solver starts small, and soon fills a few
 _IDLE_SHARE = 0.25
 
 
@@ -28,7 +29,7 @@ class IdleWorkers:
         self._requests += 1
         self._episodes += episodes
         self._waves += math.ceil(episodes / self._workers)
-        if self._requests >= _REQUESTS_TO_JUDGE_BY:
+        if self._requests >= max(_FEWEST_REQUESTS, _PLACES_TO_JUDGE_BY / self._workers):
             self.review()
 
     def review(self) -> None:

@@ -51,10 +51,10 @@ def run_status(folder: Path, has_writer: bool) -> Status:
         errors=run.errors,
         saved_at=saved_at,
         best=run.best,
-        best_in_words=run.best and failure_in_words(run.best, run),
+        best_in_words=failure_in_words(run.best, run) if run.best else None,
         closest_distance=run.closest_distance,
         first_error=next(iter(error_causes(run.saved_errors)), None),
-        probability=estimate and estimate.interval,
+        probability=estimate.interval if estimate else None,
         open_requests=requests,
     )
 

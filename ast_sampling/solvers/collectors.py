@@ -43,25 +43,27 @@ class Collector:
 
     def __init__(self, policy: Policy, options: BatchOptions) -> None:
         self.policy, self._options = policy, options
-        self.resize(_EPISODES_PER_BATCH)
+        self._most_paths = _MOST_VALUES // policy.space.size
+        episodes = min(_EPISODES_PER_BATCH, self._most_paths)
+        self._steps = options.batch_size or episodes * policy.space.horizon
+        self._paths: int | None = None
         self.state: Tree | None = None
 
-    def resize(self, episodes: int) -> None:
-        """Collect this many horizons of steps from now on, unless `batch_size` is set."""
-        space = self.policy.space
-        default = min(episodes, _MOST_VALUES // space.size) * space.horizon
-        self._steps = self._options.batch_size or default
+    def resize(self, paths: int) -> None:
+        """Collect this many from now on, errors included, unless `batch_size` is set."""
+        self._paths = None if self._options.batch_size else min(paths, self._most_paths)
 
     def collect(
         self, evaluate: Evaluator, parameters: Mapping[str, Array], rng: np.random.Generator
     ) -> Collected:
-        if evaluate.batch is None:
-            paths = evaluate.sample(self._steps, parameters, self._options.loop)
+        size, loop = evaluate.batch or self._paths, self._options.loop
+        if size is None:
+            paths = evaluate.sample(self._steps, parameters, loop)
             return Collected(paths, paths)
-        batches, steps = [], 0
-        while steps < self._steps:
-            batches.append(evaluate.draw_paths(evaluate.batch, parameters, self._options.loop))
-            steps += int(batches[-1].lengths.sum())
+        batches, held = [], 0
+        while held < (self._paths or self._steps):
+            batches.append(evaluate.draw_paths(size, parameters, loop))
+            held += size if self._paths else int(batches[-1].lengths.sum())
         paths = Paths.concatenate(batches)
         return Collected(paths, paths)
 

@@ -24,11 +24,12 @@ from .policy_gradient import WIDENING, PolicyGradient, PolicyGradientOptions
 if TYPE_CHECKING:
     from .learner.learner import Learner
 
-# In horizons. Batches grow with the steps run: many updates early, and precise ones later.
-_FIRST_BATCH, _SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_GROWTH = 4, 12, 100, 0.05
+# In paths. Batches grow with the episodes run: many updates early, and precise ones later.
+_FIRST_BATCH, _SMALLEST_BATCH, _LARGEST_BATCH, _BATCH_GROWTH = 4, 14, 128, 0.05
 _FIRST_WIDENING = math.log(3)
 _ENOUGH_FAILURES = 0.3  # the share of a batch above which it narrows
 _ANNEALING = 0.18  # see `_keep_exploring`
+_RETREAT = 0.7
 _LEAST_STD = 1e-3  # far above the rounding of a float32 mean
 
 
@@ -78,20 +79,28 @@ class PPO(PolicyGradient):
         # A few nominal episodes come first, so that a simulator which only wide draws break is not
         # taken for a broken one.
         is_first, tally = not self.network.parameters["reward_moments"].any(), evaluate.tally
-        grown = int(_BATCH_GROWTH * tally.steps / self.space.horizon)
-        size = min(max(grown, _SMALLEST_BATCH), _LARGEST_BATCH)
+        size = min(max(int(_BATCH_GROWTH * tally.episodes), _SMALLEST_BATCH), _LARGEST_BATCH)
         self._collector.resize(_FIRST_BATCH if is_first else size)
         paths, _ = self._collector.collect(evaluate, self._acting_parameters(), rng)
         episodes = paths.episodes
-        widening = _widening(episodes, tally.failures > 0, is_first)
-        if episodes.errored.all():
-            self._widen(widening)
-            return {}
-        samples = self._processor.process_samples(self._filtered(paths, paths))
-        figures = {} if gives_no_lead(episodes) else self._update(_ranked(samples, episodes))
-        self._widen(widening)
-        self._keep_exploring(samples.agent_infos["mean"], tally.episodes)
-        return samples.statistics | figures
+        figures: dict[str, float] = {}
+        if not episodes.errored.all():
+            samples = self._processor.process_samples(self._filtered(paths, paths))
+            figures = samples.statistics
+            if not gives_no_lead(episodes):
+                figures |= self._update(_ranked(samples, episodes))
+        self._widen(_widening(episodes, tally.failures > 0, is_first))
+        if room_to_widen(episodes) < 0:
+            self._retreat()
+        else:
+            self._keep_exploring(paths.steps["agent_infos"]["mean"], tally.episodes)
+        return figures
+
+    def _retreat(self) -> None:
+        """Draw the mean towards no disturbance. An error has no steps, so no update does that."""
+        parameters = self.network.parameters
+        for name in ("output.kernel", "output.bias", "initial_mean"):
+            parameters[name] = _RETREAT * parameters[name]
 
     def _keep_exploring(self, means: Floats, episodes: int) -> None:
         """Hold the spread above a share of the mean's size, which falls as episodes are run.

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...analysis.draws import TAIL
 from ...analysis.rises import Method
-from ...problems.changes import differences
+from ...problems.changes import differences, has_other_rules
 from ..estimate import Interval
 from ..store import strict
 from ..verdict import Outcome, exit_status_of
@@ -19,6 +19,8 @@ TOLERANCE = 0.2
 _OUTCOMES: dict[Change, Outcome] = {"new": "failed", "likelier": "failed", "unknown": "error"}
 _MANY_DRAWS = 8
 _WORST_FIRST: tuple[Change, ...] = ("likelier", "new", "unknown", "better", "same")
+
+OTHER_RULES = "What counts as a failure has changed, so this may say nothing of the system."
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ def _difference(name: str, old: Side, new: Side, tolerance: float, level: float)
     regions = regions if change in ("new", "likelier") else []  # else they are the models' noise
     notes += [*map(str, regions), *doubts, *_warnings(old, new)]
     notes += [f"Changed: {line}" for line in changes]
+    if has_both and has_other_rules(then.problem, now.problem):
+        notes.insert(0, OTHER_RULES)
     before, after, test = searched.before, searched.after, trend.test
     return Difference(
         name,
