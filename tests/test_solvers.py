@@ -204,7 +204,7 @@ def test_ppo_finds_a_collision_and_its_surprise_falls(options):
 
 # The AST Toolbox's better solver, as docs/peers.md measures it. Ours must beat that.
 TOOLBOX = [
-    (load_problem("crosswalk-medium"), 25_000, 168.18),
+    (load_problem("crosswalk-medium"), 25_000, 143.88),
     (EXACT["four-modes"]().problem, 500, 13.05),
 ]
 
