@@ -37,7 +37,7 @@ def test_200_episodes_find_a_collision(name):
 )
 @pytest.mark.exhaustive
 def test_50k_steps_come_close_to_the_best_known_collision(name, best_known, bound):
-    """The next best solver's medians are 247, 71 and 177; see docs/benchmarks.md."""
+    """The next best solver's medians are 247, 71 and 148; see docs/benchmarks.md."""
     results = [search(f"crosswalk-{name}", budget="50k", seed=seed, workers=0) for seed in range(5)]
     assert 0.95 * best_known < np.median([each.best.surprise for each in results]) < bound
 
