@@ -122,6 +122,7 @@ class FaultySteps(StepWalk):
 @pytest.mark.parametrize("fault", ["segfault", "raise", "nan"])
 @pytest.mark.parametrize("where", slow_but_for(["batch", "reward", "closed loop"], "batch"))
 @pytest.mark.exhaustive
+@pytest.mark.slow
 def test_the_culprit_is_found_among_episodes_that_run_together(where, fault):
     problem, options = {
         "batch": (walk(FaultyBatch(fault)), {}),

@@ -25,6 +25,7 @@ class TestProcessPool(PoolContract):
         return lambda build: ProcessPool(build, 2)
 
 
+@pytest.mark.slow
 def test_a_close_that_hangs_is_cut_short():
     with ProcessPool(lambda *_: SimpleNamespace(close=lambda: time.sleep(600)), 1) as pool:
         (pid,) = pool.run_on_each(lambda _: os.getpid())

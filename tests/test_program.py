@@ -174,6 +174,7 @@ def test_errors_are_the_same_with_any_number_of_workers(child):
         assert len(message) < 9000
 
 
+@pytest.mark.slow
 def test_a_child_that_ignores_the_end_of_its_input_is_killed(child, tmp_path):
     search(walk(child, "none", "linger"), budget=100, workers=0)
     assert Path("hanging").exists()

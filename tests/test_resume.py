@@ -92,6 +92,7 @@ def test_a_signal_saves_and_prints_the_resume_command(tmp_path, number):
     assert not any(is_running(int(file.stem)) for file in Path().glob("*.pid"))
 
 
+@pytest.mark.slow
 def test_a_failure_reaches_the_disk_while_the_next_episode_hangs_and_is_not_run_again(tmp_path):
     source = """
         import pathlib
@@ -133,6 +134,7 @@ def test_the_budget_can_grow_but_not_shrink():
         resume("run", seed=1)
 
 
+@pytest.mark.slow
 def test_a_time_limit_stops_a_run_that_can_then_go_on():
     first = search("walk1d", "random", budget="1e12", time_limit=1, workers=0, out="run")
     assert first.status == "time limit"

@@ -446,6 +446,7 @@ def campaign(**keys):
     return ast.campaign(description | keys, out="campaign")
 
 
+@pytest.mark.slow
 def test_a_campaign_sums_its_scenarios_and_not_their_seeds():
     result, truth = campaign(seeds=2, rate_below=1), 2 * tail(1) + 10 * tail(2)
     rate = result.rate.per_hour
