@@ -9,9 +9,9 @@ from typing import Any
 from ..core.arrays import Tree
 from ..core.errors import InputError
 from ..results.folders import reading
+from ..results.headline import likeliest_failure
 from ..results.status import Status, seconds_left
 from ..results.store import DATABASE
-from ..results.headline import likeliest_failure
 from ..runs.status import run_status
 from .result import JOBS, MANIFEST, TABLE, job_of, read_manifest
 
