@@ -195,3 +195,22 @@ def test_a_rebuilt_file_is_one_change():
         "simulator.gain was 1 and is now 2",
         "the file r.fmu has changed",
     ]
+
+
+def test_of_several_files_in_one_argument_only_the_changed_one_is_named():
+    problem = search(walk(), "random", episodes=5, workers=0).problem
+
+    def changes(old, new):
+        both = (problem | {"simulator": {"config": text}} for text in (old, new))
+        return differences(*both, {}, {})
+
+    a, b = f"({'a' * 16})", f"({'b' * 16})"
+    assert changes(*(f"step=1, road.xml {a}, cars (2).xml {each}" for each in (a, b))) == [
+        "simulator.config: the file cars (2).xml has changed"
+    ]
+    for old, new in [
+        (f"step=1, road.xml {a}", f"step=2, road.xml {b}"),
+        (f"road.xml {a}", f"road.xml {b}, cars.xml {b}"),
+        (f"ego.py {a} and the sources beside it {a}", f"ego.py {a} and the sources beside it {b}"),
+    ]:
+        assert changes(old, new) == [f"simulator.config was {old!r} and is now {new!r}"]

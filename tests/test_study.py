@@ -336,7 +336,8 @@ def test_a_study_is_an_ordinary_run():
     with pytest.raises(InputError, match="--problem"):
         replay("rig")
     assert replay("rig", problem=small(), workers=0).outcomes == ["failed"]
-    assert explain("rig", problem=small(), workers=0, budget=1000).modes
+    for folder in ("rig", "searched"):  # both, since a result tells what explaining met
+        assert explain(folder, problem=small(), workers=0, budget=1000).modes
     with pytest.raises(InputError, match="is no study"):
         open_study(searched)
 

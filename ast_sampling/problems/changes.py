@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from .identity import PROBLEM_FILE
 from .loaded import changed_files, changed_modules
 
 _FORMULAS = ("requirements", "validity")
-_FILE = re.compile(r"'([^']+) \([0-9a-f]{16}\)'")
+_DIGEST = re.compile(r" \([0-9a-f]{16}\)")
 _INTERVAL = re.compile(r"\[[\w. ]+[,:][\w. ]+\]")
 
 
@@ -141,12 +142,16 @@ def _changes(field: str, old: Any, new: Any) -> Iterator[str]:
 
 
 def _rebuilt_files(old: Any, new: Any) -> list[str]:
-    """The files whose content is all that differs. An adapter gives one as its name and digest."""
-    before, now = repr(old), repr(new)
-    if _FILE.sub(r"\1", before) != _FILE.sub(r"\1", now):
-        return []
-    pairs = zip(_FILE.finditer(before), _FILE.finditer(now), strict=False)
-    return [was[1] for was, found in pairs if was[0] != found[0]]
+    """The files whose content is all that differs. An adapter lists them as "name (digest)"."""
+    before, now = (re.split("'|, ", repr(each)) for each in (old, new))
+    names = []
+    for was, found in zip_longest(before, now, fillvalue=""):
+        if was != found:
+            name, *rest = _DIGEST.split(was)
+            if rest != [""] or _DIGEST.split(found) != [name, ""]:
+                return []
+            names.append(name)
+    return names
 
 
 def _changed_sources(old: Tree, new: Tree) -> Iterator[str]:

@@ -324,7 +324,7 @@ def test_a_library_that_does_not_load_or_start_stops_the_search(build, tmp_path)
 def test_a_new_build_cannot_be_resumed(build):
     search(pushed(file := build()), budget=200, workers=0, out="run")
     assert resume("run", problem=pushed(shutil.copy(file, tempfile.mkdtemp(dir=".")))).steps <= 200
-    with pytest.raises(InputError, match=r"simulator\.file was 'point\.fmu"):
+    with pytest.raises(InputError, match=r"simulator\.file: the file point\.fmu has changed"):
         resume("run", problem=pushed(build("-O1")))
 
 

@@ -208,7 +208,7 @@ def test_a_run_does_not_resume_after_a_file_that_the_scenario_includes_has_chang
     problem = Problem(simulator, simulator.disturbance(), 5)
     search(problem, budget=100, workers=0, out="run")
     write(types, f"<routes>{CAR.replace('4', '5')}</routes>")
-    with pytest.raises(InputError, match=r"simulator\.config was"):
+    with pytest.raises(InputError, match=r"simulator\.config: the file types\.xml has changed"):
         resume("run", problem=problem, budget=200, workers=0)
 
 

@@ -49,7 +49,7 @@ def test_the_mend_makes_the_best_failure_far_less_likely(tmp_path):
         assert failure.trace["gap"][-1] <= 2 < failure.trace["gap"][:-1].min()
 
     cause = outputs["ast-sampling explain"].partition("\n1. ")[2].splitlines()[0]
-    assert "when lead_acceleration is" in cause
+    assert "when lead_acceleration falls from" in cause
     assert "No check found a miss" in outputs["ast-sampling fit"]
     assert "beyond anything in the log" in outputs["ast-sampling run"]
     report = (folder / "before/report.html").read_text(encoding="utf-8")
