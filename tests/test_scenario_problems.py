@@ -64,6 +64,7 @@ def test_a_grid_passes_only_when_it_is_whole(folder):
         ast.search("varied.xosc", out="cut", on_progress=interrupt_after(0), **options)
     whole = ast.resume("cut")
     assert (whole.verdict, whole.episodes - whole.replays) == ("passed", 6)
+    assert "NOT" not in str(whole)  # nothing of a grid is left to try
     ast.search("varied.xosc", out="blind", **options | {"controller": BLIND})
     gain = str(ast.compare("blind", "cut"))
     assert "varied: better" in gain

@@ -393,7 +393,8 @@ class Search(Work[None]):
         state["noise"], state["draws"] = asdict(self._noise), self._drawing.to_record()
         state["parameters"] = self._parameters and self._parameters.get_state()
         state["parameter_episodes"], state["has_begun"] = self._undisturbed, self._has_begun
-        state["coverage"] = self._covering.to_record()
+        # A grid runs the values that it lists, and owes nothing to the ends of ranges.
+        state["coverage"] = None if run.settings.exact_grid else self._covering.to_record()
         run.recorder.note(**{key: state[key] for key in _SHOWN if state[key]})
         status = current.ending if is_last else "unfinished"
         run.checkpoint(self._evaluate, state, status, can_wait)
