@@ -54,6 +54,21 @@ STANDING = ("pedestrian", 1, 1, 38.0, 0, 0, 0)  # 35.5 m from the bumper
             Scripted(("follower", 4, 2, -13.9, 0, 15, 0), 2),
             "The car collides with the follower at 2 s, at a relative speed of 18 km/h.",
         ),
+        # Slower than the car, but it drives into the car's side.
+        (
+            Scripted(("van", 2, 2, 20, -16.6, 0, 7.5), 2),
+            "The car collides with the van at 2 s, at a relative speed of 45 km/h.",
+        ),
+        # Faster than the car, but it crosses in front, and the car drives into its side.
+        (
+            Scripted(("van", 2, 6, 22.5, -48, 0, 24), 2),
+            "The car hits the van at 2 s, at a relative speed of 94 km/h.",
+        ),
+        # They touch at 0.5 s, which a trace that begins at 1 s cannot show.
+        (
+            Scripted(("lead", 4, 2, 5, 0, 8, 0), 1, time_step=1),
+            "The car collides with the lead at 1 s.",
+        ),
         (Scripted(STANDING, 2), "The simulator reports a failure at 2 s."),
         (
             Scripted(("pedestrian", 1, 1, 37.6, 0, 0, 0), 3.5),
@@ -126,3 +141,44 @@ def test_positions_in_feet_give_a_speed_in_feet():
 
     words, _ = best_of(InFeet(("wall", 1, 1, 12, 0, 0, 0), 1))
     assert words == "The car hits the wall at 1 s, at an impact speed of 10 ft/s."
+
+
+class Crowded(Scripted):
+    """With several others, each given as `Scripted` takes its one."""
+
+    def describe_signals(self):
+        car = Actor("car", "car_x", length=4, width=2, is_ego=True)
+        others = [Actor(it[0], f"{it[0]}_x", f"{it[0]}_y", 0, "car", *it[1:3]) for it in self.other]
+        return Signals(self.time_step, {}, [car, *others])
+
+    def simulate(self, actions, s_0):
+        trace = {}
+        for other in self.other:
+            index, own = Scripted(other, self.seconds, 10.0, self.time_step).simulate(actions, s_0)
+            trace |= {"car_x": own["car_x"], f"{other[0]}_x": own["x"], f"{other[0]}_y": own["y"]}
+        return index, trace
+
+
+TRUCK = ("truck", 4, 2, 23.8, 0, 0, 0)  # 19.8 m from the bumper
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("other", "sentence"),
+    [
+        (
+            ("child", 1, 1, 20.7, 0, 0, 0),
+            "The car hits the child at 1.82 s, at 36 km/h, and touches the truck in the same step.",
+        ),
+        (
+            ("cyclist", 1, 1, 11.6, 0, 5, 0),
+            "The car hits the truck at 1.98 s, at 36 km/h, and touches the cyclist in the same "
+            "step.",
+        ),
+        # It passes 0.1 m away at a relative 30 m/s, which is not the speed of the impact.
+        (("oncoming", 4, 2, 60, 2.1, -20, 0), "The car hits the truck at 1.98 s, at 36 km/h."),
+    ],
+)
+def test_of_several_in_one_step_none_that_is_touched_is_left_out(other, sentence, order):
+    words, speed = best_of(Crowded([TRUCK, other][::order], 2, time_step=0.2))
+    assert (words, speed) == (sentence, pytest.approx(10))

@@ -194,7 +194,7 @@ def test_a_head_on_collision_is_drawn_where_the_fronts_meet():
     saved(Problem(oncoming, Gaussian(std=[1.0]), horizon=8))
     opening = sections(markup_of("run"))["verdict"]
     assert "Collision at 2.11 s" in opening
-    assert "Its step ends at 2.5 s" in opening
+    assert "Its step ends at 2.5 s. Plots and causes give the ends of steps." in opening
     assert "the ego's front left" in opening
     assert "van: the one that it collides with" in opening
 

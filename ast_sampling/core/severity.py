@@ -1,6 +1,6 @@
 """How bad a failure is: whom the ego hits, when, and at what speed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,9 @@ class Contact(NamedTuple):
     Attributes:
         begins, ends: The first stretch in which their outlines touch, as far as one row shows it.
         overlaps: If not, they only come as near as a simulator may take for a contact.
-        ego_speed, other_speed, closing: In metres a step, or 0 with no pose before.
+        ego_speed, closing: In metres a step, or 0 with no pose before.
+        is_ego_striking: Whether it moves into the other faster than the other into it, across the
+            edge on which they meet.
     """
 
     other: Actor
@@ -31,35 +33,50 @@ class Contact(NamedTuple):
     ends: float
     overlaps: bool
     ego_speed: float
-    other_speed: float
     closing: float
-
-    @property
-    def is_ego_faster(self) -> bool:
-        return self.ego_speed > self.other_speed
+    is_ego_striking: bool
 
 
-def contact_of(trace: Tree, signals: Signals, failure_index: int) -> Contact | None:
-    """That of one failure's last step. Of several, the fastest, as for `impact_speeds`."""
+def contacts_of(trace: Tree, signals: Signals, failure_index: int) -> list[Contact]:
+    """Those of one failure's last step. The first is the one that `impact_speeds` counts."""
     if (ego := signals.ego) is None:
-        return None
+        return []
     traces = map_tree(lambda signal: np.asarray(signal)[None], trace)
     seconds = signals.time_step or 1.0
     step = _FailingSteps(traces, np.array([0]), np.array([failure_index]), seconds)
-    others = [(other, step.poses(ego, other)) for other in signals.actors if other is not ego]
-    others.sort(key=lambda each: -np.nan_to_num(_closing(ego, each[0], seconds, *each[1])[0]))
+    poses = [(other, step.poses(ego, other)) for other in signals.actors if other is not ego]
+    found = []
     for slack in (_ROUNDING, _SLACK):
-        for other, poses in others:
-            # One that has just appeared has no pose before.
-            own, its = (np.where(np.isnan(it), np.roll(it, -1, axis=2), it) for it in poses)
-            first, last = (each[0] for each in _touching(ego, other, own, its, slack))
-            if (first <= last).any():
-                row, rows = int((first <= last).argmax()), len(first)
-                begins, ends = (failure_index + float(row + it[row]) / rows for it in (first, last))
-                tracks = own[:2, 0], its[:2, 0], (its - own)[:2, 0]
-                speeds = (rows * float(np.hypot(*np.diff(it))[row + 1]) for it in tracks)
-                return Contact(other, begins, ends, slack == _ROUNDING, *speeds)
-    return None
+        for other, (own, its) in poses:
+            if contact := _contact(ego, other, own, its, slack, failure_index):
+                speed = np.nan_to_num(_closing(ego, other, seconds, own, its)[0])
+                found.append(((-round(speed, 6), contact.begins, other.name), contact))
+        if found:
+            break
+    return [contact for _, contact in sorted(found, key=lambda each: each[0])]
+
+
+def _contact(
+    ego: Actor, other: Actor, own: Floats, its: Floats, slack: float, failure_index: int
+) -> Contact | None:
+    # With no pose before, as in the first step, they are known to touch only at the row's end.
+    is_new = np.isnan((own + its).sum(axis=0))[0, 1:-1]
+    own, its = (np.where(np.isnan(it), np.roll(it, -1, axis=2), it) for it in (own, its))
+    first, last = (each[0] for each in _touching(ego, other, own, its, slack))
+    if not (first <= last).any():
+        return None
+    row, rows = int((first <= last).argmax()), len(first)
+    shares = (1.0, 1.0) if is_new[row] else (first[row], last[row])
+    begins, ends = (failure_index + float(row + share) / rows for share in shares)
+    places = [(it[0] + 1j * it[1])[0, row + 1 : row + 3] for it in (own, its)]
+    own_move, its_move = (complex(after - before) for before, after in places)
+    offset = places[1][0] - places[0][0] + first[row] * (its_move - own_move)
+    # They meet across the axis on which they overlap least.
+    axes = _axes(ego, other, own[2, 0, row + 2], its[2, 0, row + 2])
+    axis, _ = min(axes, key=lambda each: each[1] - abs((offset / each[0]).real))
+    is_striking = (offset / axis).real * ((own_move + its_move) / axis).real > _ROUNDING**2
+    speeds = rows * abs(own_move), rows * abs(its_move - own_move)
+    return Contact(other, begins, ends, slack == _ROUNDING, *speeds, bool(is_striking))
 
 
 def impact_speed(trace: Tree, signals: Signals, failure_index: int) -> float:
@@ -75,9 +92,10 @@ def impact_speed_unit(signals: Signals) -> str:
 def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: Ints) -> Floats:
     """(n,), from traces of shape (n, steps, ...): the relative speed in each failing step.
 
-    Of several actors that the ego touches in that step, the fastest counts. It is NaN for a
-    survivor, where no actor is touched, and where the trace cannot tell: with no ego or no time
-    step, or in its first row, which has no pose before it.
+    Of several actors that the ego touches in that step, the fastest counts, and one that only
+    comes near counts if none overlaps. It is NaN for a survivor, where no actor is touched, and
+    where the trace cannot tell: with no ego or no time step, or in its first row, which has no
+    pose before it.
     """
     speeds = np.full(len(failure_indices), np.nan)
     rows, ego = np.flatnonzero(failure_indices >= 0), signals.ego
@@ -90,10 +108,15 @@ def impact_speeds(traces: Mapping[str, Any], signals: Signals, failure_indices: 
             speeds[rows] = np.fmax(speeds[rows], np.abs(_at(column, rows, steps)))
     elif ego is not None and signals.time_step is not None:
         step = _FailingSteps(traces, rows, steps, signals.time_step)
+        near, struck = np.full((2, len(rows)), np.nan)
         for other in signals.actors:
-            if other is not ego:
-                speed = _closing(ego, other, signals.time_step, *step.poses(ego, other))
-                speeds[rows] = np.fmax(speeds[rows], speed)
+            if other is ego:
+                continue
+            poses = step.poses(ego, other)
+            if not np.isnan(speed := _closing(ego, other, signals.time_step, *poses)).all():
+                overlaps = np.less_equal(*_touching(ego, other, *poses, _ROUNDING)).any(axis=1)
+                near, struck = np.fmax((near, struck), (speed, np.where(overlaps, speed, np.nan)))
+        speeds[rows] = np.where(np.isnan(struck), near, struck)
     return speeds
 
 
@@ -160,23 +183,29 @@ def _overlap(ego: Actor, other: Actor, own: Floats, its: Floats) -> Bools:
     return (first <= last)[:, 0]
 
 
+def _axes(ego: Actor, other: Actor, *headings: Floats) -> Iterator[tuple[Array, Floats]]:
+    """The direction of each side, and how far apart their centres are on it when they touch."""
+    directions = np.exp(1j * np.array(headings))
+    for axis in (direction * turn for direction in directions for turn in (1, 1j)):
+        own, its = (
+            (actor.length * np.abs(turned.real) + actor.width * np.abs(turned.imag)) / 2
+            for actor, turned in zip((ego, other), directions * axis.conj(), strict=True)
+        )
+        yield axis, own + its
+
+
 def _touching(
     ego: Actor, other: Actor, own: Floats, its: Floats, slack: float
 ) -> tuple[Floats, Floats]:
     """For each row: the first and last fraction of it in which they touch, if first <= last."""
     offsets = (its[0] - own[0]) + 1j * (its[1] - own[1])
     start, move = offsets[:, 1:-1], np.diff(offsets[:, 1:], axis=1)
-    directions = np.exp(1j * own[2, :, 2:]), np.exp(1j * its[2, :, 2:])
     # Rectangles touch while they overlap on all four axes. Fast ones may do so between two rows.
     first, last = np.zeros(move.shape), np.ones(move.shape)
-    for axis in (direction * turn for direction in directions for turn in (1, 1j)):
-        reach = slack + sum(
-            (actor.length * np.abs(turned.real) + actor.width * np.abs(turned.imag)) / 2
-            for actor, turned in zip((ego, other), directions * axis.conj(), strict=True)
-        )
+    for axis, reach in _axes(ego, other, own[2, :, 2:], its[2, :, 2:]):
         offset, drift = (start * axis.conj()).real, (move * axis.conj()).real
         drift = np.where(np.abs(drift) < 1e-12, 1e-12, drift)
-        ends = (-reach - offset) / drift, (reach - offset) / drift
+        ends = (-reach - slack - offset) / drift, (reach + slack - offset) / drift
         first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
     return first, last
 

@@ -43,7 +43,7 @@ class Scene:
         left_out: How many distant actors are not drawn.
         contact: Where the outlines meet in the last frame, if it is a collision.
         struck: That part of the ego, in words.
-        is_ego_faster: Whether it runs into the other, more than the other into it.
+        is_ego_striking: Whether it runs into the other, more than the other into it.
         is_of_defaults: Whether the road and the actors' sizes may not be this episode's own.
     """
 
@@ -58,7 +58,7 @@ class Scene:
     left_out: int
     contact: list[float] | None
     struck: str
-    is_ego_faster: bool
+    is_ego_striking: bool
     is_of_defaults: bool = False
 
 
@@ -138,7 +138,7 @@ def scene_of(
         left_out=len(cast) - len(shown),
         contact=None if point is None else (placed(point) + 0.0).tolist(),
         struck="" if point is None else _part_at(point, ego, ego_poses[-1]),
-        is_ego_faster=bool(contact and contact.is_ego_faster),
+        is_ego_striking=bool(contact and contact.is_ego_striking),
     )
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..core.severity import IMPACT_SPEED, Contact, contact_of, impact_speed_unit
+from ..core.severity import IMPACT_SPEED, Contact, contacts_of, impact_speed_unit
 from ..core.signals import Actor, Signals
 from ..core.wording import listed
 from .run_data import Failure, RunData
@@ -36,8 +36,12 @@ class Incident:
         return self.own_signals or self.run.signals
 
     @cached_property
+    def _contacts(self) -> list[Contact]:
+        return contacts_of(self.failure.trace, self.signals, self.failure.failure_index)
+
+    @property
     def _nearest(self) -> Contact | None:
-        return contact_of(self.failure.trace, self.signals, self.failure.failure_index)
+        return next(iter(self._contacts), None)
 
     @property
     def is_collision(self) -> bool:
@@ -51,6 +55,11 @@ class Incident:
     def contact(self) -> Contact | None:
         """None if it is no collision, or if the trace does not show with whom."""
         return self._nearest if self.is_collision else None
+
+    @property
+    def also_touched(self) -> list[Actor]:
+        """Those that overlap the ego in the same step, beside that of `contact`."""
+        return [it.other for it in self._contacts[1:] if it.overlaps] if self.contact else []
 
     @property
     def steps(self) -> float:
@@ -82,6 +91,8 @@ class Incident:
         broken = listed([f'"{name}"' for name in failure.violated]) if failure.violated else ""
         if self.is_collision:
             event = f"{subject} {self._collides()} at {self.moment}{self._speed()}"
+            if others := [_named(each) for each in self.also_touched]:
+                event += f", and touches {listed(others)} in the same step"
         elif failure.has_left_road:
             event = f"{subject} leaves the road at {self.moment}"
         elif broken:
@@ -97,7 +108,7 @@ class Incident:
     def _collides(self) -> str:
         if (contact := self.contact) is None:
             return "has a collision"
-        verb = "hits" if contact.is_ego_faster else "collides with"
+        verb = "hits" if contact.is_ego_striking else "collides with"
         return f"{verb} {_named(contact.other)}"
 
     def _speed(self) -> str:
