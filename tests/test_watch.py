@@ -229,6 +229,12 @@ def test_what_the_first_release_stored_can_be_watched(tmp_path):
     assert {("search", "ended"), ("search", "stopped"), ("campaign", "ended")} <= states
 
 
+def test_one_look_says_that_it_does_not_wait(tmp_path, caplog):
+    with pytest.raises(InputError, match="is not a run folder"):
+        watch(tmp_path, once=True, wait=20)
+    assert "wait has no effect with once" in caplog.text
+
+
 def test_a_folder_that_holds_no_run_is_refused(tmp_path):
     with pytest.raises(InputError, match="is not a run folder"):
         watch(tmp_path / "typo", wait=0)

@@ -37,6 +37,9 @@ class _Options(Options):
         Flag("SECONDS", "how long to wait for one that has not begun, or has not been resumed"),
     ] = 5
 
+    def without_effect(self) -> dict[str, str]:
+        return {"wait": "with once, which takes one look"} if self.once else {}
+
 
 @takes(_Options.model_fields)
 def watch(
@@ -57,6 +60,7 @@ def watch(
         wait: The seconds to wait for one that has not begun, or has not been resumed.
     """
     settings, folder = _Options.read(options, "option"), full_path("the folder", folder)
+    settings.warn_of_unused(options)
     patience = time.monotonic() + settings.wait * (not settings.once)
     while not (is_campaign(folder) or (folder / DATABASE).exists()) and time.monotonic() < patience:
         time.sleep(_PAUSE_SECONDS)
