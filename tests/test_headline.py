@@ -143,6 +143,10 @@ def test_a_headline_says_when_its_failure_did_not_always_recur(replays, words):
         ([0, -3, -2, -2.05, -1], "rises from -3 to -1 m over 0.5 to 2.5 s"),
         ([1, 2, 4, 3, 2], "rises from 1 to 4 and falls to 2 m over 0 to 2.5 s"),
         ([1, 4, 1, 3, 1], "wavers, with a mean of 2 and a peak of 4 m, over 0 to 2.5 s"),
+        (
+            [0.1, -0.3, 0.1, -0.2, 0.3],
+            "wavers, with a mean of 0 and a peak of -0.3 m, over 0 to 2.5 s",
+        ),
         ([2, 2, 0, 1, 3], "is 2 m from 0 to 1 s, then rises from 1 to 3 m over 1.5 to 2.5 s"),
     ],
 )

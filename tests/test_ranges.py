@@ -41,6 +41,7 @@ MARGINS = {
     "trucks": lambda x: np.where(x[:, 1] == 1, 1, 50 - x[:, 0]),
     "corner": lambda x: (1 - x[:, :3]).max(axis=1) - 0.06,  # 0.02% of the unit cube
     "never": lambda x: 2.5 - x[:, 0] - x[:, 1],
+    "gears": lambda x: np.where(np.isin(x[:, 0], (1, 2, 4)), -1.0, 1.0),
     "tail": lambda x: 14 - x[:, 0],
     "always": lambda x: 10 - x[:, 0],
 }
@@ -292,6 +293,12 @@ def test_an_interval_ends_where_the_failure_does(kind, spans, tmp_path):
         said = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", mode.sentence)]
         assert said == pytest.approx([each for each in np.ravel(spans) if each < 60], abs=0.03)
         assert (MARGINS[kind](np.array(said)[:, None]) <= 0).all()
+
+
+def test_numbered_categories_are_told_apart(tmp_path):
+    words = str(explained(posed("gears", gear=Categorical([1, 2, 3, 4, 5])), tmp_path))
+    assert "gear is up to 2, or 4" in words
+    assert "evenly spread" not in words
 
 
 def test_named_and_idle_parameters_are_explained(tmp_path):

@@ -1,5 +1,6 @@
 """Scenario files, variation files and folders of them, under each command."""
 
+import html
 import itertools
 import shutil
 import sys
@@ -52,6 +53,17 @@ def test_an_exact_grid_runs_each_allowed_combination_once(folder):
     )
     assert result.best.to_dict()["avoidable"] is True
     assert "careful and competent driver avoids it" in str(result)
+
+
+def test_the_page_of_a_grid_does_not_claim_that_disturbances_were_tested(folder):
+    write_variation(folder, listed("EgoSpeed_kph", 41, 42), listed("Ahead_m", 20, 30))
+    result = ast.search("varied.xosc", controller=BLIND, exact_grid=True, workers=0, out="grid")
+    page = html.unescape(ast.write_report(result).path.read_text())
+    assert "No failure in the grid's 4 combinations, with no disturbance" in page
+    assert "by the grid's 4 combinations with no disturbance." in page
+    assert "Of the grid's 4 combinations, each run once with no disturbance, 0 failed." in page
+    assert "None of this was tested" in page
+    assert "Drawn at every step" not in page
 
 
 @slow

@@ -321,7 +321,8 @@ class _Explaining(Work[Explanation]):
                         own.append(interval)
         except BudgetSpent:
             notes.append("The budget ran out before every parameter had its interval.")
-        if any(each.categories is None for own in found for each in own):
+        law = runner.space.initial
+        if any(not law.levels()[law.names.index(it.parameter)] for own in found for it in own):
             notes.append(
                 f"An interval rests on {scanned} evenly spread values and on bisection at its "
                 "ends, with the other inputs held. A gap between two of them would not show."

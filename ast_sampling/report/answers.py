@@ -7,7 +7,7 @@ from ..core.wording import counted, duration, listed
 from ..results import boundary_summary
 from ..results.comparison.difference import OTHER_RULES
 from ..results.findings import caveats_of, headline_of
-from ..results.ranges import draws_in_words
+from ..results.ranges import combinations_of, draws_in_words, grid_in_words
 from ..results.store import KINDS
 from .evidence import Evidence
 from .provenance import logged_channels
@@ -43,7 +43,12 @@ def answers_of(evidence: Evidence) -> dict[str, tuple[str, Answer]]:
 def _tested(evidence: Evidence) -> Answer:
     problem, time_step = evidence.run.problem, evidence.run.signals.time_step
     version = f", version {problem['version']}," if problem["version"] else ""
-    runs = [f"{KINDS[it.kind]} of {counted(it.episodes, 'episode')}" for it in evidence.runs]
+    runs = [
+        f"{grid} with no disturbance"
+        if (grid := combinations_of(run))
+        else f"{KINDS[run.kind]} of {counted(run.episodes, 'episode')}"
+        for run in evidence.runs
+    ]
     length = duration(problem["horizon"], time_step)
     return Answer("", f"{problem['name']}{version} for up to {length}, by {listed(runs)}.")
 
@@ -81,7 +86,9 @@ def _often(evidence: Evidence) -> Answer:
         return Answer(tone, f"{verdict}. " * bool(is_judged) + estimate.headline())
     if evidence.map:
         return Answer(*evidence.map.headline())
-    if evidence.search and (lines := draws_in_words(evidence.search)):
+    if evidence.search and (
+        lines := draws_in_words(evidence.search) + grid_in_words(evidence.search)
+    ):
         return Answer("", " ".join(line.strip() for line in lines))
     return Answer("missing", "Not known: a search does not measure it, and there is no estimate.")
 

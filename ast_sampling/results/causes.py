@@ -291,7 +291,10 @@ class _Clause:
         return words + self._amount(later[-1])
 
     def _mean_and_peak(self, values: Floats) -> str:
-        mean, peak = self._number(values.mean()), self._amount(self._peak(values))
+        # What swings to and fro leaves a mean that is only rounding.
+        is_balanced = abs(values.mean()) < 1e-6 * np.abs(values).max()
+        mean = self._number(0 if is_balanced else values.mean())
+        peak = self._amount(self._peak(values))
         return f"with a mean of {mean} and a peak of {peak}"
 
     def _number(self, value: float) -> str:

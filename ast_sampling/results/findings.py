@@ -6,6 +6,7 @@ from ..core.wording import counted
 from .caveats import caveats_of as caveats_of
 from .headline import recurrence_in_words
 from .ranges import (
+    combinations_of,
     frequency_in_words,
     frequency_name,
     has_ranges,
@@ -30,6 +31,8 @@ def headline_of(result: RunData) -> Headline:
         return Headline("bad", f"Found {kind} failure{where} at {when}")
     if verdict.doubt:
         return Headline("unsure", verdict.doubt.headline)
+    if grid := combinations_of(result):
+        return Headline("clear", f"No failure in {grid}, with no disturbance")
     return Headline("clear", f"No failure found in {counted(result.episodes, 'episode')}")
 
 

@@ -155,6 +155,20 @@ def coverage_in_words(run: RunData) -> list[str]:
     return [ends, _unseen(done)] if calm else [ends]  # or the draws tell what could be unseen
 
 
+def combinations_of(run: RunData) -> str | None:
+    """What an exact grid has run. None for any other run."""
+    if not run.settings.get("exact_grid"):
+        return None
+    count = counted(run.episodes - run.replays, "combination")
+    return f"the grid's {count}" if run.status == "finished" else f"the first {count}"
+
+
+def grid_in_words(run: RunData) -> list[str]:
+    if (part := combinations_of(run)) is None:
+        return []
+    return [f"Of {part}, each run once with no disturbance, {run.failures:,} failed."]
+
+
 def _unseen(done: Coverage) -> str:
     """An error counts as a failure that was not seen."""
     if not (valid := done.random_points - done.random_ruled_out):
@@ -189,7 +203,7 @@ def interval_in_words(interval: FailingInterval) -> str:
     phrases = [_span(interval, *each) for each in sorted(spans[:_MOST_SPANS])]
     if len(spans) > _MOST_SPANS:
         phrases.append(f"in {len(spans) - _MOST_SPANS} more stretches")
-    return listed(phrases, " or ")
+    return ", or ".join(phrases)  # "up to 2 or 4" would take in 3
 
 
 def _span(interval: FailingInterval, low: float, high: float) -> str:

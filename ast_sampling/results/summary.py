@@ -16,6 +16,7 @@ from .headline import recurrence_in_words, title_of
 from .ranges import (
     coverage_in_words,
     draws_in_words,
+    grid_in_words,
     has_ranges,
     is_inside_ranges,
     ranges_of,
@@ -41,7 +42,7 @@ def summarise(result: RunData, happened: str | None = None) -> str:
         _errors(result),
         _verdict(result, happened),
         coverage_in_words(result) + draws_in_words(result),
-        _grid(result),
+        grid_in_words(result),
         warnings_of(result),
         _cost(result),
         next_steps(result),
@@ -57,14 +58,6 @@ def is_resumable(result: RunData) -> bool:
 def error_causes(errors: Mapping[int, EpisodeError]) -> Counter[str]:
     """How many have each message."""
     return Counter(error.message.partition("\n")[0][:200] for error in errors.values())
-
-
-def _grid(result: RunData) -> list[str]:
-    if not result.settings.get("exact_grid"):
-        return []
-    count = counted(result.episodes - result.replays, "combination")
-    part = f"the grid's {count}" if result.status == "finished" else f"the first {count}"
-    return [f"Of {part}, each run once with no disturbance, {result.failures:,} failed."]
 
 
 def _errors(result: RunData) -> list[str]:
