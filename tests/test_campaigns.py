@@ -57,6 +57,7 @@ class Climb(Walk):
         return (int((x >= self.limit).argmax()) if not self._distance else -1), x
 
 
+@slow
 def test_each_variant_is_searched_and_judged():
     grid = {"horizon": [20], "simulator": {"limit": [10, 20]}, "initial_state.0": [0, 4]}
     result = in_process(walk(Climb()), grid=grid, surprise_below=2)
@@ -77,6 +78,7 @@ def test_a_variant_fixes_one_value_of_a_searched_initial_state():
     assert 2 <= other <= 3
 
 
+@slow
 def test_a_job_is_an_ordinary_run_and_keeps_its_variant():
     (job,) = in_process(variants=[{"threshold": 5}]).jobs
     report = replay(job.folder, workers=0)
@@ -86,6 +88,7 @@ def test_a_job_is_an_ordinary_run_and_keeps_its_variant():
     assert longer.best.surprise == pytest.approx(5**2 / 60, rel=0.05)
 
 
+@slow
 def test_only_what_changed_runs_again_and_nothing_is_lost(tmp_path):
     def run(limit, **keys):
         problem = write_problem(tmp_path, f"problem = walk(Walk({limit}))")
@@ -116,6 +119,7 @@ class Licensed(Walk):
         return super().simulate(actions, s_0)
 
 
+@slow
 def test_a_job_of_errors_never_passes_and_starts_over_once_they_are_gone():
     keys = {"problems": walk(Licensed(1000)), "solvers": "random", "max_errors": 1000}
     result = in_process(**keys)

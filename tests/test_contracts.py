@@ -161,6 +161,7 @@ def test_each_mistake_in_a_solver_is_named_first(check):
     assert check_solver(BROKEN_SOLVERS[check], episodes=40).defects[0].check == check.strip()
 
 
+@pytest.mark.slow
 def test_the_command_checks_a_solver_in_a_file(tmp_path):
     done = cli(
         "check-solver", HILL_CLIMBER, "--option", "step=0.5", "--episodes", "60", cwd=tmp_path

@@ -186,6 +186,7 @@ def test_dissimilarity_guides_to_both_modes_and_is_not_stored():
     assert abs(share_upwards(Surprise() + 100 * Dissimilarity(scale=5)) - 0.5) < 0.2
 
 
+@pytest.mark.slow
 def test_a_guided_search_is_the_same_with_workers_and_after_an_interruption(monkeypatch):
     def interrupt(progress):
         if progress.tally.episodes > 450:

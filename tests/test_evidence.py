@@ -68,6 +68,7 @@ UNTESTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", UNTESTED)
 def test_a_suite_that_no_longer_tests_its_failures_does_not_pass(reason):
     search(WINDY, "random", episodes=120, workers=0, out="run")

@@ -223,6 +223,7 @@ class Counting(Walk):
         return index, trace
 
 
+@slow
 @pytest.mark.parametrize("budget", [1, 30, 200, 1000])
 def test_a_small_budget_is_never_passed_and_gives_a_partial_answer(budget):
     result = search(walk(Counting()), "random", budget=9000, workers=0, out="run")

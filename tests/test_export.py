@@ -112,6 +112,7 @@ def test_openscenario_says_what_a_run_lacks():
         export("timeless", "openscenario")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "out", ["run/run.db", "run/run.db-journal", "run/episode-logs/0/a", "other/run.db", "link"]
 )

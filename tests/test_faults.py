@@ -42,6 +42,7 @@ def sample(problem, steps, **options):
         return sampler.obtain_samples(0, steps)
 
 
+@pytest.mark.slow
 def test_every_kind_of_fault_is_charged_to_its_episode_alone():
     simulator = FaultyWalk(list(KINDS), share=0.012)
     faulty = sample(walk(simulator), 6000, workers=2, timeout=1)
@@ -161,6 +162,7 @@ class NeedsALicence(Walk):
         return super().simulate(actions, s_0)
 
 
+@pytest.mark.slow
 def test_when_nearly_everything_errs_it_stops_early_and_can_go_on_once_mended():
     with pytest.raises(SimulatorError, match=r"(?s)20 of 20 episodes.*toys.py.*the wheel came off"):
         search(walk(NeedsALicence()), "random", budget=30_000, workers=0, out="run")
@@ -212,6 +214,7 @@ class Parent(FaultyWalk):
         assert sum(map(is_running, earlier)) == 2, "a replaced worker's children live on"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a keeper adopt orphans")
 def test_a_workers_children_end_with_it():
     result = search(walk(Parent), "random", episodes=40)

@@ -146,6 +146,7 @@ def test_events_keep_how_their_columns_vary_together():
     assert np.polyfit(speeds, np.log(gaps), 1)[0] == pytest.approx(0.1, abs=0.015)
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_law_that_a_problem_file_names():
     flags = np.concatenate(trips_of("bursts", 20, 500))[:, 0]
     rows = (f"{i // 500};{i % 500 / 10};{flag:g}".replace(".", ",") for i, flag in enumerate(flags))

@@ -57,6 +57,7 @@ def test_runs_that_have_nothing_to_offer_are_refused():
         search("walk1d", start_from="empty")
 
 
+@pytest.mark.slow
 def test_from_the_command_line(tmp_path):
     first = search("walk1d", budget=5000, workers=0, out="first")
     arguments = ["run", "walk1d", "--from", "first", "--solver", "random", "--episodes", "9"]

@@ -48,6 +48,7 @@ def everything(result):
     return history.table(), history[history.has_steps].steps(), history.left_out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", [None, "run"])
 @pytest.mark.parametrize("solver", ["random", "auto", "go-explore"])
 def test_it_holds_what_the_simulator_was_given_and_did(solver, out):

@@ -78,6 +78,7 @@ def test_a_guiding_reward_needs_a_solver_that_learns(warned):
         assert warned() == expected
 
 
+@pytest.mark.slow
 def test_every_command_warns_of_a_time_out_that_nothing_keeps(warned):
     problem, idle = walk(StepWalk(3), 5), {"startup_timeout": 5, "workers": 0}
     for command in (
@@ -96,6 +97,7 @@ def test_every_command_warns_of_a_time_out_that_nothing_keeps(warned):
     assert warned() == [], "a stored option is not one that was given"
 
 
+@pytest.mark.slow
 def test_options_that_a_command_finds_no_use_for(warned):
     ast.search(walk(StepWalk(3)), out="run", **SMALL)
     ast.resume("run", problem=walk(StepWalk(3)), time_limit=9, max_errors=1)

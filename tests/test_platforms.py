@@ -37,6 +37,7 @@ def test_windows_1252_reads_back(text, line_end):
     assert read_text(Path("text")) == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_a_file_system_without_locks_is_named_and_the_run_is_saved(number, monkeypatch, caplog):
     def flock(*_):

@@ -45,6 +45,7 @@ def test_a_worker_that_is_stopped_inside_a_finaliser_prints_nothing(tmp_path, ca
     assert not capfd.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", [os.getpid, os.getppid], ids=["worker", "keeper"])
 def test_a_process_killed_from_outside_is_replaced(victim):
     with ProcessPool(build, 1) as pool:

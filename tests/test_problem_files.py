@@ -153,6 +153,7 @@ def test_a_replay_names_only_what_the_file_changes(tmp_path):
     assert changes == ["simulator.braking was 9.0 and is now 9.5"]
 
 
+@pytest.mark.slow
 def test_paths_and_objects_are_found_anywhere_in_an_argument(tmp_path):
     source = """
         class Judged(Walk):

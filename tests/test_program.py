@@ -234,6 +234,7 @@ def test_a_program_that_cannot_start_stops_the_search():
         search(walk(sys.executable, "-c", "exit('no licence')"), workers=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changed", ["child", "gains.csv"])
 def test_a_run_is_not_resumed_after_the_program_or_its_files_change(child, changed):
     shutil.copy(child, "child"), Path("gains.csv").touch()

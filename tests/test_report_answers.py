@@ -139,6 +139,7 @@ def test_a_search_that_found_nothing_does_not_hide_an_estimates_failures():
     assert "No failure found" not in opening
 
 
+@pytest.mark.slow
 def test_runs_of_other_problems_are_refused_but_another_reward_is_not():
     saved(walk(reward=LogLikelihood()))
     estimated(walk())

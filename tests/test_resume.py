@@ -78,6 +78,7 @@ def test_each_kill_resumes_to_the_uninterrupted_result(tmp_path):
     assert 0 < max(cut_at) < 900
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_prints_the_resume_command(tmp_path, number):
     problem = write_problem(tmp_path, SLOW.format(seconds=0.005))
@@ -156,6 +157,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_a_run_that_resumes(tmp_path):
     assert findings(resume("run")) == findings(stored("whole"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -174,6 +176,7 @@ def test_changed_settings_are_refused_by_name(change, message):
         resume("run", problem=problem.replace(**change), budget=600)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["edited.py", "edited_neighbour.py", "gains.csv"])
 def test_changed_source_and_declared_files_are_refused_by_name(tmp_path, name):
     write(tmp_path / "edited_neighbour.py", "LIMIT = 10\n")

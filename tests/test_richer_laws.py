@@ -72,6 +72,7 @@ def draw(law, episodes, steps):
     return law.from_normal(np.random.default_rng(0).standard_normal((episodes, steps, law.size)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAWS)
 def test_each_keeps_the_contract(name):
     report = check_law(LAWS[name]())
@@ -231,6 +232,7 @@ def test_a_burst_is_told_as_a_burst_and_its_probability_is_the_chains():
     assert found.low < 0.8**9 / 21 < found.high < 3 * found.low
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("between", "span"), [("constant", (10, 14)), ("linear", (6, 14))])
 def test_explain_keeps_only_the_control_point_that_matters(between, span):
     def margin(actions, _):
@@ -256,6 +258,7 @@ def vehicles(names):
     return Problem(simulator, Gaussian(1), 4, {"kind": Categorical(names, chances / chances.sum())})
 
 
+@pytest.mark.slow
 def test_categories_are_shown_and_carried_over_by_name():
     result = search(before := vehicles(["car", "truck"]), episodes=60, workers=0, out="run")
     assert "In the initial state, kind is truck." in str(result)

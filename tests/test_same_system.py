@@ -154,6 +154,7 @@ def test_a_tests_patch_reaches_workers_and_a_campaigns_jobs(monkeypatch):
     assert job.surprise == pytest.approx(SURPRISE, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_setting_that_cannot_be_sent_is_refused_with_its_remedy(plant):
     setting = "walls = (4 for _ in iter(int, 1)); plant.wall = lambda: next(walls)"
     script = write(plant.with_name("script.py"), SCRIPT.format(setting))
@@ -211,6 +212,7 @@ def test_state_inside_a_compiled_library_is_noticed_and_the_remedy_works(tmp_pat
     assert surprise == pytest.approx(SURPRISE, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_library_may_hold_the_script_and_the_standard_output(tmp_path):
     write(
         tmp_path / "site-packages/terminal.py",

@@ -303,6 +303,7 @@ def test_policy_and_simulator_parameters_travel_and_reach_replacements():
             sampler.obtain_samples(0, 8)
 
 
+@pytest.mark.slow
 def test_classes_from_a_notebook_reach_the_workers(tmp_path):
     cell = """
 from ast_sampling import *

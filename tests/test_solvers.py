@@ -84,6 +84,7 @@ class TestEverySolver:
         small, plain = (solve(each, solver, budget=2000) for each in (scaled, walk(Walk(6), 10)))
         np.testing.assert_allclose(small.best.actions / unit, plain.best.actions)
 
+    @pytest.mark.slow
     def test_it_starts_from_an_earlier_run(self, solver):
         needle = Problem(Needle(), Gaussian(np.ones(len(SIGNS))), horizon=4)
         planted = needle.replace(disturbance=Gaussian(1.0, mean=3 * SIGNS))

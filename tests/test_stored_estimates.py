@@ -142,6 +142,7 @@ def test_a_time_limit_gives_no_verdict_until_it_is_resumed():
     assert ast.resume(cut, problem=above(), time_limit=600) == run(above(), high_below=0.5)
 
 
+@pytest.mark.slow
 def test_a_journal_of_other_points_is_not_believed(monkeypatch):
     """Another processor would ask for other points. Another seed does so on this one."""
     monkeypatch.setattr("ast_sampling.runs.recorder.CHECKPOINT_SECONDS", np.inf)
@@ -505,6 +506,7 @@ def test_estimates_run_beside_searches_under_a_rule_of_their_own():
     assert f"{result.jobs[3].estimate.high:.3g}" in ast.write_report("campaign").path.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -129,6 +129,7 @@ def test_it_follows_a_campaign_and_tells_of_a_broken_job_at_once(tmp_path):
     assert last.best_in_words.endswith(job.name)
 
 
+@pytest.mark.slow
 def test_a_campaign_gives_the_likeliest_failure_and_the_totals_of_all_jobs(tmp_path):
     problems = {"far": walk(Walk(10)), "near": walk(Walk(2)), "safe": walk(Walk(1e9))}
     plan = {"problems": problems, "solvers": ["random"], "seeds": 1, "episodes": 100, "workers": 0}
@@ -167,6 +168,7 @@ def test_a_study_waits_for_its_open_requests(tmp_path):
         assert watch(tmp_path, on_status=answer).state == "ended"
 
 
+@pytest.mark.slow
 def test_the_time_left_follows_the_pace_since_the_run_was_resumed(tmp_path):
     first = unfinished(tmp_path, episodes=1000)
     with pytest.raises(KeyboardInterrupt):
@@ -189,6 +191,7 @@ def test_a_time_limit_cuts_the_time_left_and_silence_is_told(tmp_path):
     assert "has saved nothing for 30 min" in words
 
 
+@pytest.mark.slow
 def test_an_ended_run_is_running_again_as_soon_as_it_is_extended(tmp_path):
     search(walk(), "random", episodes=50, out=tmp_path)
     with lock_folder(tmp_path):  # as `explain` has it
@@ -203,6 +206,7 @@ def test_an_ended_run_is_running_again_as_soon_as_it_is_extended(tmp_path):
     assert (seen[0].state, seen[0].budget) == ("running", {"episodes": 200})
 
 
+@pytest.mark.slow
 def test_estimates_and_maps_end_with_their_own_answers(tmp_path):
     options = {"method": "monte-carlo", "episodes": 300, "high_below": 1e-3}
     rate = estimate(walk(), out=tmp_path / "rate", **options)
