@@ -42,7 +42,6 @@ _TABLE = {
         runs.explain                  commands.explain
         runs.explanation              results.explanation
         runs.findings                 results.findings
-        runs.journal                  runs.recorder
         runs.loading                  problems.loading
         runs.mode_search              commands.estimate
         runs.notebook                 results.notebook
