@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..core.arrays import Tree, leaves
@@ -15,17 +15,12 @@ from ..core.episodes import EpisodeError
 from ..core.wording import counted
 from ..engine.driver.pool_settings import PoolSettings
 from ..results.channels import Channel
-from ..results.ranges import combinations_of
 from ..results.result import Result
 from ..runs.settings import EstimateSettings, Settings
 
 _MOST_LISTED = 12  # beyond this, neighbouring channels with one law share a row
 _JOINT = ("autoregressive", "regimes", "gaussian-mixture", "combinations")  # no list is by channel
 _DEFAULTS = {"low": -math.inf, "high": math.inf, "autocorrelation": 0, "arguments": []}
-
-
-def draws_disturbances(runs: Iterable[Result]) -> bool:
-    return any(combinations_of(run) is None for run in runs)
 
 
 def law_facts(described: Tree) -> dict[str, str]:

@@ -157,7 +157,7 @@ def coverage_in_words(run: RunData) -> list[str]:
 
 def combinations_of(run: RunData) -> str | None:
     """What an exact grid has run. None for any other run."""
-    if not run.settings.get("exact_grid"):
+    if not run.is_exact_grid:
         return None
     count = counted(run.episodes - run.replays, "combination")
     return f"the grid's {count}" if run.status == "finished" else f"the first {count}"

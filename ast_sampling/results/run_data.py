@@ -217,9 +217,14 @@ class RunData:
     @property
     def still_improving(self) -> bool:
         """Whether the last fifth of its episodes gained more than 2%, when its budget ended."""
-        if self.settings.get("exact_grid"):  # it has an order, and does not search
+        if self.is_exact_grid:  # it has an order, and does not search
             return False
         return self.status in ("finished", "time limit") and self.bests.late_gain() is not None
+
+    @property
+    def is_exact_grid(self) -> bool:
+        """Whether it runs the combinations that a variation file lists, and searches nothing."""
+        return bool(self.settings.get("exact_grid"))
 
     @property
     def is_study(self) -> bool:

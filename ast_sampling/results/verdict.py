@@ -120,7 +120,7 @@ def _doubt(run: RunData, max_errors: int, fault: str | None) -> Doubt | None:
     if run.ruled_out and run.ruled_out + run.errors + run.replays >= run.episodes:
         reason = "Every episode was ruled out, so nothing was tested."
         return Doubt("error", "No verdict: no valid episode was run", reason)
-    if run.settings.get("exact_grid"):  # all of it is the evidence, however small it is
+    if run.is_exact_grid:  # all of it is the evidence, however small it is
         if run.status == "time limit":
             return Doubt("unfinished", "No verdict yet: the grid is not finished", "Resume it.")
         if run.ruled_out and not run.failures:

@@ -6,7 +6,7 @@ from .sides import Change, Side
 
 
 def has_only_grids(side: Side) -> bool:
-    return bool(side.searches) and all(run.settings.get("exact_grid") for run in side.searches)
+    return bool(side.searches) and all(run.is_exact_grid for run in side.searches)
 
 
 def compare_grids(old: Side, new: Side) -> tuple[Change, str] | None:
