@@ -19,6 +19,10 @@ DRIVERS = """
 
     def wary(view):
         return -8.0, 0.0
+
+    def fussy(view):
+        assert view.speed < 41.5 / 3.6
+        return 0.0, 0.0
 """
 QUICK = {"workers": 0, "solver": "random", "episodes": 8}
 SPEEDS, AHEAD = (30, 40, 50, 60), (20, 30, 60)
@@ -64,6 +68,15 @@ def test_the_page_of_a_grid_does_not_claim_that_disturbances_were_tested(folder)
     assert "Of the grid's 4 combinations, each run once with no disturbance, 0 failed." in page
     assert "None of this was tested" in page
     assert "Drawn at every step" not in page
+    assert "unjudged" not in page
+
+
+def test_a_grids_count_of_failures_names_what_it_could_not_judge(folder):
+    write_variation(folder, listed("EgoSpeed_kph", 41, 42), listed("Ahead_m", 20, 30))
+    options = {"controller": "drivers.py:fussy", "exact_grid": True, "workers": 0}
+    result = ast.search("varied.xosc", out="grid", **options)
+    page = ast.write_report(result).path.read_text()
+    assert "0 failed. Errors or the validity rule left 2 episodes unjudged." in page
 
 
 @slow

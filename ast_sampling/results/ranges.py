@@ -166,7 +166,10 @@ def combinations_of(run: RunData) -> str | None:
 def grid_in_words(run: RunData) -> list[str]:
     if (part := combinations_of(run)) is None:
         return []
-    return [f"Of {part}, each run once with no disturbance, {run.failures:,} failed."]
+    words = [f"Of {part}, each run once with no disturbance, {run.failures:,} failed."]
+    if unjudged := run.errors + run.ruled_out:
+        words.append(f"Errors or the validity rule left {counted(unjudged, 'episode')} unjudged.")
+    return words
 
 
 def _unseen(done: Coverage) -> str:
